@@ -1,0 +1,38 @@
+"""The one error that bad input raises, and the limits beyond which input is refused."""
+
+from collections.abc import Iterable, Sequence
+
+MAX_NESTING = 64
+MAX_BOXES_PER_IMAGE = 50_000
+MAX_CLASSES = 50_000
+MAX_PIXELS = 500_000_000
+MAX_COORDINATE = 1e9
+
+
+class InputError(ValueError):
+    """Input that cannot give a trustworthy number. The message names the cause and the cure."""
+
+
+def some(items: Iterable[object], shown: int = 3) -> str:
+    """The first few items, for a message."""
+    listed: Sequence[object] = list(items)
+    rest = f" and {len(listed) - shown:,} more" if len(listed) > shown else ""
+    return ", ".join(str(item) for item in listed[:shown]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    """`count` with its noun in the right number: "1 image", "2 boxes"."""
+    ending = "" if count == 1 else "es" if noun.endswith(("x", "s")) else "s"
+    return f"{count:,} {noun}{ending}"
+
+
+def check_class_count(count: float, source: object) -> None:
+    if count > MAX_CLASSES:
+        raise InputError(f"{source}: {count:,.0f} classes is above the limit of {MAX_CLASSES:,}.")
+
+
+def unreadable(name: str) -> InputError:
+    return InputError(
+        f"{name} cannot be read, and a file that the model never saw is no true negative. "
+        "Repair or remove it, or leave it out with --skip-unreadable."
+    )
