@@ -1,0 +1,1 @@
+"""Stage 3: match detections to labels, once for every conf."""

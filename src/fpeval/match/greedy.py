@@ -1,0 +1,68 @@
+"""The matcher: COCO's greedy rule, whose verdicts hold at every conf."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fpeval.core.tables import CROWD, DIFFICULT, ORDINARY, Array, Detections, Ints, Labels
+from fpeval.match.overlap import BoxOverlap
+from fpeval.match.pairs import best_of_each, nearby_pairs
+
+FALSE, HIT, IGNORED = 0, 1, 2
+
+
+@dataclass(frozen=True)
+class Matches:
+    """Each detection's verdict, and the detection that found each label (-1 for none)."""
+
+    verdict: Ints
+    found_by: Ints
+
+
+def match(detections: Detections, labels: Labels, overlap: BoxOverlap, min_iou: float) -> Matches:
+    """By falling score, each detection takes the free label of its class that it overlaps most.
+
+    Equal overlaps go to the later label, as in pycocotools. A detection left without a label is
+    ignored if a crowd or a difficult box absorbs it, and is otherwise false.
+    """
+    min_iou = min(min_iou, 1 - 1e-10)
+
+    def overlapping(kind: int) -> Iterator[tuple[Ints, Ints, Array]]:
+        chosen = np.flatnonzero(labels.kind == kind)
+        for rows, label_rows in nearby_pairs(
+            detections,
+            labels.take(chosen),
+            same_class=True,
+            min_iou=0 if kind == CROWD else overlap.least_box_iou(min_iou),
+            scores=detections.score if kind == ORDINARY else None,
+        ):
+            label_rows = chosen.take(label_rows)
+            free = np.flatnonzero(found_by.take(label_rows) < 0)
+            rows, label_rows = rows.take(free), label_rows.take(free)
+            overlaps = overlap(rows, label_rows, crowd=kind == CROWD)
+            enough = np.flatnonzero(overlaps >= min_iou)
+            yield rows.take(enough), label_rows.take(enough), overlaps.take(enough)
+
+    verdict = np.full(len(detections), FALSE, np.int8)
+    found_by = np.full(len(labels), -1, np.int32)
+    for kind in (CROWD, DIFFICULT):
+        for rows, _, _ in overlapping(kind):
+            verdict[rows] = IGNORED
+
+    first_claim = np.empty(len(labels), np.int64)
+    for rows, label_rows, overlaps in overlapping(ORDINARY):
+        # Pairs come by falling score. In each round a detection gets its favourite if no earlier
+        # one could still want it; the earliest always does, so the rounds end.
+        while len(rows):
+            first_claim[label_rows] = len(rows)
+            np.minimum.at(first_claim, label_rows, np.arange(len(rows)))
+            favourites = best_of_each(rows, overlaps, label_rows)
+            won = favourites[first_claim[label_rows[favourites]] == favourites]
+            verdict[rows[won]] = HIT
+            found_by[label_rows[won]] = rows[won]
+            left = (verdict[rows] != HIT) & (found_by[label_rows] < 0)
+            rows, label_rows, overlaps = rows[left], label_rows[left], overlaps[left]
+    return Matches(verdict, found_by)

@@ -1,0 +1,99 @@
+"""How much a detection and a label overlap: as boxes, as masks or as oriented boxes."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fpeval.core.tables import Boxes, Floats, Ints
+
+
+@dataclass(frozen=True)
+class BoxOverlap:
+    """Intersection over union, or over the detection's area for a crowd."""
+
+    detections: Boxes
+    labels: Boxes
+
+    def least_box_iou(self, overlap: float) -> float:
+        """The IoU that the enclosing boxes have at least, when the overlap is `overlap`."""
+        return overlap
+
+    def __call__(self, rows: Ints, label_rows: Ints, *, crowd: bool = False) -> Floats:
+        # The operations and their order are pycocotools', so that borderline verdicts agree.
+        x, y, w, h = self.detections.xywh.take(rows, axis=0).T
+        label_x, label_y, label_w, label_h = self.labels.xywh.take(label_rows, axis=0).T
+        width = np.minimum(x + w, label_x + label_w) - np.maximum(x, label_x)
+        height = np.minimum(y + h, label_y + label_h) - np.maximum(y, label_y)
+        common = np.maximum(width, 0) * np.maximum(height, 0)
+        whole = w * h if crowd else w * h + label_w * label_h - common
+        overlap: Floats = common / np.maximum(whole, 1e-300)
+        return overlap
+
+
+@dataclass(frozen=True)
+class _ShapeOverlap(BoxOverlap):
+    def least_box_iou(self, overlap: float) -> float:
+        return 0.0
+
+    def __call__(self, rows: Ints, label_rows: Ints, *, crowd: bool = False) -> Floats:
+        overlaps = np.zeros(len(rows))
+        for pair in np.flatnonzero(BoxOverlap.__call__(self, rows, label_rows)):
+            overlaps[pair] = self.of_pair(rows[pair], label_rows[pair], crowd)
+        return overlaps
+
+    def of_pair(self, row: int, label_row: int, crowd: bool) -> float:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class MaskOverlap(_ShapeOverlap):
+    sizes: Floats
+
+    def of_pair(self, row: int, label_row: int, crowd: bool) -> float:
+        from pycocotools import mask
+
+        found, true = self._mask(self.detections, row), self._mask(self.labels, label_row)
+        return float(mask.iou([found], [true], [crowd])[0, 0])
+
+    def _mask(self, boxes: Boxes, row: int) -> Any:
+        from pycocotools import mask
+
+        shape = _shape(boxes, row)
+        if isinstance(shape, dict):
+            return shape
+        width, height = (int(side) for side in self.sizes[boxes.image[row]])
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)
+            polygons = [polygon.ravel().tolist() for polygon in shape]
+            return mask.merge(mask.frPyObjects(polygons, height, width))
+
+
+class OrientedOverlap(_ShapeOverlap):
+    def of_pair(self, row: int, label_row: int, crowd: bool) -> float:
+        import cv2
+
+        shapes = _shape(self.detections, row), _shape(self.labels, label_row)
+        # OpenCV works in float32, so keep the coordinates small.
+        origin = self.labels.xywh[label_row, :2]
+        found, true = (cv2.convexHull((np.vstack(s) - origin).astype(np.float32)) for s in shapes)
+        common = cv2.intersectConvexConvex(found, true)[0]
+        whole = cv2.contourArea(found) + (0 if crowd else cv2.contourArea(true) - common)
+        return float(common / whole) if whole > 0 else 0.0
+
+
+def _shape(boxes: Boxes, row: int) -> Any:
+    """The row's own shape, or its box as a polygon."""
+    if boxes.shapes is not None and boxes.shapes[row] is not None:
+        return boxes.shapes[row]
+    x, y, w, h = boxes.xywh[row]
+    return [np.array([[x, y], [x + w, y], [x + w, y + h], [x, y + h]])]
+
+
+def overlap_for(kind: str, detections: Boxes, labels: Boxes, sizes: Floats) -> BoxOverlap:
+    if kind == "mask":
+        return MaskOverlap(detections, labels, sizes)
+    return (OrientedOverlap if kind == "obb" else BoxOverlap)(detections, labels)

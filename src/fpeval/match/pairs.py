@@ -1,0 +1,103 @@
+"""Find the few detection-label pairs that could overlap, without forming all of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fpeval.core.tables import Array, Boxes, Floats, Ints
+
+# A block's temporaries stay in the CPU's cache, and memory stays bounded on any image.
+PAIRS_PER_BLOCK = 1 << 14
+CELLS = 1 << 12
+
+
+def stable_order(keys: Array) -> Ints:
+    """A stable argsort of 32-bit keys. Sorting key and row as one number is several times faster."""
+    packed = keys.astype(np.int64)
+    packed <<= 32
+    packed |= np.arange(len(keys))
+    packed.sort()
+    return packed.astype(np.int32)
+
+
+def rank(scores: Array) -> Ints:
+    """Rows by falling score, ties in their given order. Scores are float32 and not negative."""
+    return stable_order(-(scores.view(np.int32) & 0x7FFFFFFF))
+
+
+def nearby_pairs(
+    boxes: Boxes,
+    labels: Boxes,
+    *,
+    same_class: bool,
+    min_iou: float,
+    scores: Array | None = None,
+) -> Iterator[tuple[Ints, Ints]]:
+    """Yield blocks of (box rows, label rows) that hold every pair with a box IoU >= `min_iou`.
+
+    A box's pairs are adjacent and in one block. With `scores`, boxes come by falling score.
+    """
+    if not len(boxes) or not len(labels):
+        return
+    classes = int(max(boxes.cls.max(), labels.cls.max())) + 1
+
+    def group(table: Boxes) -> Ints:
+        image = table.image.astype(np.int64)
+        return image * classes + table.cls if same_class else image
+
+    groups, label_groups = group(boxes), group(labels)
+    # Most boxes have no label of their class in the image; a small hash table rules them out.
+    slots = 1 << (16 * len(labels)).bit_length()
+    occupied = np.zeros(slots, bool)
+    occupied[label_groups & (slots - 1)] = True
+    rows = np.flatnonzero(occupied.take(groups & (slots - 1)))
+
+    lefts = labels.xywh[:, 0]
+    origin, extent = lefts.min(), max(np.ptp(lefts), 1e-9)
+
+    def place(group: Ints, left: Floats) -> Ints:
+        cell = np.clip((left - origin) * (CELLS / extent), 0, CELLS - 1)
+        return group * CELLS + cell.astype(np.int64)
+
+    by_place = np.argsort(places := place(label_groups, lefts))
+    places = places[by_place]
+    start, stop = np.empty((2, len(rows)), np.int32)
+    for first in range(0, len(rows), PAIRS_PER_BLOCK):
+        part = slice(first, first + PAIRS_PER_BLOCK)
+        left, _, width, _ = boxes.xywh.take(rows[part], axis=0).T
+        # IoU >= t needs a common width of t times either box's, which bounds the label's left edge.
+        after = width * (1 + 1e-6 - min_iou) if min_iou else np.inf
+        before = after / min_iou if min_iou else np.inf
+        own = groups.take(rows[part])
+        start[part] = places.searchsorted(place(own, left - before))
+        stop[part] = places.searchsorted(place(own, left + after), "right")
+
+    some = np.flatnonzero(stop > start)
+    if scores is not None:
+        some = some.take(rank(scores.take(rows.take(some))))
+    rows, start, counts = rows.take(some), start.take(some), (stop - start).take(some)
+    ends = np.cumsum(counts)
+    first = done = 0
+    while first < len(rows):
+        last = max(first + 1, int(ends.searchsorted(done + PAIRS_PER_BLOCK, "right")))
+        part = slice(first, last)
+        shift = np.repeat(start[part] - (ends[part] - counts[part]), counts[part])
+        yield (
+            rows[part].repeat(counts[part]),
+            by_place.take(np.arange(done, ends[last - 1]) + shift),
+        )
+        first, done = last, int(ends[last - 1])
+
+
+def best_of_each(rows: Ints, merit: Array, tiebreak: Ints) -> Ints:
+    """For each run of equal `rows`, the position of its highest merit, then highest tiebreak."""
+    opens = np.ones(len(rows), bool)
+    np.not_equal(rows[1:], rows[:-1], out=opens[1:])
+    starts = np.flatnonzero(opens)
+    if len(starts) == len(rows):
+        return starts
+    run = np.cumsum(opens) - 1
+    contenders = np.where(merit == np.maximum.reduceat(merit, starts)[run], tiebreak, -1)
+    return np.flatnonzero(contenders == np.maximum.reduceat(contenders, starts)[run])
