@@ -1,0 +1,1 @@
+"""Stage 4: counts, rates, curves and intervals at every threshold."""

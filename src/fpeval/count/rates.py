@@ -1,0 +1,69 @@
+"""Box-level and image-level figures at any prefixes of a tally. Undefined rates are NaN."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fpeval.core.tables import Columns, Floats, Ints
+from fpeval.count.tally import Tally, count, ratio
+
+
+def box_figures(tally: Tally, kept: Ints) -> Columns:
+    tp, ignored = count(tally.hits, kept), count(tally.ignored, kept)
+    judged = kept - ignored
+    fp = judged - tp
+    return {
+        "tp": tp,
+        "fp": fp,
+        "fn": tally.labels - tp,
+        "ignored": ignored,
+        "precision": ratio(tp, judged),
+        "recall": ratio(tp, tally.labels),
+        "f1": ratio(2 * tp, judged + tally.labels),
+        "fppi": fp / tally.images,
+    }
+
+
+def alarm_figures(tally: Tally, kept: Ints) -> Columns:
+    """The image-level ROC."""
+    tp, fp = count(tally.true_alarms, kept), count(tally.false_alarms, kept)
+    return {
+        "tp": tp,
+        "fp": fp,
+        "fpr": ratio(fp, tally.negatives),
+        "tpr": ratio(tp, tally.positives),
+    }
+
+
+def image_figures(tally: Tally, kept: Ints) -> Columns:
+    """The image-level 2x2 table and every rate drawn from it."""
+    tp, fp, fpr, tpr = alarm_figures(tally, kept).values()
+    positives, negatives = tally.positives, tally.negatives
+    fn, tn = positives - tp, negatives - fp
+    alarms, quiet = (tp + fp).astype(float), (tn + fn).astype(float)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return {
+            "tp": tp,
+            "fp": fp,
+            "tn": tn,
+            "fn": fn,
+            "excluded": np.full(len(kept), tally.images - positives - negatives),
+            "fpr": fpr,
+            "tpr": tpr,
+            "tnr": tn / negatives,
+            "ppv": tp / alarms,
+            "npv": tn / quiet,
+            "fnr": fn / positives,
+            "fdr": fp / alarms,
+            "for": fn / quiet,
+            "accuracy": (tp + tn) / (positives + negatives),
+            "f1": 2 * tp / (alarms + positives),
+            "mcc": (tp * tn - fp * fn) / np.sqrt(alarms * quiet * positives * negatives),
+            "youden": tpr - fpr,
+            "markedness": tp / alarms - fn / quiet,
+        }
+
+
+def observed(tally: Tally, metric: str, kept: Ints) -> Floats:
+    """One of the metrics that a budget can limit."""
+    return (alarm_figures if metric in ("fpr", "tpr") else box_figures)(tally, kept)[metric]

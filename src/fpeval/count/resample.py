@@ -1,0 +1,120 @@
+"""A tally's figures under many resamples at once.
+
+A resample gives each unit (image or group) a weight: the number of times it was drawn. Counts
+become sums of weights, which one sparse product gives for all resamples together.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from fpeval.core.tables import Array, Floats, Ints
+from fpeval.count.bounds import unit_sizes
+from fpeval.count.summaries import LAMR_FPPI, average_precision, log_average_miss_rate
+from fpeval.count.tally import Tally, count, ratio
+
+BLOCK = 32
+WEIGHTS_AT_ONCE = 4_000_000
+
+
+def draw_weights(units: int, resamples: int, seed: int) -> Iterator[Floats]:
+    """Batches of (units + 1, resamples) weights. The last unit is padding, and weighs nothing."""
+    rng = np.random.default_rng(seed)
+    most = int(np.clip(WEIGHTS_AT_ONCE // units, 16, 250))
+    for first in range(0, resamples, most):
+        weights = np.zeros((min(most, resamples - first), units + 1), np.float32)
+        for row in weights:
+            row[:-1] = np.bincount(rng.integers(units, size=units, dtype=np.int32), minlength=units)
+        yield np.ascontiguousarray(weights.T)
+
+
+def unweighted(units: int) -> Floats:
+    """The one "resample" that is the data themselves."""
+    return np.append(np.ones(units, np.float32), np.float32(0))[:, None]
+
+
+def _running_sums(unit: Ints, cuts: Ints, weights: Floats) -> Floats:
+    """The weight of the first `cuts[i]` events, as (cuts, resamples)."""
+    from scipy.sparse import csr_array
+
+    used = unit[: cuts[-1] if len(cuts) else 0]
+    starts = np.append(0, cuts).astype(np.int32)
+    between = csr_array((np.ones(len(used), np.float32), used, starts), (len(cuts), len(weights)))
+    sums: Floats = between @ weights
+    return np.cumsum(sums, axis=0, out=sums)
+
+
+class _Events:
+    """One kind of event, summed in blocks so that any prefix is a look-up and a few additions."""
+
+    def __init__(self, tally: Tally, ranks: Ints, weights: Floats) -> None:
+        self.tally, self.ranks, self.weights = tally, ranks, weights
+        self.unit = np.full((len(ranks) // BLOCK + 1) * BLOCK, len(weights) - 1, np.int32)
+        self.unit[: len(ranks)] = tally.groups.of_image.take(tally.image.take(ranks))
+        self.before = _running_sums(self.unit, np.arange(0, len(self.unit), BLOCK), weights)
+        self.resample = np.arange(weights.shape[1])
+
+    def _block(self, block: Ints) -> Floats:
+        units = self.unit.reshape(-1, BLOCK).take(block, axis=0).astype(np.int64)
+        return self.weights.take(units * len(self.resample) + self.resample[:, None])
+
+    def total(self, kept: Ints) -> Floats:
+        """The weight within each resample's own prefix; `kept` is (..., resamples)."""
+        block, part = np.divmod(self.ranks.searchsorted(kept), BLOCK)
+        inside = np.einsum("...i,...i", self._block(block), _FIRST[part])
+        total: Floats = self.before[block, self.resample] + inside
+        return total.astype(np.float64)
+
+    def most_within(self, allowed: Array) -> Ints:
+        """The longest prefix that some conf keeps with a weight of at most `allowed`."""
+        allowed = np.floor(allowed + 1e-9)
+        block = np.zeros(allowed.shape, np.int64)
+        for power in reversed(range(len(self.before).bit_length())):
+            further = np.minimum(block + (1 << power), len(self.before) - 1)
+            block = np.where(self.before[further, self.resample] <= allowed, further, block)
+        spare = (allowed - self.before[block, self.resample]).astype(np.float32)
+        fitting = np.count_nonzero(self._block(block) @ _FIRST[1:].T <= spare[..., None], axis=-1)
+        return self.tally.most_within(self.ranks, block * BLOCK + fitting)
+
+
+_FIRST = np.tri(BLOCK + 1, BLOCK, -1, np.float32)
+
+
+class Resampled:
+    def __init__(self, tally: Tally, weights: Floats) -> None:
+        self.tally, self.weights = tally, weights
+        self.events = {
+            "fppi": _Events(tally, tally.false_boxes, weights),
+            "fpr": _Events(tally, tally.false_alarms, weights),
+        }
+
+    @cached_property
+    def totals(self) -> dict[str, Floats]:
+        """Each metric's denominator."""
+        metrics = ("recall", "fppi", "fpr")
+        sizes = np.array([unit_sizes(self.tally, metric) for metric in metrics], np.float32)
+        return dict(zip(metrics, (sizes @ self.weights[:-1]).astype(np.float64), strict=True))
+
+    @cached_property
+    def _found(self) -> Floats:
+        tally = self.tally
+        unit = tally.groups.of_image.take(tally.image.take(tally.hits))
+        return _running_sums(unit, np.arange(len(unit) + 1), self.weights)
+
+    def rate(self, metric: str, kept: Ints) -> Floats:
+        if metric != "recall":
+            return ratio(self.events[metric].total(kept), self.totals[metric])
+        found = self._found[self.tally.hits.searchsorted(kept), np.arange(self.weights.shape[1])]
+        return ratio(found, self.totals[metric])
+
+    def ap(self) -> Floats:
+        ahead = count(self.tally.false_boxes, self.tally.hits)
+        false = _running_sums(self.events["fppi"].unit, ahead, self.weights)
+        return average_precision(self._found[1:].T, false.T, self.totals["recall"])
+
+    def lamr(self) -> Floats:
+        kept = self.events["fppi"].most_within(LAMR_FPPI[:, None] * self.totals["fppi"])
+        return log_average_miss_rate(self.rate("recall", kept))

@@ -1,0 +1,144 @@
+"""The counting routine under every curve, rate, budget and comparison.
+
+A target's detections are ranked by falling score, so any conf keeps a prefix of them. Whatever is
+counted (a hit, a false box, an image's first alarm) is an *event* at a rank, and a count at a conf
+is the number of such events inside the prefix.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fpeval.core.tables import Array, Bools, Floats, Groups, Ints, new_rows
+from fpeval.match.greedy import FALSE, HIT, IGNORED
+
+NEGATIVE, POSITIVE, EXCLUDED = 0, 1, 2
+
+
+def count(events: Ints, kept: Ints) -> Ints:
+    """How many of `events` (rising ranks) lie within each of the rising prefix lengths `kept`."""
+    if len(kept) <= max(len(events), 256):
+        return events.searchsorted(kept)
+    # Searching for the shorter array in the longer is much faster for a whole curve.
+    edges = np.concatenate([[0], kept.searchsorted(events, "right"), [len(kept)]])
+    return np.arange(len(events) + 1).repeat(edges[1:] - edges[:-1])
+
+
+def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
+    """`top / bottom`, where a count out of nothing is NaN."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return np.asarray(np.true_divide(top, bottom))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tally:
+    """One class, or several pooled: its detections by falling score, and where its labels are."""
+
+    rows: Ints
+    score: Floats
+    image: Ints
+    verdict: Ints
+    label_image: Ints
+    label_ordinary: Bools
+    groups: Groups
+
+    @property
+    def images(self) -> int:
+        return len(self.groups.of_image)
+
+    @cached_property
+    def labels(self) -> int:
+        return int(np.count_nonzero(self.label_ordinary))
+
+    def image_states(self) -> Ints:
+        states = np.full(self.images, NEGATIVE, np.int8)
+        states[self.label_image] = EXCLUDED
+        states[self.label_image[self.label_ordinary]] = POSITIVE
+        return states
+
+    @cached_property
+    def _image_level(self) -> tuple[Ints, Ints, int, int]:
+        states, length = self.image_states(), len(self.score)
+        first = np.full(self.images, length, np.int32)
+        np.minimum.at(first, self.image, np.arange(length, dtype=np.int32))
+        alarms = np.sort(first[first < length]).astype(np.int64)
+        alarmed = states.take(self.image.take(alarms))
+        return (
+            alarms[alarmed == POSITIVE],
+            alarms[alarmed == NEGATIVE],
+            int(np.count_nonzero(states == POSITIVE)),
+            int(np.count_nonzero(states == NEGATIVE)),
+        )
+
+    @property
+    def true_alarms(self) -> Ints:
+        return self._image_level[0]
+
+    @property
+    def false_alarms(self) -> Ints:
+        return self._image_level[1]
+
+    @property
+    def positives(self) -> int:
+        return self._image_level[2]
+
+    @property
+    def negatives(self) -> int:
+        return self._image_level[3]
+
+    @cached_property
+    def hits(self) -> Ints:
+        return np.flatnonzero(self.verdict == HIT)
+
+    @cached_property
+    def ignored(self) -> Ints:
+        return np.flatnonzero(self.verdict == IGNORED)
+
+    @cached_property
+    def false_boxes(self) -> Ints:
+        return np.flatnonzero(self.verdict == FALSE)
+
+    @cached_property
+    def _falling(self) -> Floats:
+        return -self.score
+
+    def kept(self, conf: ArrayLike) -> Ints:
+        """How many detections have `score > conf`, compared in the scores' own precision."""
+        return self._falling.searchsorted(-np.atleast_1d(np.asarray(conf, self.score.dtype)))
+
+    def steps(self) -> Ints:
+        """The prefix lengths that some conf keeps: one for each distinct score."""
+        last = np.ones(len(self.score), bool)
+        np.not_equal(self.score[1:], self.score[:-1], out=last[:-1])
+        return np.flatnonzero(last) + 1
+
+    def most_within(self, events: Ints, allowed: Array) -> Ints:
+        """The longest prefix that some conf keeps with at most `allowed` of `events` in it."""
+        allowed = np.floor(np.minimum(allowed + 1e-9, len(events))).astype(np.int64)
+        kept = np.full(allowed.shape, len(self.score))
+        binding = allowed < len(events)
+        kept[binding] = self.kept(self.score[events[allowed[binding]]])
+        return kept
+
+    def only(self, keep: Bools | slice) -> Tally:
+        """The tally of some of the detections, against the same labels."""
+        columns = ("rows", "score", "image", "verdict")
+        return replace(self, **{name: getattr(self, name)[keep] for name in columns})
+
+    def on_images(self, keep: Bools) -> Tally:
+        """The tally of some of the images. Within a single group, its images are the units."""
+        part, rows, labelled = self.only(keep[self.image]), new_rows(keep), keep[self.label_image]
+        _, units, sizes = np.unique(
+            self.groups.of_image[keep], return_inverse=True, return_counts=True
+        )
+        return replace(
+            part,
+            image=rows[part.image],
+            label_image=rows[self.label_image[labelled]],
+            label_ordinary=self.label_ordinary[labelled],
+            groups=Groups(units, sizes, []) if len(sizes) > 1 else Groups.singletons(len(units)),
+        )
