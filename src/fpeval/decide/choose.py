@@ -1,0 +1,153 @@
+"""Choose the conf that holds a budget on new images."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from fpeval.core.options import Budget
+from fpeval.core.tables import Bools, Floats, Ints
+from fpeval.count.bounds import evidence, too_few_groups
+from fpeval.count.confs import conf_keeping
+from fpeval.count.rates import alarm_figures, box_figures
+from fpeval.count.tally import Tally
+from fpeval.decide import limits
+from fpeval.decide.limits import CEILINGS, TITLES, Check, show, within, worst_case
+from fpeval.decide.search import passing_run
+
+PRECISION_STARTS = 3
+GROWTHS = np.array([1.25, 1.5, 2, 3, 5, 10, 20, 50, 100])
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A conf, and what it rests on: the bounds, the observed figures, or only being closest."""
+
+    conf: float
+    basis: Literal["bound", "empirical", "closest"]
+    checks: list[Check]
+    reason: str | None
+
+
+def choose(tally: Tally, budget: Budget, floor: float, name: str) -> Decision:
+    """The lowest conf that holds every limit; the highest, if recall is the only limit."""
+    kept = _candidates(tally, budget, floor)
+    figures = box_figures(tally, kept) | {"fpr": alarm_figures(tally, kept)["fpr"]}
+    met = {metric: within(metric, figures[metric], v) for metric, v in budget.limits.items()}
+    seen = np.logical_and.reduce([limits.finds_something(tally, kept), *met.values()])
+    highest = list(met) == ["recall"]
+
+    shown, risks = seen.copy(), np.full(len(kept), 1 - budget.confidence)
+    for metric in () if budget.empirical else met:
+        if too_few_groups(tally, metric) or not shown.any():
+            shown[:] = False
+        elif metric == "precision":
+            risks = _precision_risks(tally, kept, budget)
+            shown &= risks > 0
+        else:
+            shown &= _monotone(tally, kept, met[metric], budget, metric)
+
+    # Where nothing meets the budget, show the lowest conf that keeps to its limits on false alarms.
+    quiet = [met[metric] for metric in CEILINGS if metric in met]
+    closest = np.logical_and.reduce([np.ones(len(kept), bool), *quiet]) | (kept == 0)
+    if shown.any() or seen.any():
+        at = np.flatnonzero(shown if shown.any() else seen)[0 if highest else -1]
+    elif "precision" in met and not np.isnan(figures["precision"][closest]).all():
+        at = np.nanargmax(np.where(closest, figures["precision"], np.nan))
+    else:
+        at = np.flatnonzero(closest)[-1]
+
+    conf = float(conf_keeping(tally.score, kept[[at]], floor, near_high=highest and seen.any())[0])
+    stricter = {"precision": 1 - float(risks[at])} if shown.any() else {}
+    checks = [limits.check(tally, int(kept[at]), budget, m, stricter.get(m)) for m in met]
+    if shown.any():
+        return Decision(conf, "empirical" if budget.empirical else "bound", checks, None)
+    reason = _why_not(tally, budget, name, kept, met, seen)
+    return Decision(conf, "empirical" if seen.any() else "closest", checks, reason)
+
+
+def _candidates(tally: Tally, budget: Budget, floor: float) -> Ints:
+    """The prefixes that a conf at or above the floor keeps, less those far over the budget."""
+    most = tally.kept(floor)
+    if budget.max_fppi is not None:
+        allowed = np.array([budget.max_fppi * tally.images])
+        most = np.minimum(most, tally.most_within(tally.false_boxes, allowed))
+    if budget.max_fpr is not None:
+        allowed = np.array([budget.max_fpr * tally.negatives])
+        most = np.minimum(most, tally.most_within(tally.false_alarms, allowed))
+    kept = np.concatenate([[0], tally.steps()])
+    return kept[: kept.searchsorted(most[0], "right")]
+
+
+def _monotone(tally: Tally, kept: Ints, met: Bools, budget: Budget, metric: str) -> Bools:
+    """Where the bound holds, testing from the safe end until one fails.
+
+    For FPR on independent images this is the Neyman-Pearson order statistic.
+    """
+    safest_first = 1 if metric in CEILINGS else -1
+    places = np.flatnonzero(met)[::safest_first]
+
+    def holds(probes: Ints) -> Bools:
+        share = evidence(tally, metric, kept[places[probes]][::safest_first])
+        bound = worst_case(metric, share, budget.confidence)
+        return within(metric, bound, budget.limits[metric])[::safest_first]
+
+    shown = np.zeros(len(kept), bool)
+    shown[places[: passing_run(holds, len(places))]] = True
+    return shown
+
+
+def _precision_risks(tally: Tally, kept: Ints, budget: Budget) -> Floats:
+    """The risk at which each prefix is shown to hold the precision limit; 0 where it is not.
+
+    Precision is not monotone, and its bound is loose at the top, so one walk could stop at once.
+    The risk is split between a few starts, placed by the number of labels and not by verdicts. A
+    walk that reaches the next start hands its risk on (Wiens' fallback procedure).
+    """
+    limit, risk = budget.limits["precision"], 1 - budget.confidence
+    risks = np.zeros(len(kept))
+    if not 0 < limit < 1:
+        return risks + (risk if limit == 0 else 0)
+    share = risk / PRECISION_STARTS
+    possible = kept[: kept.searchsorted(tally.labels / limit + len(tally.ignored), "right")]
+    fewest = np.log(share) / np.log(limit)
+    most = max(fewest, min(0.7 * tally.labels, possible[-1]))
+    starts = np.linspace(min(2 * fewest, most), most, PRECISION_STARTS)
+    places = np.minimum(possible.searchsorted(starts), len(possible) - 1)
+    chances = evidence(tally, "precision", possible).chance_below(limit)
+    spent = 0.0
+    for start, end in zip(places, [*places[1:], len(possible)], strict=True):
+        spent += share
+        passed = np.logical_and.accumulate(chances[start:end] <= spent)
+        risks[start:end] = passed * spent
+        spent *= passed.all()
+    return risks
+
+
+def _why_not(
+    tally: Tally, budget: Budget, name: str, kept: Ints, met: dict[str, Bools], seen: Bools
+) -> str:
+    for metric in met:
+        if reason := limits.shortage(tally, budget, metric, name):
+            return reason
+    wanted = " and ".join(
+        f"{TITLES[metric]} {'<=' if metric in CEILINGS else '>='} {show(metric, limit)}"
+        for metric, limit in budget.limits.items()
+    )
+    if not seen.any():
+        if np.logical_and.reduce(list(met.values())).any():
+            return f"Every conf with {wanted} finds none of the {tally.labels:,} labels of {name}."
+        return f"No conf at or above the floor gives {wanted}, even on these images."
+    trials = kept[seen][np.linspace(0, seen.sum() - 1, min(8, seen.sum())).astype(int)]
+    enough = np.ones((len(GROWTHS), len(trials)), bool)
+    for metric, limit in budget.limits.items():
+        grown = evidence(tally, metric, trials).times(GROWTHS[:, None])
+        enough &= within(metric, worst_case(metric, grown, budget.confidence), limit)
+    growth = GROWTHS[enough.any(axis=1)]
+    more = f"About {growth[0]:g} times" if len(growth) else f"Not even {GROWTHS[-1]:g} times"
+    return (
+        f"These images meet {wanted} but are too few to show it at {budget.confidence * 100:g}%. "
+        f"{more} as many, at the same rates, would."
+    )
