@@ -1,0 +1,54 @@
+"""Arrow columns as NumPy arrays. Arrow's own conversions import pandas, which is slow to load."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fpeval.core.errors import InputError
+from fpeval.core.options import PathLike
+from fpeval.core.tables import Array, Ints, factorize
+
+
+def to_numpy(column: Any, blank: float) -> Array:
+    """A numeric column, with `blank` in place of nulls."""
+    dtype = np.dtype({"float": "f4", "double": "f8"}.get(str(column.type), str(column.type)))
+    parts = []
+    for chunk in filter(len, getattr(column, "chunks", [column])):
+        valid, data = chunk.buffers()
+        rows = slice(chunk.offset, chunk.offset + len(chunk))
+        values = np.frombuffer(data, dtype, rows.stop)[rows]
+        if chunk.null_count:
+            present = np.unpackbits(np.frombuffer(valid, np.uint8), bitorder="little")[rows]
+            values = np.where(present, values, dtype.type(blank))
+        parts.append(values)
+    return parts[0] if len(parts) == 1 else np.concatenate([np.zeros(0, dtype), *parts])
+
+
+def dictionary(column: Any) -> tuple[Ints, list[Any]]:
+    """A number for each row's value, and the distinct values, with None for null."""
+    if not pa.types.is_dictionary(column.type):
+        column = column.dictionary_encode()
+    if not len(column):
+        return np.zeros(0, np.int32), []
+    column = column.unify_dictionaries()
+    values = column.chunks[-1].dictionary.to_pylist()
+    codes = np.concatenate([to_numpy(chunk.indices, -1) for chunk in column.chunks])
+    merged, values = factorize(values + [None] * (column.null_count > 0))
+    return merged.take(codes), values
+
+
+@contextmanager
+def open_parquet(path: PathLike, **settings: Any) -> Iterator[Any]:
+    from pyarrow import parquet
+
+    try:
+        with open(path, "rb") as stream:
+            yield parquet.ParquetFile(stream, page_checksum_verification=True, **settings)
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{path}: not a whole Parquet file: {cause}") from None

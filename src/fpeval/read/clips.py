@@ -1,0 +1,79 @@
+"""Video files: their frames, and the time that each one stands for."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fpeval.core.errors import InputError
+from fpeval.core.tables import Floats, Images
+from fpeval.read.images import VIDEO_SUFFIXES, absolute, images_at, list_files
+
+
+def list_clips(path: Path) -> Images:
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder.")
+    if path.is_file():
+        return images_at([absolute(path)], path.parent)
+    if not (paths := list_files(path, VIDEO_SUFFIXES)):
+        raise InputError(f"{path} holds no videos.")
+    return images_at(paths, path)
+
+
+class Clip:
+    """Decodes a clip once, keeping every `stride`-th frame as Ultralytics does: the last of each."""
+
+    def __init__(self, path: str, stride: int) -> None:
+        self.path, self.stride = path, stride
+        self.times: list[float] = []
+        self.fps = self.promised = 0.0
+
+    def frames(self, *, pixels: bool = True) -> Iterator[Any]:
+        # FFmpeg's complaints about a damaged clip would bury our own report of it.
+        os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+        os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
+        import cv2
+
+        capture = cv2.VideoCapture(self.path)
+        try:
+            self.fps, self.promised = (
+                capture.get(cv2.CAP_PROP_FPS),
+                capture.get(cv2.CAP_PROP_FRAME_COUNT),
+            )
+            while capture.grab():
+                time, due = (
+                    capture.get(cv2.CAP_PROP_POS_MSEC) / 1000,
+                    (len(self.times) + 1) % self.stride == 0,
+                )
+                decoded, frame = capture.retrieve() if due and pixels else (True, None)
+                if not decoded:
+                    return
+                self.times.append(time)
+                if due:
+                    yield frame
+        finally:
+            capture.release()
+
+    def spans(self) -> tuple[Floats, Floats]:
+        """When each kept frame starts and ends. Together they cover all that was decoded."""
+        times, interval = np.array(self.times), 1 / self.fps if self.fps > 0 else 0.0
+        # Some frames carry no time, as when a decoder flushes its last few.
+        for frame in np.flatnonzero(times[1:] <= np.maximum.accumulate(times)[:-1]) + 1:
+            times[frame] = times[frame - 1] + interval
+        times = np.maximum.accumulate(times) - times[:1]
+        starts = times[self.stride - 1 :: self.stride].copy()
+        if not len(starts):
+            return starts, starts
+        starts[0] = 0
+        last = times[-1] - times[-2] if len(times) > 1 else interval
+        return starts, np.append(starts[1:], times[-1] + last)
+
+    @property
+    def truncated(self) -> bool:
+        """Some containers only estimate their frames from their length, so both must fall short."""
+        slack = self.promised - 1.5
+        return len(self.times) < slack and np.ptp(self.times or [0]) * self.fps + 1 < slack

@@ -1,0 +1,167 @@
+"""The usual names of the columns of label and prediction tables, and the boxes that they hold."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fpeval.core.errors import InputError
+from fpeval.core.options import Options
+from fpeval.core.tables import Array, Floats, Images, Ints, factorize, objects, to_xywh
+from fpeval.read.arrow import to_numpy
+from fpeval.read.images import IMAGE_SUFFIXES, posix, suffix_of
+from fpeval.read.names import name_key
+from fpeval.read.table import Table
+from fpeval.read.validate import checked_classes, checked_sizes, refuse
+
+IMAGE_NAME = (
+    "image filename imagename imagepath filepath imagefile path file img imgname imgpath".split()
+)
+IMAGE_ID = "imageid imgid id probe query sample".split()
+CLASS_NAME = "classname name labelname categoryname".split()
+CLASS = "class label category prediction cls classid labelid categoryid species".split()
+SCORE = "score confidence conf probability prob similarity".split()
+CROWD = "iscrowd crowd isgroupof ignore".split()
+PACKED_BOX = "box bbox xyxy xywh".split()
+_WIDTH, _HEIGHT = "width w bboxwidth bboxw".split(), "height h bboxheight bboxh".split()
+_LEFT, _TOP = "xmin x1 left xtl minx bboxx1".split(), "ymin y1 top ytl miny bboxy1".split()
+# Each layout's format, or None where x and y could be the centre or a corner.
+_LAYOUTS: list[tuple[str | None, list[list[str]]]] = [
+    ("xyxy", [["x0"], ["y0"], ["x1"], ["y1"]]),
+    (
+        "xyxy",
+        [
+            _LEFT,
+            _TOP,
+            "xmax x2 right xbr maxx bboxx2".split(),
+            "ymax y2 bottom ybr maxy bboxy2".split(),
+        ],
+    ),
+    (
+        "cxcywh",
+        [
+            "cx xc xcenter centerx xcentre centrex".split(),
+            "cy yc ycenter centery ycentre centrey".split(),
+            _WIDTH,
+            _HEIGHT,
+        ],
+    ),
+    ("xywh", [_LEFT, _TOP, _WIDTH, _HEIGHT]),
+    (None, [["x", "bboxx"], ["y", "bboxy"], _WIDTH, _HEIGHT]),
+]
+_CORNERS = [f"{axis}{corner}" for corner in "1234" for axis in "xy"]
+_COORDINATES = {key for _, roles in _LAYOUTS for role in roles for key in role}
+KNOWN = {*IMAGE_NAME, *IMAGE_ID, *CLASS_NAME, *CLASS, *SCORE, *PACKED_BOX, *_COORDINATES}
+
+
+@dataclass(frozen=True)
+class TableBoxes:
+    xywh: Floats
+    shapes: Array | None
+    normalised: bool
+
+
+def image_column(table: Table) -> str | None:
+    if "name" in table.columns and not table.find(IMAGE_NAME):
+        if any(suffix_of(text) in IMAGE_SUFFIXES for text in table.codes("name")[1][:5]):
+            return "name"
+    return table.find(IMAGE_NAME + IMAGE_ID)
+
+
+def read_images(table: Table, key: str) -> tuple[Ints, Images]:
+    codes, texts = table.codes(key)
+    merged, names = factorize([posix(text) for text in texts])
+    codes, sizes = merged[codes], np.full((len(names), 2), np.nan)
+    # Beside a box's two corners, a plain width and height are the image's.
+    plain = ["width", "height"] if table.find(["xmax"]) and table.find(["filename"]) else ["", ""]
+    width, height = (
+        table.find([f"image{s}", f"img{s}", p])
+        for s, p in zip(("width", "height"), plain, strict=True)
+    )
+    if width and height:
+        given = np.c_[table.numbers(width), table.numbers(height)]
+        sizes[codes] = checked_sizes(given, table.where)
+    return codes, Images(names, sizes, ids=list(names) if key in IMAGE_ID else None)
+
+
+def class_column(table: Table, image: str | None) -> str | None:
+    return table.find([key for key in CLASS_NAME + CLASS if key != image])
+
+
+def read_classes(table: Table, key: str) -> tuple[Ints, list[str] | None]:
+    """Each row's class, and their names; no names if the cells are indices. No cell is blank."""
+    codes, texts = table.codes(key)
+    refuse(
+        np.array([not text for text in texts], bool)[codes], table.where, "the class is missing."
+    )
+    if key not in CLASS_NAME and all(re.fullmatch(r"-?[0-9]+([.,]0*)?", text) for text in texts):
+        indices = np.array([float(text.replace(",", ".")) for text in texts])
+        return checked_classes(indices[codes], table.where), None
+    merged, _ = factorize([name_key(text) for text in texts])
+    return merged[codes], [texts[first] for first in np.unique(merged, return_index=True)[1]]
+
+
+def read_boxes(table: Table, options: Options) -> TableBoxes | None:
+    """The boxes, NaN in rows that have none; or None for a table without box columns."""
+    values = _named_values(table)
+    shapes = None
+    if all(key in values for key in _CORNERS):
+        points = np.stack([values[key] for key in _CORNERS], axis=1).reshape(-1, 4, 2)
+        box_format, boxes = "xyxy", np.hstack([points.min(axis=1), points.max(axis=1)])
+        shapes = objects([[outline] for outline in points]) if options.match != "box" else None
+    elif found := _four_columns(table, values):
+        stated, boxes = found
+        if not (box_format := stated or options.box_format or ""):
+            raise InputError(
+                f"{table.source}: the boxes' x and y could be the centre or a corner. Say which: "
+                "--box-format cxcywh (centre, size), xywh (top-left, size) or xyxy (two corners)."
+            )
+    elif partial := set(table.columns) & _COORDINATES - {*_WIDTH, *_HEIGHT}:
+        raise InputError(
+            f"{table.source}: the box columns are incomplete ({', '.join(sorted(partial))}). "
+            "Expected four, such as xmin, ymin, xmax, ymax."
+        )
+    else:
+        return None
+    largest = np.fmax.reduce(boxes, axis=None, initial=0)
+    return TableBoxes(to_xywh(boxes, box_format), shapes, bool(0 < largest <= 1.5))
+
+
+def _named_values(table: Table) -> dict[str, Floats]:
+    """Coordinates by key, from their own columns or from a cell like "{'x1': 3.5, ...}"."""
+    values = {key: table.numbers(key) for key in table.columns if key in {*_COORDINATES, *_CORNERS}}
+    packed = table.columns.get("box")
+    if packed is not None and pa.types.is_string(packed.type) and len(filled := packed.drop_null()):
+        keys = re.findall(r"""['"]([xy][1-4])['"]\s*:""", filled[0].as_py())
+        if keys and len(set(keys)) == len(keys):
+            pattern = r"\s*,\s*".join(rf"""['"]{k}['"]\s*:\s*(?P<{k}>[^,}} ]+)""" for k in keys)
+            cells = pc.extract_regex(packed, pattern).flatten()
+            values |= {k: table.parse(cell, k) for k, cell in zip(keys, cells, strict=True)}
+    return values
+
+
+def _four_columns(table: Table, values: dict[str, Floats]) -> tuple[str | None, Floats] | None:
+    for box_format, roles in _LAYOUTS:
+        keys = [next((key for key in role if key in values), "") for role in roles]
+        if all(keys):
+            return box_format, np.stack([values[key] for key in keys], axis=1)
+    if not (key := table.find(PACKED_BOX)):
+        return None
+    lists = table.columns[key]
+    try:
+        if pa.types.is_string(lists.type) or pa.types.is_large_string(lists.type):
+            lists = pc.split_pattern_regex(pc.utf8_trim(lists, "[]() "), r"[,;\s]+")
+        lengths = to_numpy(pc.list_value_length(lists), 0)
+        cells = pc.list_flatten(lists)
+    except pa.ArrowException:
+        raise InputError(f"{table.source}: column {key!r} does not hold boxes.") from None
+    refuse((lengths != 4) & (lengths != 0), table.where, "a box must have four numbers.")
+    rows, boxes = np.flatnonzero(lengths), np.full((len(table), 4), np.nan)
+    flat = Table(table.source, {}, {}, lambda cell: table.where(int(rows[cell // 4])))
+    boxes[rows] = flat.parse(cells, key).reshape(-1, 4)
+    coco = key == "bbox" and "categoryid" in table.columns
+    return "xyxy" if key == "xyxy" else "xywh" if coco else None, boxes

@@ -1,0 +1,1 @@
+"""Readers of labels. `layout` tells which one a path needs."""

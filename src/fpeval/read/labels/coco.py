@@ -1,0 +1,146 @@
+"""COCO annotation files, with boxes or (as camera traps have) only image-level labels."""
+
+from __future__ import annotations
+
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from fpeval.core.errors import InputError, check_class_count, counted
+from fpeval.core.options import Options
+from fpeval.core.tables import Dataset, Floats, Images, Ints, Labels, objects
+from fpeval.read.coco_shapes import ABSENT, enclosing_box, read_shape
+from fpeval.read.documents import read_json
+from fpeval.read.images import locate, posix
+from fpeval.read.names import NEGATIVE_WORDS, distinct, name_key
+from fpeval.read.validate import Where, checked_boxes, checked_sizes, refuse
+
+
+class Image(msgspec.Struct, gc=False):
+    id: int | str
+    file_name: str | None = None
+    width: float | None = None
+    height: float | None = None
+
+
+class Category(msgspec.Struct, gc=False):
+    id: int | str
+    name: str | int
+    supercategory: str | None = None
+
+
+class Annotation(msgspec.Struct, gc=False):
+    image_id: int | str
+    category_id: int | str
+    bbox: list[float] | None = None
+    segmentation: msgspec.Raw = ABSENT
+    iscrowd: bool | None = False
+    ignore: bool | None = False
+    score: float | None = None
+
+
+class Coco(msgspec.Struct):
+    images: list[Image]
+    categories: list[Category]
+    annotations: list[Annotation]
+
+
+def read_coco(path: Path, options: Options) -> Dataset:
+    coco: Coco = read_json(path, Coco)
+    notes: list[str] = []
+    if coco.annotations and all(a.score is not None and a.score < 1 for a in coco.annotations):
+        notes.append(f"The labels in {path.name} have scores. DATA comes first, then PRED.")
+    # pycocotools breaks ties in AP by image id.
+    coco.images.sort(key=lambda image: (isinstance(image.id, str), image.id))
+    coco.categories = _without_roboflow_parent(coco, notes)
+    images, labels = tables(coco, path, options)
+    names = distinct([str(category.name).strip() for category in coco.categories])
+
+    boxless = np.isnan(labels.xywh[:, 0])
+    meaningless = np.array([name_key(name) in NEGATIVE_WORDS for name in names], bool)
+    meaningless[labels.cls[~boxless]] = False
+    marks = boxless & meaningless[labels.cls]
+    has_boxes = not boxless.all() or not len(labels)
+    if has_boxes:
+        checked_boxes(np.where(marks[:, None], 0, labels.xywh), annotation_place(path))
+    ids = [category.id for category in coco.categories]
+    if marks.any():
+        notes.append(f"Read {counted(int(marks.sum()), 'label')} like 'empty' as negatives.")
+        labels = labels.renumbered("cls", np.where(meaningless, -1, np.cumsum(~meaningless) - 1))
+        ids = [i for i, drop in zip(ids, meaningless, strict=True) if not drop]
+        names = [name for name, drop in zip(names, meaningless, strict=True) if not drop]
+    return Dataset(
+        source=str(path),
+        images=Images(
+            images.names, images.sizes, locate(images.names, path, options.images), images.ids
+        ),
+        labels=labels,
+        names=names,
+        category_ids=ids,
+        has_boxes=has_boxes,
+        notes=notes,
+    )
+
+
+def annotation_place(path: Path) -> Where:
+    return lambda row: f"{path}, annotations[{row}]"
+
+
+def tables(coco: Coco, path: Path, options: Options) -> tuple[Images, Labels]:
+    """The file's images and annotations, with NaN for a box that is absent."""
+    check_class_count(len(coco.categories), path)
+    rows, where = coco.annotations, annotation_place(path)
+    sizes = np.array([(i.width or 0, i.height or 0) for i in coco.images], float).reshape(-1, 2)
+    images = Images(
+        [posix(image.file_name or str(image.id)) for image in coco.images],
+        checked_sizes(sizes, lambda row: f"{path}, image {coco.images[row].id}"),
+        ids=[image.id for image in coco.images],
+    )
+    xywh = _boxes([row.bbox for row in rows], where)
+    shapes = None
+    if options.match != "box":
+        shapes = objects([read_shape(row.segmentation, where(n)) for n, row in enumerate(rows)])
+    for n in np.flatnonzero(np.isnan(xywh[:, 0])):
+        xywh[n] = enclosing_box(read_shape(rows[n].segmentation, where(n)))
+    return images, Labels(
+        image=_rows_of([row.image_id for row in rows], coco.images, "image", path),
+        cls=_rows_of([row.category_id for row in rows], coco.categories, "category", path),
+        xywh=xywh,
+        shapes=shapes,
+        kind=np.array([bool(row.iscrowd or row.ignore) for row in rows], np.int8),
+    )
+
+
+def _boxes(boxes: list[list[float] | None], where: Where) -> Floats:
+    filled = [box or [np.nan] * 4 for box in boxes]
+    refuse(np.fromiter(map(len, filled), int) != 4, where, "`bbox` must have four numbers.")
+    return np.fromiter(chain.from_iterable(filled), float, 4 * len(filled)).reshape(-1, 4)
+
+
+def _rows_of(ids: list[int | str], listed: list[Any], kind: str, path: Path) -> Ints:
+    rows: dict[int | str, int] = {}
+    for row, item in enumerate(listed):
+        if rows.setdefault(item.id, row) != row:
+            raise InputError(f"{path}: the {kind} id {item.id!r} is used twice.")
+    for unlisted in set(ids) - set(rows):
+        # "7" and 7 are one id.
+        twin = str(unlisted) if isinstance(unlisted, int) else unlisted
+        twin_row = rows.get(twin, rows.get(int(twin)) if twin.isdecimal() else None)
+        if twin_row is None:
+            place = annotation_place(path)(ids.index(unlisted))
+            raise InputError(f"{place}: the {kind} id {unlisted!r} is not listed in the file.")
+        rows[unlisted] = twin_row
+    return np.fromiter(map(rows.__getitem__, ids), np.int32, len(ids))
+
+
+def _without_roboflow_parent(coco: Coco, notes: list[str]) -> list[Category]:
+    if len(coco.categories) > 1:
+        parent, *children = coco.categories
+        is_parent = parent.id == 0 and all(c.supercategory == parent.name for c in children)
+        if is_parent and all(row.category_id != 0 for row in coco.annotations):
+            notes.append(f"Left out the unused parent category {parent.name!r} (id 0).")
+            return children
+    return coco.categories

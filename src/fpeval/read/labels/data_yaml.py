@@ -1,0 +1,142 @@
+"""Ultralytics' `data.yaml`: its classes, and where each split's images are. Nothing in it is run."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from fpeval.core.errors import InputError, check_class_count, counted, some
+from fpeval.core.tables import Images
+from fpeval.read.documents import read_json, read_lines, read_yaml
+from fpeval.read.images import IMAGE_SUFFIXES, SPLIT_WORDS, absolute, images_at, list_files, posix
+from fpeval.read.labels.yolo import Classes, label_folder
+from fpeval.read.names import listed_names
+
+_NOT_SPLITS = {"path", "names", "nc", "download", "kpt_shape", "flip_idx", "channels", "roboflow"}
+
+
+@dataclass(frozen=True)
+class DataYaml:
+    path: Path
+    entries: dict[str, Any]
+
+    @classmethod
+    def read(cls, path: Path) -> DataYaml:
+        entries = {key.lower(): value for key, value in read_yaml(path).items()}
+        return cls(path, {k: v for k, v in entries.items() if v and v not in ("null", "~", "None")})
+
+    def splits(self, asked: str | None) -> dict[str, list[str]]:
+        """Each split's folders and lists, as written."""
+        splits = {}
+        for key, value in self.entries.items():
+            if key in SPLIT_WORDS or (key == asked and key not in _NOT_SPLITS):
+                places = value if isinstance(value, list) else [value]
+                if not all(isinstance(place, str) for place in places):
+                    raise InputError(f"{self.path}: `{key}` must be a path or a list of paths.")
+                splits[SPLIT_WORDS.get(key, key)] = places
+        if not splits:
+            raise InputError(f"{self.path}: no `train`, `val` or `test` key; is this a data.yaml?")
+        return splits
+
+    def classes(self) -> Classes:
+        count, keypoints = self._integers("nc", 1), self._integers("kpt_shape", 2)
+        kpt_shape = (keypoints[0], keypoints[1]) if keypoints else None
+        if "names" in self.entries:
+            names = listed_names(self.entries["names"], self.path)
+            if count and count != [len(names)]:
+                raise InputError(f"{self.path}: `nc` is {count[0]}, but `names` has {len(names)}.")
+            return Classes(names, True, kpt_shape)
+        check_class_count(sum(count), self.path)
+        return Classes([f"class_{index}" for index in range(sum(count))], False, kpt_shape)
+
+    def images(self, places: list[str], notes: list[str]) -> Images:
+        paths: list[str] = []
+        root = self.path.parent
+        for written in places:
+            root, place = self.find(written)
+            is_list = place.is_file()
+            paths += read_image_list(place, root) if is_list else list_files(place, IMAGE_SUFFIXES)
+        unique = list(dict.fromkeys(paths))
+        if repeats := len(paths) - len(unique):
+            notes.append(f"Counted {counted(repeats, 'repeated image')} once.")
+        return images_at(unique, root)
+
+    def find(self, written: str) -> tuple[Path, Path]:
+        """The dataset's root, and the folder or list that `written` means."""
+        here, value, base = self.path.parent, posix(written), self.entries.get("path", "")
+        if not isinstance(base, str):
+            raise InputError(f"{self.path}: `path` must be a folder.")
+        base = posix(base)
+        # Roboflow writes `../valid/images` for a folder beside the file.
+        for tail in dict.fromkeys([value.removeprefix("../"), value]):
+            roots = [here / base, Path(base)] if base else [here]
+            found = {os.path.realpath(r / tail): r for r in roots if os.path.exists(r / tail)}
+            if len(found) > 1:
+                raise InputError(
+                    f"{self.path}: `path: {base}` fits both {' and '.join(found)}. Make it absolute."
+                )
+            for root in found.values():
+                return root, root / tail
+        if moved := relocate(f"{base}/{value}".strip("/"), [here]):
+            return here, moved
+        if base and os.path.exists((root := _ultralytics_datasets() / base) / value):
+            return root, root / value
+        raise InputError(
+            f"{self.path}: cannot find {written!r} (looked for {here / base / value})."
+        )
+
+    def _integers(self, key: str, count: int) -> list[int]:
+        value = self.entries.get(key, [])
+        cells = [str(cell) for cell in (value if isinstance(value, list) else [value])]
+        if cells and (len(cells) != count or not all(c.isdecimal() and len(c) < 19 for c in cells)):
+            raise InputError(f"{self.path}: `{key}` must be {counted(count, 'whole number')}.")
+        return [int(cell) for cell in cells]
+
+
+def relocate(written: str, bases: list[Path]) -> Path | None:
+    """Find a path from another computer under one of `bases`, by its longest tail that exists."""
+    parts = [part for part in written.split("/") if part not in ("", ".")]
+    for start in range(len(parts)):
+        # Without its `val`, `val/images` could be any split's folder.
+        if start == len(parts) - 1 > 0 and parts[start - 1].lower() in SPLIT_WORDS:
+            break
+        for base in bases:
+            if os.path.exists(place := base.joinpath(*parts[start:])):
+                return place
+    return None
+
+
+def read_image_list(path: Path, root: Path) -> list[str]:
+    """The images of a text list. Exports that ship only labels list images that are all absent."""
+
+    @cache
+    def folder(written: str) -> str:
+        if os.path.isabs(written) and os.path.isdir(written):
+            return absolute(written)
+        bases = [path.parent, root, Path()]
+        labels = written.replace("images", "labels")
+        if (found := relocate(written, bases)) or not written.strip("./"):
+            return absolute(found or path.parent)
+        beside_labels = relocate(labels, bases)
+        return absolute(beside_labels).replace("labels", "images") if beside_labels else written
+
+    lines = (posix(line.strip("\"'")).rpartition("/") for line in read_lines(path))
+    paths = [f"{folder(written)}/{name}" for written, _, name in lines]
+    absent = [image for image in paths if not os.path.isfile(image)]
+    labels_only = len(absent) == len(paths) and all(
+        os.path.isdir(label_folder(place)) for place in {os.path.dirname(p) for p in paths}
+    )
+    if absent and not labels_only:
+        raise InputError(f"{path} lists images that do not exist: {some(absent)}.")
+    return paths
+
+
+def _ultralytics_datasets() -> Path:
+    from platformdirs import user_config_path
+
+    home = Path(os.environ.get("YOLO_CONFIG_DIR") or user_config_path(roaming=True))
+    settings = home / "Ultralytics" / "settings.json"
+    return Path(read_json(settings).get("datasets_dir", "") if settings.is_file() else "")

@@ -1,0 +1,153 @@
+"""Label Studio's JSON export: a list of tasks, with shapes in percent of the image."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qs, unquote, urlsplit
+
+import msgspec
+import numpy as np
+
+from fpeval.core.errors import InputError, counted
+from fpeval.core.options import Options
+from fpeval.core.tables import Dataset, Images, Shape
+from fpeval.read.coco_shapes import enclosing_box
+from fpeval.read.documents import read_json
+from fpeval.read.images import IMAGE_SUFFIXES, locate, posix, suffix_of
+from fpeval.read.labels.named import NO_BOX, Label, assemble, turned
+from fpeval.read.validate import checked_sizes
+
+_REGIONS = ("rectangle", "rectanglelabels", "polygon", "polygonlabels", "labels")
+_UNREADABLE = (
+    "brushlabels",
+    "ellipselabels",
+    "videorectangle",
+    "bitmasklabels",
+    "brush",
+    "ellipse",
+)
+
+
+class _Value(msgspec.Struct, gc=False):
+    x: float = np.nan
+    y: float = np.nan
+    width: float = np.nan
+    height: float = np.nan
+    rotation: float = 0
+    points: list[tuple[float, float]] | None = None
+    rectanglelabels: list[str] = []
+    polygonlabels: list[str] = []
+    labels: list[str] = []
+    choices: list[str] = []
+
+
+class _Result(msgspec.Struct, gc=False):
+    type: str
+    id: str | int | None = None
+    value: _Value = msgspec.field(default_factory=_Value)
+    original_width: float = 0
+    original_height: float = 0
+
+
+class _Annotation(msgspec.Struct, gc=False):
+    result: list[_Result]
+    was_cancelled: bool = False
+    ground_truth: bool = False
+    updated_at: str | None = None
+
+
+class _Task(msgspec.Struct, gc=False):
+    data: dict[str, Any]
+    annotations: list[_Annotation] = []
+
+
+def read_label_studio(path: Path, options: Options) -> Dataset:
+    tasks: list[_Task] = read_json(path, list[_Task])
+    names, sizes = [], np.zeros((len(tasks), 2))
+    rows: list[Label] = []
+    tags, unlabelled, disputed = [], [], 0
+    for row, task in enumerate(tasks):
+        where = f"{path}, task {row + 1}"
+        names.append(_image_name(task, where))
+        done = [annotation for annotation in task.annotations if not annotation.was_cancelled]
+        if not done:
+            unlabelled.append(row)
+            continue
+        disputed += len(done) > 1
+        results = max(reversed(done), key=lambda a: (a.ground_truth, a.updated_at or "")).result
+        tags += [Label(row, name, NO_BOX, where) for r in results for name in r.value.choices]
+        for result, name in _regions(results, where):
+            if result.original_width and result.original_height:
+                sizes[row] = result.original_width, result.original_height
+            xywh, shape = _geometry(result, where)
+            rows.append(Label(row, name, xywh, where, shape=shape))
+
+    notes = []
+    if unlabelled:
+        notes.append(f"Left out {counted(len(unlabelled), 'task')} that nobody has labelled.")
+    if disputed:
+        notes.append(
+            f"{counted(disputed, 'task')} had several annotations: took the one marked as ground "
+            "truth, or else the latest."
+        )
+    sizes = checked_sizes(sizes, lambda row: f"{path}, task {row + 1}")
+    images = Images(names, sizes, locate(names, path, options.images))
+    return assemble(
+        path,
+        images,
+        rows or tags,
+        normalised=True,
+        has_boxes=bool(rows or not tags),
+        unlabelled=unlabelled,
+        notes=notes,
+    )
+
+
+def _image_name(task: _Task, where: str) -> str:
+    for value in (task.data.get("image"), *task.data.values()):
+        if isinstance(value, str):
+            name = posix(value)
+            if name.startswith("/data/") or "://" in name:
+                url = urlsplit("/" + name.split("://")[-1].lstrip("/"))
+                name = parse_qs(url.query).get("d", [unquote(url.path)])[0]
+            if suffix_of(name) in IMAGE_SUFFIXES:
+                return posix(name)
+    raise InputError(f"{where}: `data` names no image file.")
+
+
+def _regions(results: list[_Result], where: str) -> list[tuple[_Result, str]]:
+    """Each region with its class. A separate `labels` result names the region of the same id."""
+    apart = {result.id: result.value.labels for result in results if result.type == "labels"}
+    shaped = {result.id for result in results if result.type != "labels"}
+    regions = []
+    for result in results:
+        if result.type in _UNREADABLE:
+            raise InputError(f"{where}: `{result.type}` regions are not read. Export as COCO.")
+        if result.type in _REGIONS and not (result.type == "labels" and result.id in shaped):
+            names = (
+                result.value.rectanglelabels or result.value.polygonlabels or apart.get(result.id)
+            )
+            if not names:
+                raise InputError(f"{where}: the region {result.id} has no label. Give it one.")
+            regions += [(result, name) for name in names]
+    return regions
+
+
+def _geometry(result: _Result, where: str) -> tuple[Any, Shape]:
+    value = result.value
+    xywh = value.x / 100, value.y / 100, value.width / 100, value.height / 100
+    if value.points:
+        outline = np.array(value.points) / 100
+    elif value.rotation % 360 and min(xywh[2:]) >= 0:
+        # The box turns about its top-left corner, and angles are true only in pixels.
+        size = np.array([result.original_width, result.original_height])
+        if not (size > 0).all():
+            raise InputError(
+                f"{where}: a rotated box needs `original_width` and `original_height`."
+            )
+        pixels = (np.tile(size, 2) * xywh).tolist()
+        outline = turned(pixels, value.rotation, (pixels[0], pixels[1])) / size
+    else:
+        return xywh, None
+    return enclosing_box([outline]), [outline] if len(outline) > 2 else None

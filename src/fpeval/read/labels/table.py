@@ -1,0 +1,108 @@
+"""Labels in a table: a row per box, or per image and class where there are no boxes."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+
+from fpeval.core.errors import InputError, check_class_count, counted
+from fpeval.core.options import Options
+from fpeval.core.tables import CROWD, DIFFICULT, Dataset, Images, Labels
+from fpeval.read import columns
+from fpeval.read.images import IMAGE_SUFFIXES, SPLIT_WORDS, absolute, list_files, locate
+from fpeval.read.names import NEGATIVE_WORDS, name_key, names_near
+from fpeval.read.table import Table, read_table
+from fpeval.read.validate import checked_boxes, refuse
+
+
+def read_label_table(path: Path, options: Options) -> Dataset:
+    table = read_table(path, columns.KNOWN)
+    if "classnames" in table.columns:
+        raise InputError(f"{path}: Ultralytics NDJSON is not read. Export it as a YOLO dataset.")
+    image_key = columns.image_column(table) or table.need("image", columns.IMAGE_NAME)
+    class_key = columns.class_column(table, image_key) or table.need("class", columns.CLASS)
+    table = table.filled(image_key)
+    image, images = columns.read_images(table, image_key)
+    boxes = columns.read_boxes(table, options)
+    empty = table.in_each_row(class_key, lambda text: name_key(text) in NEGATIVE_WORDS)
+    xywh = np.zeros((len(table), 4))
+    if boxes:
+        xywh, boxless = boxes.xywh, np.isnan(boxes.xywh).all(axis=1)
+        refuse(boxless & ~empty, table.where, "the row has a class but no box.")
+        empty = boxless
+    labelled = table.without(empty)
+    cls, names = columns.read_classes(labelled, class_key)
+    check_class_count(len(names or ()), path)
+    kind = np.zeros(len(labelled), np.int8)
+    kind[_flagged(labelled, ["difficult"])] = DIFFICULT
+    kind[_flagged(labelled, columns.CROWD)] = CROWD
+    labels = Labels(
+        image=image[~empty],
+        cls=cls,
+        xywh=checked_boxes(xywh[~empty], labelled.where),
+        shapes=None if not boxes or boxes.shapes is None else boxes.shapes[~empty],
+        kind=kind,
+    )
+
+    notes = ["The labels' coordinates were read as fractions of the image."] * bool(
+        boxes and boxes.normalised
+    )
+    images = Images(
+        images.names, images.sizes, locate(images.names, path, options.images), images.ids
+    )
+    if boxes and not empty.any():
+        images = _with_unlisted(images, path, notes)
+    listed = names if names is not None else names_near(path.parent)
+    if names is None and listed:
+        refuse(cls >= len(listed), labelled.where, "the class is not in the names file beside it.")
+    return Dataset(
+        source=str(path),
+        images=images,
+        labels=labels,
+        names=listed,
+        named=bool(listed),
+        ordered=names is None,
+        normalised=bool(boxes and boxes.normalised),
+        has_boxes=boxes is not None,
+        notes=notes,
+    )
+
+
+def _flagged(table: Table, keys: list[str]) -> np.typing.NDArray[np.bool_]:
+    flagged = np.zeros(len(table), bool)
+    for key in filter(table.columns.__contains__, keys):
+        flagged |= table.in_each_row(key, lambda text: text.lower() in ("1", "1.0", "true", "yes"))
+    return flagged
+
+
+def _with_unlisted(images: Images, path: Path, notes: list[str]) -> Images:
+    """A table of boxes has no row for an empty image, so those come from the images' folders."""
+    if not images.paths:
+        return images
+    listed = {absolute(image) for image in images.paths}
+    folders = sorted(filter(os.path.isdir, {os.path.dirname(image) for image in listed}))
+    spare = [
+        image
+        for folder in folders
+        for image in list_files(folder, IMAGE_SUFFIXES, deep=False)
+        if image not in listed
+    ]
+    if not spare:
+        return images
+    split = SPLIT_WORDS.keys() & re.split(r"[\W_]+", path.stem.lower())
+    if split and not split & set(folders[0].lower().split("/")):
+        notes.append(
+            f"Left out {counted(len(spare), 'image')} that {path.name} does not name, as they may "
+            "be another split's. To count an empty image, give it a row with no box."
+        )
+        return images
+    notes.append(f"{counted(len(spare), 'image')} with no row in {path.name} count as negatives.")
+    root = images.paths[0].removesuffix(images.names[0])
+    return Images(
+        images.names + [image.removeprefix(root) for image in spare],
+        np.vstack([images.sizes, np.full((len(spare), 2), np.nan)]),
+        images.paths + spare,
+    )

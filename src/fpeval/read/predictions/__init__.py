@@ -1,0 +1,1 @@
+"""Readers of predictions. `layout` tells which one a path needs."""

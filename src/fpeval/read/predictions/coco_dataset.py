@@ -1,0 +1,32 @@
+"""Detections saved as a whole COCO dataset object, whose ids are its own."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+
+from fpeval.core.options import Options
+from fpeval.core.tables import Detections, Images, Predictions
+from fpeval.read.documents import read_json
+from fpeval.read.labels.coco import Coco, annotation_place, tables
+from fpeval.read.validate import checked_boxes, checked_scores
+
+
+def read_coco_dataset(path: Path, options: Options) -> Predictions:
+    coco: Coco = read_json(path, Coco)
+    images, boxes = tables(coco, path, options)
+    where = annotation_place(path)
+    named = any(image.file_name for image in coco.images)
+    return Predictions(
+        source=str(path),
+        images=Images(images.names, images.sizes, ids=None if named else images.ids),
+        detections=Detections(
+            image=boxes.image,
+            cls=boxes.cls,
+            xywh=checked_boxes(boxes.xywh, where),
+            score=checked_scores(np.array([row.score for row in coco.annotations], float), where),
+            shapes=boxes.shapes,
+        ),
+        names={index: str(category.name) for index, category in enumerate(coco.categories)},
+    )

@@ -1,0 +1,121 @@
+"""Predictions in a table, or in a folder of Ultralytics' `to_csv` or `to_json` files."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fpeval.core.errors import InputError
+from fpeval.core.options import Options
+from fpeval.core.parallel import fork_map, in_pieces
+from fpeval.core.tables import ONLY_CLASS, Detections, Images, Predictions
+from fpeval.read import columns
+from fpeval.read.documents import parse_json, read_text
+from fpeval.read.images import images_at
+from fpeval.read.table import Table, from_delimited, from_records, read_table, stack
+from fpeval.read.validate import checked_boxes, checked_scores
+
+
+def read_prediction_table(path: Path, options: Options) -> Predictions:
+    if path.suffix.lower() == ".json":
+        table = Table.of(_json_rows([str(path)])[0], path, lambda n: f"{path}, record {n + 1}")
+    elif path.suffix.lower() != ".parquet" and not read_text(path).strip():
+        table = Table(str(path), {}, {}, str)
+    else:
+        table = read_table(path, columns.KNOWN)
+    if "epoch" in table.columns:
+        raise InputError(f"{path} is a training log, not predictions. Pass its run folder instead.")
+    if key := columns.image_column(table):
+        table = table.filled(key)
+        return _predictions(table, *columns.read_images(table, key), key, options)
+    if len(table) and not {"name", "class", "confidence"} <= table.columns.keys():
+        table.need("image", columns.IMAGE_NAME)
+    images = Images.named([path.stem] if len(table) else [])
+    return _predictions(table, np.zeros(len(table), np.int32), images, None, options)
+
+
+def read_file_per_image(files: list[str], folder: Path, options: Options) -> Predictions:
+    rows = _json_rows if files[0].lower().endswith(".json") else _delimited_rows
+    parts = fork_map(rows, in_pieces(files, 64), "Reading predictions")
+    counts = np.concatenate([part[1] for part in parts])
+    image = np.arange(len(files), dtype=np.int32).repeat(counts)
+    starts = np.cumsum(counts) - counts
+
+    def where(row: int) -> str:
+        return f"{files[image[row]]}, detection {row - starts[image[row]] + 1}"
+
+    table = Table.of(stack([part[0] for part in parts], folder), folder, where)
+    if table.find(columns.IMAGE_NAME + columns.IMAGE_ID[:1]):
+        raise InputError(f"{folder} holds tables that name their images. Pass one: {files[0]}.")
+    names = [os.path.splitext(name)[0] for name in images_at(files, folder).names]
+    predictions = _predictions(table, image, Images.named(names), None, options)
+    return replace(predictions, file_per_image=True)
+
+
+def _json_rows(files: Sequence[str]) -> tuple[Any, list[int]]:
+    records = [parse_json(read_text(f).strip() or "[]", list[dict[str, Any]], f) for f in files]
+    return from_records([row for rows in records for row in rows]), [len(rows) for rows in records]
+
+
+def _delimited_rows(files: Sequence[str]) -> tuple[Any, list[int]]:
+    """Neighbouring files with one header are parsed in one call."""
+    bodies: dict[tuple[int, str], list[str]] = defaultdict(list)
+    counts, run, previous = [], 0, ""
+    for file in files:
+        header, *lines = [line for line in read_text(file).splitlines() if line.strip()] or [""]
+        counts.append(len(lines))
+        if lines:
+            run, previous = run + (header != previous), header
+            bodies[run, header] += lines
+    tables = [
+        from_delimited("\n".join([header, *lines]), columns.KNOWN, os.path.dirname(files[0]))[0]
+        for (_, header), lines in bodies.items()
+    ]
+    if sum(map(len, tables)) != sum(counts):
+        raise InputError(f"{os.path.dirname(files[0])}: each file must be a header, then its rows.")
+    return stack(tables or [pa.table({})], files[0]), counts
+
+
+def _predictions(
+    table: Table, image: Any, images: Images, image_key: str | None, options: Options
+) -> Predictions:
+    if not len(table):
+        empty = np.zeros(0, np.int32)
+        nothing = Detections(
+            image=empty, cls=empty, xywh=np.zeros((0, 4)), score=empty.astype("f4")
+        )
+        return Predictions(source=table.source, images=images, detections=nothing)
+    scores = table.numbers(table.need("score", columns.SCORE))
+    boxes, class_key = columns.read_boxes(table, options), columns.class_column(table, image_key)
+    xywh = boxes.xywh if boxes else np.zeros((len(table), 4))
+    # A row with only its image says that nothing was found there.
+    empty = np.isnan(scores)
+    if empty.any():
+        empty &= np.isnan(xywh).all(axis=1) if boxes else True
+        empty &= table.in_each_row(class_key, lambda text: not text) if class_key else True
+    found = table.without(empty)
+    cls, names = columns.read_classes(found, class_key) if class_key else (image[~empty] * 0, None)
+    normalised = bool(boxes and boxes.normalised)
+    return Predictions(
+        source=table.source,
+        images=images,
+        detections=Detections(
+            image=image[~empty],
+            cls=cls,
+            xywh=checked_boxes(xywh[~empty], found.where),
+            score=checked_scores(scores[~empty], found.where),
+            shapes=None if not boxes or boxes.shapes is None else boxes.shapes[~empty],
+        ),
+        names=dict(enumerate(names or ())) if class_key else ONLY_CLASS,
+        category_ids=class_key == "categoryid" and names is None,
+        normalised=normalised,
+        has_boxes=boxes is not None,
+        notes=["The predictions' coordinates were read as fractions of the image."] * normalised,
+    )

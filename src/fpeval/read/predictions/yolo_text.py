@@ -1,0 +1,126 @@
+"""Text predictions, a file per image: Ultralytics' `save_txt`, and layouts with the score second."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+
+from fpeval.core.errors import InputError, counted
+from fpeval.core.options import Options
+from fpeval.core.tables import Detections, Floats, Images, Ints, Predictions, to_xywh
+from fpeval.read.documents import read_text
+from fpeval.read.images import images_at
+from fpeval.read.text_rows import TextRows, read_rows
+from fpeval.read.validate import checked_boxes, checked_classes, checked_scores, refuse
+
+SAVE_COMMAND = "yolo predict model=best.pt source=IMAGES conf=0.001 save_txt=True save_conf=True"
+_SAMPLE = 20_000
+
+
+def read_text_predictions(files: list[str], folder: Path, options: Options) -> Predictions:
+    names: dict[str, int] = {}
+    rows = read_rows(files, names)
+    width, second = rows.width, options.score_column == 2
+    refuse(width < 5, rows.where, lambda row: f"expected 6 values, found {width[row]}.")
+    if second:
+        refuse(
+            width != 6, rows.where, "with --score-column 2, a row is a class, a score and a box."
+        )
+        score_at = end = np.ones(len(width), np.int64)
+    else:
+        score_at = end = _score_columns(rows, options)
+    scores = rows.column(score_at)
+    _refuse_track_ids(rows, scores, options)
+
+    polygon = (end > 5) & (options.kpt_shape is None)
+    given = rows.four(2 if second else 1)
+    xywh = to_xywh(given, options.box_format or "cxcywh")
+    shapes = rows.enclose(xywh, polygon, end, options.match != "box")
+    normalised = given.max(initial=0) <= 2
+    if not normalised and not options.box_format:
+        refuse(
+            given.max(axis=1) > 2,
+            rows.where,
+            "these are not Ultralytics' `class cx cy w h score` in fractions of the image. For "
+            "pixels give --box-format, and for a score after the class give --score-column 2.",
+        )
+    if options.score_column is None and normalised and len(width) and (width == 6).all():
+        _refuse_score_second(rows, xywh)
+    _refuse_doubled(rows)
+    return Predictions(
+        source=str(folder),
+        images=Images.named([name[:-4] for name in images_at(files, folder).names]),
+        detections=Detections(
+            image=rows.file,
+            cls=checked_classes(rows.column(0), rows.where),
+            xywh=checked_boxes(xywh, rows.where),
+            score=checked_scores(scores, rows.where),
+            shapes=shapes,
+        ),
+        names=dict(enumerate(names)),
+        file_per_image=True,
+        normalised=bool(normalised),
+    )
+
+
+def _score_columns(rows: TextRows, options: Options) -> Ints:
+    """Where each row's geometry ends and its score stands. A track id may follow."""
+    width = rows.width
+    if options.kpt_shape:
+        posed = 5 + options.kpt_shape[0] * options.kpt_shape[1]
+        end = np.where(width >= posed, posed, 5)
+        refuse(width > end + 2, rows.where, "the row is neither a box nor a pose of --kpt-shape.")
+    else:
+        rows.refuse_unannounced_keypoints()
+        last = rows.column(width - 1)
+        tracked = bool(((last >= 1) & (last % 1 == 0))[width % 2 == 1].all())
+        end = np.where(width % 2 == 0, width - 1, width - 2 * tracked)
+    refuse(
+        (end >= width) | (end < 5),
+        rows.where,
+        f"the row has no score, so no conf can be tried. Save scores with: {SAVE_COMMAND}",
+    )
+    return end
+
+
+def _refuse_track_ids(rows: TextRows, scores: Floats, options: Options) -> None:
+    if not len(scores) or scores.min() < 1 or (scores % 1).any():
+        return
+    # Ultralytics writes both the id 1 and the score 1.0 as "1".
+    stated = options.score_column or "." in read_text(rows.paths[rows.file[0]]).split()[-1]
+    if scores.max() > 1 or not stated:
+        raise InputError(
+            f"{rows.where(int(scores.argmax()))}: the last column looks like track ids, not "
+            "scores. Save with save_conf=True, or if they are scores add --score-column 6."
+        )
+
+
+def _refuse_score_second(rows: TextRows, xywh: Floats) -> None:
+    """Ultralytics clips boxes to the image, so many that overhang mean shifted columns."""
+
+    def overhanging(boxes: Floats) -> float:
+        boxes = boxes[:_SAMPLE]
+        return float(((boxes[:, :2] < -0.02) | (boxes[:, :2] + boxes[:, 2:] > 1.02)).any(1).mean())
+
+    if (share := overhanging(xywh)) > 0.2:
+        if overhanging(to_xywh(rows.four(2)[:_SAMPLE], "cxcywh")) < share / 4:
+            raise InputError(
+                f"{rows.where(0)}: many boxes leave the image unless the score is the second "
+                "column. Say where it is: --score-column 2, or --score-column 6."
+            )
+
+
+def _refuse_doubled(rows: TextRows) -> None:
+    """Ultralytics up to 8.4.160 appends, so a rerun into one folder repeats every row."""
+    if not len(rows.file):
+        return
+    some = rows.file <= rows.file[:1000][-1]
+    start, last = rows.start[some], (rows.start + rows.width - 1)[some]
+    sample = np.c_[rows.file[some], rows.values[start[:, None] + np.arange(5)], rows.values[last]]
+    repeats = np.unique(sample, axis=0, return_counts=True)[1]
+    if len(repeats) >= 3 and repeats.min() > 1 and rows.file[0] != rows.file[-1]:
+        raise InputError(
+            f"{rows.paths[rows.file[0]]}: every row is there {counted(repeats.min(), 'time')}, as "
+            "when Ultralytics is run again into one folder. Delete the folder and predict again."
+        )

@@ -1,0 +1,56 @@
+"""Refuse values that no detector or labelling tool means."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fpeval.core.errors import MAX_CLASSES, MAX_COORDINATE, MAX_PIXELS, InputError
+from fpeval.core.tables import Array, Bools, Floats, Ints
+
+# Gives the file and place of a row.
+Where = Callable[[int], str]
+
+
+def refuse(bad: Bools, where: Where, problem: str | Callable[[int], str]) -> None:
+    if bad.any():
+        row = int(np.argmax(bad))
+        raise InputError(f"{where(row)}: {problem if isinstance(problem, str) else problem(row)}")
+
+
+def checked_boxes(xywh: Floats, where: Where) -> Floats:
+    if not -MAX_COORDINATE < xywh.min(initial=0) <= xywh.max(initial=0) < MAX_COORDINATE:
+        unusable = ~(np.abs(xywh) < MAX_COORDINATE).all(axis=1)
+        refuse(unusable, where, "the box is missing, or has a value that is not a usable number.")
+    refuse((xywh[:, 2] < 0) | (xywh[:, 3] < 0), where, "the box has a negative width or height.")
+    return xywh
+
+
+def checked_scores(scores: Array, where: Where) -> NDArray[np.float32]:
+    def problem(row: int) -> str:
+        if np.isnan(scores[row]):
+            return "the score is missing or not a number."
+        hint = " If scores are percentages, divide them by 100." if 1 < scores[row] <= 100 else ""
+        return f"the score {scores[row]:g} is outside 0..1.{hint}"
+
+    refuse(~((scores >= 0) & (scores <= 1)), where, problem)
+    return scores.astype(np.float32, copy=False)
+
+
+def checked_classes(values: Array, where: Where) -> Ints:
+    refuse(
+        ~((values >= 0) & (values < MAX_CLASSES) & (values == np.floor(values))),
+        where,
+        lambda row: f"class {values[row]:g} is not a whole number from 0 to {MAX_CLASSES - 1:,}.",
+    )
+    return values.astype(np.int32)
+
+
+def checked_sizes(sizes: Floats, where: Where) -> Floats:
+    """Image sizes, with NaN where a tool wrote 0 for "unknown"."""
+    sizes = np.where((sizes > 0).all(axis=1, keepdims=True), sizes, np.nan)
+    huge = sizes[:, 0] > MAX_PIXELS / np.maximum(sizes[:, 1], 1)
+    refuse(huge, where, f"the image is above the limit of {MAX_PIXELS:,} pixels.")
+    return sizes
