@@ -1,0 +1,59 @@
+"""The conf of the export, below which the predictions say nothing."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from fpeval.core.options import DEFAULT_CONF, DEFAULT_FLOOR
+from fpeval.core.tables import Floats, Floor, Predictions
+
+# Ultralytics' defaults, each with the highest that a lowest score "just above" it can be.
+_USUAL = {DEFAULT_CONF: 0.28, DEFAULT_FLOOR: 0.002}
+_ENOUGH_TO_TELL = 20
+
+
+def floor_of(parts: Sequence[Predictions], given: float | None) -> Floor:
+    """The floor of one model's predictions, which may come in several files.
+
+    `given` cannot lower a floor that was recorded.
+    """
+    recorded = [part.floor for part in parts if part.floor is not None]
+    if given is not None or len(recorded) == len(parts):
+        return Floor(max([*recorded, given or 0.0]), known=True)
+    lowest = [_lowest(part.detections.score) for part in parts if part.floor is None]
+    # A file with a handful of detections says little about its floor, and the others stand in.
+    telling = [_inferred(s) for s in lowest if len(s) == _ENOUGH_TO_TELL or _usual(s)]
+    if not recorded:
+        telling.append(_inferred(np.sort(np.concatenate(lowest))))
+    return Floor(max(recorded + telling), known=False)
+
+
+def _lowest(scores: Floats) -> Floats:
+    if len(scores) > _ENOUGH_TO_TELL:
+        scores = np.partition(scores, _ENOUGH_TO_TELL)[:_ENOUGH_TO_TELL]
+    return np.sort(scores)
+
+
+def _usual(lowest: Floats) -> float | None:
+    """The default conf that the scores crowd just above, if any."""
+    for conf, reach in _USUAL.items():
+        if len(lowest) and np.float32(conf) <= lowest[0] <= reach:
+            spread = np.ptp(lowest[:10]) if len(lowest) >= 5 else 0
+            if lowest[0] - conf <= max(spread, 0.02 * conf):
+                return conf
+    return None
+
+
+def _inferred(lowest: Floats) -> float:
+    if not len(lowest):
+        return DEFAULT_CONF
+    if usual := _usual(lowest):
+        return usual
+    if lowest[0] < 1e-30:
+        return 0.0
+    # Just under the lowest score, to three digits.
+    digits = 2 - math.floor(math.log10(lowest[0]))
+    return round((math.ceil(float(lowest[0]) * 10**digits * (1 - 1e-6)) - 1) / 10**digits, digits)

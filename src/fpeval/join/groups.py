@@ -1,0 +1,84 @@
+"""Which images belong together, and what else is known of each."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from fpeval.core.errors import InputError, counted, some
+from fpeval.core.options import Options
+from fpeval.core.tables import Groups, Images
+from fpeval.join.images import UNKNOWN, ImageIndex
+from fpeval.read.names import name_key
+
+_ROBOFLOW_COPY = re.compile(r"\.rf\.\w{20,}(\.\w+)?$")
+
+
+def image_facts(images: Images, options: Options, notes: list[str]) -> dict[str, list[str]]:
+    """Each column of `--metadata`, by image; "" where an image has no row."""
+    if options.metadata is None:
+        return {}
+    from fpeval.read.metadata import read_metadata
+
+    listed, columns = read_metadata(Path(options.metadata))
+    rows, _ = ImageIndex(images).rows(listed, notes, repeats=True)
+    described = set(rows.tolist()) - {UNKNOWN}
+    if not described:
+        raise InputError(f"{options.metadata} names none of the images ({some(images.names)}).")
+    if missing := len(images) - len(described):
+        notes.append(f"{options.metadata} has no row for {counted(missing, 'image')}.")
+    facts = {}
+    for header, values in columns.items():
+        given: dict[int, str] = {}
+        for row, value in zip(rows.tolist(), values, strict=True):
+            if row != UNKNOWN and given.setdefault(row, value) != value:
+                raise InputError(f"{options.metadata} gives {images.names[row]} two of {header!r}.")
+        facts[header] = [given.get(row, "") for row in range(len(images))]
+    return facts
+
+
+def group_images(
+    images: Images, facts: dict[str, list[str]], group_by: str | None, notes: list[str]
+) -> Groups:
+    if group_by is None and any(".rf." in name for name in images.names):
+        groups = Groups.by([_ROBOFLOW_COPY.sub("", name) for name in images.names])
+        if groups.clustered:
+            notes.append(
+                f"Roboflow's copies of one photo count as one group: {len(groups.sizes):,} groups. "
+                "--group-by none turns that off."
+            )
+            return groups
+    if group_by in (None, "none"):
+        return Groups.singletons(len(images))
+    assert group_by is not None
+    column = next((header for header in facts if name_key(header) == name_key(group_by)), None)
+    if column is not None:
+        values = facts[column]
+    elif group_by in ("folder", "parent"):
+        values = parent_folders(images)
+    else:
+        values = _matched(images, group_by)
+    if "" in values:
+        columns = f" The metadata's columns are: {some(facts, 8)}." if facts else ""
+        raise InputError(
+            f"--group-by {group_by!r} gives no group for {images.names[values.index('')]}. It takes "
+            f"`folder`, a column of --metadata, or a regex that fits every path.{columns}"
+        )
+    return Groups.by(values)
+
+
+def parent_folders(images: Images) -> list[str]:
+    return [name.rpartition("/")[0] or "." for name in images.names]
+
+
+def _matched(images: Images, pattern: str) -> list[str]:
+    """The regex's groups, or all that it matches, in each image's name, base name or path."""
+    try:
+        search = re.compile(pattern).search
+    except re.error as error:
+        raise InputError(f"--group-by {pattern!r} is not a valid regex: {error}.") from None
+    values = []
+    for name, path in zip(images.names, images.paths or images.names, strict=True):
+        found = search(name) or search(name.rpartition("/")[2]) or search(path)
+        values.append("/".join(filter(None, found.groups() or [found[0]])) if found else "")
+    return values

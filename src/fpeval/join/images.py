@@ -1,0 +1,127 @@
+"""Find the dataset's row for each image that another file names."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+import numpy as np
+
+from fpeval.core.errors import InputError, some
+from fpeval.core.tables import Images, Ints
+from fpeval.read.images import SPLIT_WORDS, stem_of
+
+UNKNOWN = -1
+
+
+def loose_stem(name: str) -> str:
+    """A stem less what tools change: case, Unicode form, leading zeros, an upload's hash prefix."""
+    stem = re.sub(r"^[0-9a-f]{8}-", "", unicodedata.normalize("NFC", stem_of(name)).casefold())
+    return re.sub(r"^0*([0-9]+?)(\.0)?$", r"\1", stem)
+
+
+class ImageIndex:
+    def __init__(self, images: Images) -> None:
+        self.images = images
+
+    def rows(self, theirs: Images, notes: list[str], *, repeats: bool = False) -> tuple[Ints, bool]:
+        """The row of each of `theirs`, or UNKNOWN; and whether they joined by id, not by name."""
+        if theirs.ids is None or self.images.ids is None:
+            return self._by_name(theirs, repeats), False
+        row_of = {str(identity): row for row, identity in enumerate(self.images.ids)}
+        by_id = np.array([row_of.get(str(identity), UNKNOWN) for identity in theirs.ids], np.int32)
+        if (by_id == UNKNOWN).any():
+            by_name = self._by_name(theirs, repeats)
+            if np.count_nonzero(by_name != UNKNOWN) > np.count_nonzero(by_id != UNKNOWN):
+                return by_name, False
+        elif self._also_stems(theirs.names, by_id):
+            notes.append(
+                "Images were joined by COCO id, though the ids are also other files' names."
+            )
+        return by_id, True
+
+    def _also_stems(self, ids: list[str], by_id: Ints) -> bool:
+        pairs = zip(ids[:50], by_id.tolist(), strict=False)
+        if all(loose_stem(self.images.names[row]) == identity for identity, row in pairs):
+            return False
+        return self._loose.keys() >= set(ids)
+
+    def _by_name(self, theirs: Images, repeats: bool) -> Ints:
+        found = [self._find(name, numeric=theirs.ids is not None) for name in theirs.names]
+        rows = np.array([row for row, _ in found], np.int32)
+        taken = np.bincount(rows + 1, minlength=1)[1:]
+        for row in () if repeats else np.flatnonzero(taken > 1):
+            # Of `a/x.jpg` and `b/x.jpg`, only the closer can be the dataset's `x.jpg`.
+            rivals = np.flatnonzero(rows == row)
+            fits = np.array([found[rival][1] for rival in rivals])
+            if np.count_nonzero(fits == fits.max()) > 1:
+                raise InputError(
+                    f"{some(theirs.names[rival] for rival in rivals)} all fit the one image "
+                    f"{self.images.names[row]}. Keep only one, or give each its folder."
+                )
+            rows[rivals[fits < fits.max()]] = UNKNOWN
+        return rows
+
+    def _find(self, name: str, *, numeric: bool) -> tuple[int, float]:
+        """A name's row, and how closely it fits."""
+        stem = stem_of(name)
+        # Ultralytics writes the id 7 for both `007.jpg` and `7.png`.
+        rows = None if numeric and stem.isdecimal() else self._exact.get(stem)
+        if rows and len(rows) == 1 and "/" not in name and stem == name:
+            return rows[0], 0.0
+        exact = bool(rows)
+        rows = rows or self._loose.get(loose_stem(name)) or self._flattened.get(stem, [])
+        fits = {row: self._fit(name, row) - 0.25 * (not exact) for row in rows}
+        closest = max(fits.values(), default=-1)
+        if closest <= -1:
+            return UNKNOWN, 0.0
+        best = [row for row, fit in fits.items() if fit == closest]
+        if len(best) > 1:
+            raise InputError(
+                f"The name {name!r} fits several images: {some(self.images.names[r] for r in best)}. "
+                "Pass the weights, or save predictions with `fpeval predict`, which keeps folders."
+            )
+        return best[0], closest
+
+    def _fit(self, name: str, row: int) -> float:
+        """Folders in common from the end, plus a half for the same suffix; -1 for another split."""
+        own = self.images.names[row]
+        if "/" not in name:
+            return 0.5 * (own == name or own.endswith("/" + name))
+        path = (self.images.paths and self.images.paths[row]) or own
+        *their_folders, their_base = name.casefold().split("/")
+        *our_folders, our_base = path.casefold().split("/")
+        fit = 0.5 * (their_base == our_base)
+        for theirs, ours in zip(reversed(their_folders), reversed(our_folders), strict=False):
+            if SPLIT_WORDS.get(theirs, theirs) != SPLIT_WORDS.get(ours, ours):
+                return -1 if theirs in SPLIT_WORDS and ours in SPLIT_WORDS else fit
+            fit += 1
+        return fit
+
+    @cached_property
+    def _exact(self) -> dict[str, list[int]]:
+        return self._index(lambda name: [stem_of(name)])
+
+    @cached_property
+    def _loose(self) -> dict[str, list[int]]:
+        return self._index(lambda name: [loose_stem(name)])
+
+    @cached_property
+    def _flattened(self) -> dict[str, list[int]]:
+        """`yolo val` saves the nested image `a/x.jpg` as `a_x.txt`."""
+
+        def tails(name: str) -> list[str]:
+            parts = [*name.split("/")[:-1], stem_of(name)]
+            return ["_".join(parts[start:]) for start in range(len(parts) - 1)]
+
+        return self._index(tails)
+
+    def _index(self, keys: Callable[[str], Iterable[str]]) -> dict[str, list[int]]:
+        index = defaultdict(list)
+        for row, name in enumerate(self.images.names):
+            for key in keys(name):
+                index[key].append(row)
+        return index
