@@ -1,0 +1,1 @@
+"""Stage 1, for weights: run Ultralytics in cached, resumable shards."""

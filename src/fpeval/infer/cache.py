@@ -1,0 +1,96 @@
+"""Cut a run into shards, and keep each finished one, so that a rerun does only what is missing."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import zlib
+from dataclasses import asdict
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from fpeval.core.errors import InputError, counted, unreadable
+from fpeval.core.files import atomic
+from fpeval.core.options import Options
+from fpeval.core.parallel import progress
+from fpeval.core.tables import Images
+from fpeval.infer.model import Spec
+from fpeval.infer.shard import Shard
+from fpeval.infer.workers import run_shards
+from fpeval.read.predictions.saved import FORMAT_VERSION, read_header
+
+SHARD_IMAGES = 32
+
+
+def cached_run(
+    weights: Path, images: Images, options: Options, notes: list[str], *, video: bool = False
+) -> list[Path]:
+    """The shard files that together hold the model's predictions on `images`, in order."""
+    spec = Spec.of(weights, options)
+    if not images.paths or not any(map(os.path.exists, images.paths)):
+        raise InputError(
+            "Running weights needs the images, which were not found. Give --images DIR."
+        )
+    root = Path(options.cache_dir or os.environ.get("FPEVAL_CACHE") or user_cache_path("fpeval"))
+    folder = root / _digest([FORMAT_VERSION, asdict(spec) | {"weights": weights.suffix}])
+    shards = _cut(
+        images.names, images.paths, 1 if video else max(SHARD_IMAGES, 8 * spec.batch), video
+    )
+    files = [folder / f"{_digest([s.names, *map(_identity, s.paths)])}.parquet" for s in shards]
+    if options.skip_unreadable:
+        files = [holed if (holed := _with_holes(file)).exists() else file for file in files]
+
+    todo = [number for number, file in enumerate(files) if not _whole(file)]
+    missing = sum(len(shards[number].paths) for number in todo)
+    finished = run_shards(spec, [shards[number] for number in todo], options)
+    for place, (data, broken) in progress(
+        finished, f"Running {weights.name}", missing, lambda done: len(shards[todo[done[0]]].paths)
+    ):
+        if broken and not options.skip_unreadable:
+            raise unreadable(broken[0])
+        number = todo[place]
+        files[number] = _with_holes(files[number]) if broken else files[number]
+        with atomic(files[number]) as partial:
+            partial.write_bytes(data)
+    notes.append(
+        f"Ran {weights.name} on {counted(missing, 'clip' if video else 'image')} and took "
+        f"{len(images) - missing:,} from the cache. To clear the cache, delete {root}"
+    )
+    return files
+
+
+def _cut(names: list[str], paths: list[str], typical: int, video: bool) -> list[Shard]:
+    """Names decide where shards end, so adding an image changes one shard and not all after it."""
+    shards, start = [], 0
+    for end, name in enumerate(names, start=1):
+        chosen = zlib.crc32(os.fsencode(name)) % typical == 0 and end - start >= typical // 4
+        if chosen or end - start == 2 * typical or end == len(names):
+            shards.append(Shard(names[start:end], paths[start:end], video))
+            start = end
+    return shards
+
+
+def _identity(path: str) -> tuple[object, ...]:
+    """Programs can set a file's modification time back, but not its change time."""
+    try:
+        stat = os.stat(path)
+    except OSError:
+        return (path,)
+    return path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino
+
+
+def _with_holes(file: Path) -> Path:
+    """A shard with unreadable images serves only runs that asked to skip them."""
+    return file.with_name(file.name.partition(".")[0] + ".skipped.parquet")
+
+
+def _whole(file: Path) -> bool:
+    try:
+        return file.exists() and read_header(file) is not None
+    except InputError:
+        return False
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]

@@ -1,0 +1,234 @@
+"""The only module that touches Ultralytics. It runs `predict` as a deployment would."""
+
+from __future__ import annotations
+
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from dataclasses import dataclass
+from functools import lru_cache
+from importlib import import_module, metadata
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+
+from fpeval.core.errors import InputError
+from fpeval.core.files import sha256
+from fpeval.core.options import DEFAULT_FLOOR, Options
+from fpeval.core.tables import Array, Document, Shape
+from fpeval.read.memory import result_rows
+
+INSTALL = 'pip install "fpeval[yolo]" (in a clone: pip install ".[yolo]")'
+_QUIET = {
+    "YOLO_OFFLINE": "true",
+    "YOLO_AUTOINSTALL": "false",
+    "YOLO_VERBOSE": "false",
+    "ULTRALYTICS_SAFE_LOAD": "1",
+}
+# The same switches, for a program that imported Ultralytics before it called us.
+_SWITCHES = {
+    ("ultralytics.utils.events.events", "enabled"): False,
+    ("ultralytics.utils.checks", "AUTOINSTALL"): False,
+    ("ultralytics.nn.tasks", "SAFE_LOAD"): True,
+}
+
+
+@dataclass(frozen=True)
+class Spec:
+    """Everything that decides what a model predicts on an image."""
+
+    weights: str
+    sha256: str
+    ultralytics: str
+    floor: float
+    imgsz: int | tuple[int, int] | None
+    device: str | None
+    batch: int
+    nms_iou: float | None
+    max_det: int | None
+    half: bool
+    head: str | None
+    stride: int
+
+    @classmethod
+    def of(cls, weights: Path, options: Options) -> Spec:
+        version = _version()
+        weights = weights if weights.exists() else _download(weights)
+        settings = ("imgsz", "device", "batch", "nms_iou", "max_det", "half", "head")
+        return cls(
+            weights=os.path.abspath(weights),
+            sha256=sha256(weights),
+            ultralytics=version,
+            floor=DEFAULT_FLOOR if options.floor is None else options.floor,
+            stride=options.stride or 1,
+            **{name: getattr(options, name) for name in settings},
+        )
+
+
+def _version() -> str:
+    try:
+        return metadata.version("ultralytics")
+    except metadata.PackageNotFoundError:
+        raise InputError(f"Running weights needs Ultralytics. Install it with: {INSTALL}") from None
+
+
+def _download(weights: Path) -> Path:
+    with contained():
+        from ultralytics.utils import downloads
+
+        if str(weights) not in downloads.GITHUB_ASSETS_NAMES:
+            raise InputError(f"{weights}: no such weights file.")
+        with _explained(f"Ultralytics could not download {weights}"):
+            return Path(downloads.attempt_download_asset(str(weights))).resolve(strict=True)
+
+
+class _Log(logging.Handler):
+    """Takes the place of Ultralytics' handler, which writes to stdout."""
+
+    timeouts = 0
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.timeouts += "NMS time limit" in record.getMessage()
+
+
+_LOG = _Log()
+
+
+@contextmanager
+def contained() -> Iterator[None]:
+    """Ultralytics with no analytics, no installs, restricted unpickling and nothing on stdout."""
+    with ExitStack() as stack:
+        stack.enter_context(redirect_stdout(sys.stderr))
+        stack.enter_context(patch.dict(os.environ, _QUIET))
+        try:
+            logger = import_module("ultralytics.utils").LOGGER
+        except ImportError as error:
+            raise InputError(f"Ultralytics cannot be imported ({error}). Try: {INSTALL}") from None
+        for (owner, name), value in _SWITCHES.items():
+            stack.enter_context(patch.object(resolve_name(owner), name, value, create=True))
+        stack.enter_context(patch.object(logger, "handlers", [_LOG]))
+        stack.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.WARNING)
+        yield
+
+
+@contextmanager
+def _explained(what: str) -> Iterator[None]:
+    # Torch, the runtimes and Ultralytics raise every kind of error for a bad file or setting.
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:400]
+        raise InputError(f"{what}: {type(error).__name__}: {cause}") from error
+
+
+class Model:
+    """Use inside `contained`."""
+
+    def __init__(self, spec: Spec, device: str | None) -> None:
+        from ultralytics import YOLO
+
+        self.spec = spec
+        with _explained(f"Ultralytics could not run {spec.weights}"):
+            yolo = YOLO(spec.weights)
+            if yolo.task == "classify":
+                raise InputError(f"{spec.weights} is a classifier. Give its scores as a table.")
+            # A predictor that is set up once spares `predict`'s own work on each call.
+            yolo.predict(np.zeros((64, 64, 3), np.uint8), stream=True, **_arguments(spec, device))
+        if sha256(spec.weights) != spec.sha256 or _version() != spec.ultralytics:
+            raise InputError(
+                f"{spec.weights} or Ultralytics is not what it was when this run began, or differs "
+                "on a worker. Copy weights that are still training before evaluating them."
+            )
+        self.predictor = yolo.predictor
+        backend = self.predictor.model
+        self.names = [str(backend.names[index]) for index in range(len(backend.names))]
+        self.grey = getattr(backend, "channels", None) == 1 or getattr(backend, "ch", None) == 1
+        exported = getattr(backend, "metadata", None) or {}
+        self.static = not spec.weights.endswith(".pt") and not getattr(backend, "dynamic", False)
+        self.batch = int(exported.get("batch", 1)) if self.static else spec.batch
+        self.floor: float | None = spec.floor
+        if "'nms': True" in str(exported.get("args")):
+            baked = _baked_conf(spec.weights)
+            self.floor = None if baked is None else max(baked, spec.floor)
+
+    @property
+    def settings(self) -> Document:
+        """The settings in force, defaults included."""
+        used, spec = self.predictor.args, self.spec
+        return {
+            "imgsz": used.imgsz,
+            "nms_iou": used.iou,
+            "max_det": used.max_det,
+            **{name: getattr(spec, name) for name in ("device", "batch", "half", "head", "stride")},
+        }
+
+    def read(self, path: str) -> Array | None:
+        import cv2
+        from ultralytics.utils.patches import imread
+
+        try:
+            image: Array | None = imread(
+                path, cv2.IMREAD_GRAYSCALE if self.grey else cv2.IMREAD_COLOR
+            )
+        except (OSError, ValueError, cv2.error):
+            return None
+        return image
+
+    def detect(self, frames: list[Array]) -> list[tuple[Array, list[Shape]]]:
+        """Frames must have one size: in a mixed batch, Ultralytics pads them differently."""
+        timeouts = _LOG.timeouts
+        filler = frames[:1] * (self.batch - len(frames)) * self.static
+        with _explained(f"Ultralytics could not run {self.spec.weights}"):
+            results = self.predictor(frames + filler)[: len(frames)]
+        if _LOG.timeouts > timeouts and len(frames) > 1:
+            # NMS gave up on the rest of the batch. It always finishes the first image.
+            return [found for frame in frames for found in self.detect([frame])]
+        return [result_rows(result, shapes=True) for result in results]
+
+
+@lru_cache(maxsize=1)
+def load(spec: Spec, device: str | None) -> Model:
+    """Once per worker."""
+    return Model(spec, device)
+
+
+def _arguments(spec: Spec, device: str | None) -> Document:
+    from ultralytics.utils import DEFAULT_CFG_DICT as defaults
+
+    given = {"imgsz": spec.imgsz, "device": device, "iou": spec.nms_iou, "max_det": spec.max_det}
+    arguments: Document = {name: value for name, value in given.items() if value is not None}
+    if spec.half:
+        arguments |= {"quantize": 16} if "quantize" in defaults else {"half": True}
+    if spec.head and "end2end" in defaults:
+        arguments["end2end"] = spec.head == "nms-free"
+    elif spec.head == "nms-free":
+        arguments["nms"] = False
+    return arguments | {"conf": spec.floor, "verbose": False, "save": False}
+
+
+def _baked_conf(weights: str) -> float | None:
+    """The conf inside an export with NMS. Its metadata omits it, but an ONNX graph shows it."""
+    if not weights.endswith(".onnx"):
+        return None
+    try:
+        onnx: Any = import_module("onnx")
+    except ImportError:
+        return None
+    graph = onnx.load(weights, load_external_data=False).graph
+    constants = {tensor.name: tensor for tensor in graph.initializer}
+    constants |= {n.output[0]: n.attribute[0].t for n in graph.node if n.op_type == "Constant"}
+    limits = [
+        onnx.numpy_helper.to_array(constants[node.input[1]])
+        for node in graph.node
+        if node.op_type == "Greater" and node.input[1] in constants
+    ]
+    confs = [float(str(limit.ravel()[0])) for limit in limits if limit.size == 1]
+    return max((conf for conf in confs if 0 < conf < 1), default=None)

@@ -1,0 +1,138 @@
+"""The work of one worker: a few images, or one clip, in; a small Parquet file's bytes out."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+from pyarrow import parquet
+
+from fpeval.core.tables import Array, Document, Shape
+from fpeval.infer.model import Model, Spec, contained, load
+from fpeval.read.clips import Clip
+from fpeval.read.predictions import saved
+
+T = TypeVar("T")
+FRAMES_AHEAD = 2
+_NOTHING = np.full((1, 6), np.nan, np.float32)
+
+
+@dataclass(frozen=True)
+class Shard:
+    names: list[str]
+    paths: list[str]
+    video: bool
+
+
+@dataclass(frozen=True)
+class _Seen:
+    """One image or frame. An unreadable one has no size."""
+
+    size: tuple[int, int] | None = None
+    rows: Array | None = None
+    shapes: list[Shape] | None = None
+
+
+def run_shard(spec: Spec, shard: Shard, device: str | None) -> tuple[bytes, list[str]]:
+    """The shard's file, and the paths that could not be read."""
+    with contained():
+        model = load(spec, device)
+        if shard.video:
+            clip = Clip(shard.paths[0], spec.stride)
+            seen = _detect(model, (_for_model(frame, model) for frame in clip.frames()))
+            start, end = clip.spans()
+            problem = saved.TRUNCATED if clip.truncated else None
+            facts: Document = {"frame": np.arange(1, len(seen) + 1) * spec.stride - 1}
+            facts |= {"start": start, "end": end, "image": shard.names * len(seen)}
+            if not seen:
+                seen, facts = [_Seen()], {"image": shard.names}
+        else:
+            seen = _detect(model, map(model.read, shard.paths))
+            problem, facts = None, {"image": shard.names}
+    facts["problem"] = [problem if one.size else saved.UNREADABLE for one in seen]
+    header = saved.Header(
+        format_version=saved.FORMAT_VERSION,
+        names=model.names,
+        floor=model.floor,
+        video=shard.video,
+        weights=os.path.basename(spec.weights),
+        weights_sha256=spec.sha256,
+        ultralytics=spec.ultralytics,
+        settings=model.settings,
+    )
+    schema = saved.VIDEO_SCHEMA if shard.video else saved.IMAGE_SCHEMA
+    table = _table(
+        seen, facts, model.names, schema.with_metadata({saved.KEY: msgspec.json.encode(header)})
+    )
+    file = pa.BufferOutputStream()
+    parquet.write_table(table, file, write_page_checksum=True)
+    unreadable = [path for path, one in zip(shard.paths, seen, strict=False) if not one.size]
+    return file.getvalue().to_pybytes(), unreadable
+
+
+def _for_model(frame: Array, model: Model) -> Array:
+    import cv2
+
+    return cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY)[..., None] if model.grey else frame
+
+
+def _detect(model: Model, frames: Iterator[Array | None]) -> list[_Seen]:
+    """Only frames of one size share a batch, so that none changes another's padding."""
+    seen: list[_Seen] = []
+    waiting: dict[tuple[int, ...], dict[int, Array]] = defaultdict(dict)
+
+    def run(shape: tuple[int, ...]) -> None:
+        batch = waiting.pop(shape)
+        for place, found in zip(batch, model.detect(list(batch.values())), strict=True):
+            seen[place] = _Seen((shape[1], shape[0]), *found)
+
+    for place, frame in enumerate(_ahead(frames, FRAMES_AHEAD * model.batch)):
+        seen.append(_Seen())
+        if frame is not None:
+            waiting[frame.shape][place] = frame
+            if len(waiting[frame.shape]) == model.batch:
+                run(frame.shape)
+            elif len(waiting) > 4:
+                run(next(iter(waiting)))
+    for shape in list(waiting):
+        run(shape)
+    return seen
+
+
+def _ahead(items: Iterator[T], count: int) -> Iterator[T]:
+    """Decode in a thread while the model runs."""
+    end: Any = object()
+    with ThreadPoolExecutor(1) as decoder:
+        coming = deque(decoder.submit(next, items, end) for _ in range(count))
+        while (item := coming.popleft().result()) is not end:
+            coming.append(decoder.submit(next, items, end))
+            yield item
+
+
+def _table(seen: list[_Seen], facts: Document, names: list[str], schema: Any) -> Any:
+    parts = [_NOTHING if one.rows is None or not len(one.rows) else one.rows for one in seen]
+    rows, owner = np.concatenate(parts), np.arange(len(seen)).repeat([len(p) for p in parts])
+    empty = np.isnan(rows[:, 5])
+    facts["width"], facts["height"] = zip(*(one.size or (None, None) for one in seen), strict=True)
+    columns = {k: pa.array(v, schema.field(k).type).take(owner) for k, v in facts.items()}
+    for place, name in enumerate((*saved.CORNERS, "score")):
+        columns[name] = pa.array(rows[:, place], mask=empty)
+    columns["class_id"] = pa.array(np.nan_to_num(rows[:, 5]).astype(np.int32), mask=empty)
+    columns["class_name"] = pa.array(names).take(columns["class_id"])
+    columns["segmentation"] = pa.array(
+        [
+            shape and msgspec.json.encode([polygon.ravel().round(3).tolist() for polygon in shape])  # type: ignore[union-attr]
+            for one in seen
+            for shape in one.shapes or [None]
+        ],
+        pa.string(),
+    )
+    blank = {field.name: pa.nulls(len(rows), field.type) for field in schema}
+    return pa.table(blank | columns, schema)
