@@ -1,0 +1,99 @@
+"""Which false positives are new, fixed or shared between two runs, and which objects changed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fpeval.api import listings
+from fpeval.api.result import Result
+from fpeval.core.tables import Columns, Document, Ints, Labels, objects
+from fpeval.count.tally import Tally
+from fpeval.decide.compare import mcnemar
+from fpeval.match.greedy import HIT, match
+from fpeval.match.overlap import BoxOverlap
+
+SAME_BOX_IOU = 0.5
+
+
+@dataclass(frozen=True)
+class Changes:
+    """`new` and `shared` are the candidate's detection rows, `fixed` the baseline's; `lost` and
+    `gained` are label rows.
+    """
+
+    baseline: Result
+    candidate: Result
+    new: Ints
+    shared: Ints
+    fixed: Ints
+    lost: Ints
+    gained: Ints
+
+    @classmethod
+    def between(cls, baseline: Result, before: Tally, candidate: Result, after: Tally) -> Changes:
+        """`before` and `after` hold the kept detections."""
+        old_rows, new_rows = (np.sort(kept.rows[kept.false_boxes]) for kept in (before, after))
+        old, new = baseline.detections.take(old_rows), candidate.detections.take(new_rows)
+        as_labels = Labels(
+            image=old.image, cls=old.cls, xywh=old.xywh, kind=np.zeros(len(old), np.int8)
+        )
+        pairs = match(new, as_labels, BoxOverlap(new, as_labels), SAME_BOX_IOU)
+        missed_before = listings.missed_rows(baseline, before)
+        missed_after = listings.missed_rows(candidate, after)
+        return cls(
+            baseline,
+            candidate,
+            new=_by_score(candidate, new_rows[pairs.verdict != HIT]),
+            shared=_by_score(candidate, new_rows[pairs.verdict == HIT]),
+            fixed=_by_score(baseline, old_rows[pairs.found_by < 0]),
+            lost=np.setdiff1d(missed_after, missed_before),
+            gained=np.setdiff1d(missed_before, missed_after),
+        )
+
+    def counts(self) -> dict[str, Ints]:
+        """Each kind of change, by class."""
+        candidate, labels = self.candidate.detections.cls, self.baseline.dataset.labels.cls
+        classes = {
+            "new": candidate[self.new],
+            "fixed": self.baseline.detections.cls[self.fixed],
+            "shared": candidate[self.shared],
+            "lost": labels[self.lost],
+            "gained": labels[self.gained],
+        }
+        count = len(self.baseline.dataset.names)
+        return {kind: np.bincount(cls, minlength=count) for kind, cls in classes.items()}
+
+    def columns(self) -> Columns:
+        parts = {
+            "new": listings.false_positives(self.candidate, self.new),
+            "fixed": listings.false_positives(self.baseline, self.fixed),
+            "shared": listings.false_positives(self.candidate, self.shared),
+            "lost": listings.labels(self.baseline, self.lost),
+            "gained": listings.labels(self.baseline, self.gained),
+        }
+        sizes = [len(part["image"]) for part in parts.values()]
+        columns = {"change": objects(list(parts)).repeat(sizes)}
+        for key, like in parts["new"].items():
+            blank = "" if like.dtype == object else np.nan
+            filled = zip(parts.values(), sizes, strict=True)
+            columns[key] = np.concatenate(
+                [p.get(key, np.full(n, blank, like.dtype)) for p, n in filled]
+            )
+        return columns
+
+
+def alarm_changes(before: Tally, kept_before: int, after: Tally, kept_after: int) -> Document:
+    """The negative images that alarm in only one run, with McNemar's exact test."""
+    old = before.image[before.false_alarms[before.false_alarms < kept_before]]
+    new = after.image[after.false_alarms[after.false_alarms < kept_after]]
+    shared = len(np.intersect1d(old, new, assume_unique=True))
+    fixed, added = len(old) - shared, len(new) - shared
+    # The test takes images to be independent.
+    p_value = None if before.groups.clustered else mcnemar(fixed, added)
+    return {"new": added, "fixed": fixed, "shared": shared, "mcnemar_p": p_value}
+
+
+def _by_score(result: Result, rows: Ints) -> Ints:
+    return rows[np.argsort(-result.detections.score[rows], kind="stable")]

@@ -1,0 +1,58 @@
+"""The same rates, ROC and AUC for a plain classifier: each sample is an image with one score."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fpeval.core.errors import InputError
+from fpeval.core.tables import Columns, Document, Groups
+from fpeval.count.figures import figures, records
+from fpeval.count.rates import alarm_figures
+from fpeval.count.summaries import roc_auc
+from fpeval.count.tally import Tally
+from fpeval.match.greedy import FALSE, HIT
+
+
+class Classifier:
+    """`labels` are true where the target is present. `scores` are any real numbers, higher for
+    the target, or decisions (booleans, or 0 and 1).
+
+    >>> Classifier([0] * 1000, [1] * 20 + [0] * 980).at()["fpr"]
+    0.02
+    """
+
+    def __init__(self, labels: ArrayLike, scores: ArrayLike) -> None:
+        truth, score = np.asarray(labels), np.asarray(scores)
+        if truth.ndim != 1 or truth.shape != score.shape:
+            raise InputError(
+                f"labels {truth.shape} and scores {score.shape} must be equal 1-D arrays."
+            )
+        if not np.isin(truth, (0, 1)).all():
+            raise InputError("labels must be booleans, or 0 and 1. For one class, pass `y == 9`.")
+        if score.dtype.kind not in "biuf" or not np.isfinite(score).all():
+            raise InputError("scores must be finite numbers or booleans.")
+        score = score if score.dtype.kind == "f" else score.astype(np.float64)
+        order, positives = np.argsort(-score, kind="stable"), np.flatnonzero(truth)
+        self._tally = Tally(
+            rows=order,
+            score=score[order],
+            image=order,
+            verdict=np.where(truth[order], HIT, FALSE),
+            label_image=positives,
+            label_ordinary=np.ones(len(positives), bool),
+            groups=Groups.singletons(len(truth)),
+        )
+
+    def at(self, threshold: float = 0.5) -> Document:
+        """The 2x2 table and its rates where `score > threshold`; None for an undefined rate."""
+        return records(figures(self._tally, self._tally.kept(threshold), None, None)["images"])[0]
+
+    def curve(self) -> Columns:
+        """The ROC: one row per distinct score, counting the samples with at least that score."""
+        kept = self._tally.steps()
+        return {"score": self._tally.score[kept - 1], **alarm_figures(self._tally, kept)}
+
+    @property
+    def auc(self) -> float:
+        return roc_auc(self._tally)
