@@ -40,7 +40,7 @@ def causes(result: Result, kept: Tally) -> Document:
         return document
 
     detections, labels, names = result.detections, result.dataset.labels, result.dataset.names
-    diagnosis = result.diagnosis(float(np.nextafter(kept.score.min(initial=1), np.float32(-1))))
+    diagnosis = result.types_of(kept.rows[-1:])
     wanted, missed = listings.target_labels(result), listings.missed_rows(result, kept)
     types = np.bincount(diagnosis.type[kept.rows[kept.false_boxes]], minlength=len(FP_TYPES))
     cells = records(count.confusion(kept, detections, labels, diagnosis, missed))

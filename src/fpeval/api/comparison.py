@@ -87,7 +87,7 @@ def compare(
         rule=rule,
         measured=measured,
         settings={"conf": conf, "same_conf": same_conf, "max_fpr": max_fpr, "max_fppi": max_fppi}
-        | {"resamples": resamples, "seed": seed},
+        | {"read_at": read_at, "resamples": resamples, "seed": seed},
         notes=notes,
     )
 

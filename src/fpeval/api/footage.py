@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -30,6 +31,8 @@ class Filmed:
     stride: int
     truncated: list[str]
     skipped: list[str]
+    # Gives some detections' boxes, as xywh in fractions of the frame. Few are ever needed.
+    boxes: Callable[[Ints], Floats]
 
 
 def load_footage(source: Path, pred: Path, options: Options, notes: list[str]) -> Filmed:
@@ -117,7 +120,11 @@ def _from_saved(
         provenance=file.header.provenance,
     )
     footage = Footage.of(np.bincount(frame_clip, minlength=len(good))[good], start, end)
-    return Filmed(clips, footage, predictions, stride, truncated, skipped)
+
+    def boxes(rows: Ints) -> Floats:
+        return saved.boxes_at(files, np.flatnonzero(found)[rows])
+
+    return Filmed(clips, footage, predictions, stride, truncated, skipped, boxes)
 
 
 def _from_text(clips: Images, text: Predictions, options: Options, notes: list[str]) -> Filmed:
@@ -175,4 +182,5 @@ def _from_text(clips: Images, text: Predictions, options: Options, notes: list[s
     )
     predictions = replace(text, detections=text.detections.renumbered("image", frame))
     truncated = [clips.names[row] for row in np.flatnonzero(cut & (frames > 0))]
-    return Filmed(readable, footage, predictions, stride, truncated, skipped)
+    boxes = predictions.detections.xywh.__getitem__
+    return Filmed(readable, footage, predictions, stride, truncated, skipped, boxes)

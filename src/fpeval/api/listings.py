@@ -48,7 +48,7 @@ def false_positives(result: Result, rows: Ints) -> Columns:
     }
     if not result.dataset.has_boxes:
         return columns
-    diagnosis = result.diagnosis(float(np.nextafter(score.min(initial=1), np.float32(-1))))
+    diagnosis = result.types_of(rows)
     nearest = diagnosis.nearest[rows]
     near = nearest >= 0
     described = labels(result, nearest[near])

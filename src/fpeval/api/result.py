@@ -133,6 +133,11 @@ class Result:
             self._diagnosed_above = lowest
         return self._diagnosis
 
+    def types_of(self, rows: Ints) -> Diagnosis:
+        """A diagnosis that covers the false positives `rows`."""
+        lowest = self.detections.score[rows].min(initial=1)
+        return self.diagnosis(float(np.nextafter(lowest, np.float32(-1))))
+
     def corners(self, xywh: Floats, image: Ints) -> tuple[Floats, Bools]:
         """Boxes as corners, and whether each is in pixels: it is a fraction if no size is known."""
         if not self.dataset.normalised:

@@ -14,7 +14,7 @@ from fpeval.api.footage import Filmed, load_footage
 from fpeval.api.reading import SCHEMA
 from fpeval.core.errors import InputError, counted
 from fpeval.core.options import DEFAULT_CONF, Budget, Options, PathLike, require
-from fpeval.core.tables import Columns, Document, Floor, Images, objects
+from fpeval.core.tables import Columns, Document, Floats, Floor, Images, Ints, objects
 from fpeval.count.events import HOUR, Alarm, AlarmRule, Events, Truth, alarm_levels
 from fpeval.count.figures import plain
 from fpeval.count.tally import ratio
@@ -156,6 +156,16 @@ class VideoResult:
             * self.filmed.stride
             - 1,
         }
+
+    def peak_boxes(self, name: str | None, events: Ints) -> Floats:
+        """The highest-scoring box of some events, as xywh in fractions of the frame."""
+        detections, frames = self.filmed.predictions.detections, self._targets[name].peaks["frame"]
+        classes = list(self.classes.values()) if name is None else [self.classes[name]]
+        rows = np.flatnonzero(np.isin(detections.image, frames[events]))
+        rows = rows[np.isin(detections.cls[rows], classes)]
+        rows = rows[np.argsort(detections.score[rows], kind="stable")]
+        top = dict(zip(detections.image[rows].tolist(), rows, strict=True))
+        return self.filmed.boxes(np.array([top[frame] for frame in frames[events].tolist()], int))
 
     def true_intervals(self, name: str | None = None) -> Columns:
         """Each true interval, with the delay to its first alarm: NaN if it was missed."""

@@ -147,7 +147,7 @@ class Model:
                 f"{spec.weights} or Ultralytics is not what it was when this run began, or differs "
                 "on a worker. Copy weights that are still training before evaluating them."
             )
-        self.predictor = yolo.predictor
+        self.predictor, self.head_arguments = yolo.predictor, _head_arguments(spec)
         backend = self.predictor.model
         self.names = [str(backend.names[index]) for index in range(len(backend.names))]
         self.grey = getattr(backend, "channels", None) == 1 or getattr(backend, "ch", None) == 1
@@ -167,6 +167,7 @@ class Model:
             "imgsz": used.imgsz,
             "nms_iou": used.iou,
             "max_det": used.max_det,
+            "head_arguments": self.head_arguments,
             **{name: getattr(spec, name) for name in ("device", "batch", "half", "head", "stride")},
         }
 
@@ -207,11 +208,16 @@ def _arguments(spec: Spec, device: str | None) -> Document:
     arguments: Document = {name: value for name, value in given.items() if value is not None}
     if spec.half:
         arguments |= {"quantize": 16} if "quantize" in defaults else {"half": True}
+    return arguments | _head_arguments(spec) | {"conf": spec.floor, "verbose": False, "save": False}
+
+
+def _head_arguments(spec: Spec) -> Document:
+    """Ultralytics 8.4.142 replaced `end2end` with `nms`, and made the NMS head the default."""
+    from ultralytics.utils import DEFAULT_CFG_DICT as defaults
+
     if spec.head and "end2end" in defaults:
-        arguments["end2end"] = spec.head == "nms-free"
-    elif spec.head == "nms-free":
-        arguments["nms"] = False
-    return arguments | {"conf": spec.floor, "verbose": False, "save": False}
+        return {"end2end": spec.head == "nms-free"}
+    return {"nms": False} if spec.head == "nms-free" else {}
 
 
 def _baked_conf(weights: str) -> float | None:

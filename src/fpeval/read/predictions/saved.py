@@ -16,7 +16,17 @@ import numpy as np
 import pyarrow as pa
 
 from fpeval.core.errors import InputError
-from fpeval.core.tables import Array, Detections, Document, Images, Predictions, objects, to_xywh
+from fpeval.core.tables import (
+    Array,
+    Detections,
+    Document,
+    Floats,
+    Images,
+    Ints,
+    Predictions,
+    objects,
+    to_xywh,
+)
 from fpeval.read.arrow import dictionary, open_parquet, to_numpy
 from fpeval.read.coco_shapes import read_shape
 from fpeval.read.documents import parse_json
@@ -116,6 +126,19 @@ def load(source: object, paths: Sequence[Path], *, video: bool, shapes: bool = F
                     raise InputError(f"{path}: the column {name!r} is missing or has been changed.")
             tables.append(file.read(wanted))
     return Saved(str(source), header, pa.concat_tables(tables))
+
+
+def boxes_at(paths: Sequence[Path], rows: Ints) -> Floats:
+    """Some rows' boxes, as xywh in fractions of the image, without holding all of them."""
+    values, first = np.zeros((len(rows), 6)), 0
+    for path in paths:
+        with open_parquet(path) as file:
+            for batch in file.iter_batches(columns=[*CORNERS, "width", "height"]):
+                inside = (rows >= first) & (rows < first + len(batch))
+                for place, column in enumerate(batch.columns):
+                    values[inside, place] = to_numpy(column, 0)[rows[inside] - first]
+                first += len(batch)
+    return to_xywh(values[:, :4], "xyxy") / np.tile(np.maximum(values[:, 4:], 1), 2)
 
 
 def to_predictions(saved: Saved) -> Predictions:

@@ -1,0 +1,206 @@
+"""The six commands."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+import fpeval
+from fpeval.cli.emit import Output
+from fpeval.cli.options import Command, flags, section
+from fpeval.core.errors import InputError, counted
+from fpeval.core.options import DEFAULT_CONF, Budget
+
+_INPUT = " ".join(map(section, ("Reading labels", "Reading predictions"))) + " split class config"
+_MODEL = section("Running weights").replace("stride", "")
+_MATCHING = "match-iou match group-by metadata"
+_FIGURES = f"{_INPUT} {_MODEL} {_MATCHING} map negatives-per-day out json markdown max-fpr max-fppi"
+_GUARANTEE = "min-recall min-precision confidence empirical"
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(fpeval.__version__, message="fpeval %(version)s")
+def cli() -> None:
+    """How often a YOLO detector raises a false alarm, which conf to ship, and whether a new
+    version is better.
+
+    \b
+    DATA is a data.yaml, a dataset or image folder, or an annotation file.
+    PRED is a predictions file or folder, an Ultralytics run folder, or weights.
+
+    Exit status: 0 done, 1 a budget or gate is not met, 2 bad input.
+    """
+
+
+def _budget(given: dict[str, Any]) -> dict[str, Any]:
+    """Take the budget's options out of `given`, and check them before any long work."""
+    budget = {field.name: given.pop(field.name) for field in fields(Budget) if field.name in given}
+    Budget(**budget)
+    return budget
+
+
+@cli.command(cls=Command, short_help="Figures at one conf; with limits, a release gate.")
+@click.argument("data")
+@click.argument("pred")
+@flags(_FIGURES, _GUARANTEE, "conf thresholds")
+def evaluate(data: str, pred: str, **given: Any) -> int:
+    """Count false positives and false alarms at one conf.
+
+    With limits, exit 1 unless each is shown to hold.
+
+    \b
+      fpeval evaluate data.yaml runs/detect/predict --class smoke
+      fpeval evaluate data.yaml best.pt --conf 0.4 --max-fpr 0.01
+    """
+    output, budget = Output.take(given), _budget(given)
+    if "conf" in given and "thresholds" in given:
+        source = click.get_current_context().get_parameter_source
+        if source("conf") == source("thresholds"):
+            raise InputError("Give --conf or --thresholds, not both.")
+        del given["thresholds" if source("conf") == ParameterSource.COMMANDLINE else "conf"]
+    conf = given.pop("conf", DEFAULT_CONF)
+    if "thresholds" in given:
+        conf = fpeval.Thresholds.load(given.pop("thresholds"))
+        given.setdefault("classes", list(conf.confs))
+    reading = fpeval.evaluate(data, pred, **given).at(conf, **budget)
+    output.reading(reading)
+    return int(not reading.passed)
+
+
+@cli.command(cls=Command, short_help="Figures at every conf; with a budget, the conf to ship.")
+@click.argument("data")
+@click.argument("pred")
+@flags(_FIGURES, _GUARANTEE, "confs test-split test-pred test-data")
+def sweep(data: str, pred: str, confs: list[float] | None = None, **given: Any) -> int:
+    """Tabulate the figures over conf, or choose the conf that holds a budget on new images.
+
+    \b
+      fpeval sweep data.yaml best.pt --class smoke
+      fpeval sweep data.yaml best.pt --class smoke --max-fpr 0.01 --out ship
+    """
+    output, budget = Output.take(given), _budget(given)
+    test = {
+        key: given.pop(f"test_{key}") for key in ("data", "pred", "split") if f"test_{key}" in given
+    }
+    if not Budget(**budget).limits:
+        if test:
+            raise InputError("A held-out split tests a chosen conf, so give a budget too.")
+        output.reading(fpeval.evaluate(data, pred, **given).sweep(confs))
+        return 0
+    if test and not {"data", "split"} & test.keys():
+        raise InputError("--test-pred needs --test-split, or --test-data.")
+    choice = fpeval.evaluate(data, pred, **given).choose(**budget)
+    if test:
+        if (
+            "pred" not in test
+            and choice.result.run.provenance.get("weights") != choice.result.run.source
+        ):
+            raise InputError("Give the predictions on the held-out split with --test-pred.")
+        own = {k: v for k, v in given.items() if k not in ("negatives", "negatives_pred", "split")}
+        held_out = fpeval.evaluate(
+            test.get("data", data), test.get("pred", pred), split=test.get("split"), **own
+        )
+        choice = choice.tested_on(held_out)
+    output.reading(choice.over(confs) if confs else choice)
+    return int(not choice.feasible)
+
+
+@cli.command(cls=Command, short_help="Versions side by side at an equal false-alarm budget.")
+@click.argument("data")
+@click.argument("preds", metavar="PRED PRED...", nargs=-1)
+@flags(_FIGURES, section("Comparison"), "conf")
+def compare(
+    data: str, preds: tuple[str, ...] = (), fail_if_worse: bool = False, **given: Any
+) -> int:
+    """Compare each PRED with the first, at an equal rate of false alarms.
+
+    Each run is read at its own conf for --max-fpr or --max-fppi; with neither, for the first
+    run's false positives per image at --conf.
+
+    \b
+      fpeval compare data.yaml old.pt new.pt --fail-if-worse
+      fpeval compare data.yaml best.pt best_int8.onnx --same-conf
+    """
+    output = Output.take(given)
+    comparison = fpeval.compare(data, *preds, **given)
+    output.comparison(comparison, gate=fail_if_worse)
+    return int(fail_if_worse and not comparison.passed)
+
+
+@cli.command(cls=Command, short_help="Run a model once and save its predictions.")
+@click.argument("data")
+@click.argument("model")
+@flags(
+    section("Running weights"),
+    "split images floor skip-unreadable all-negative out-file json config",
+)
+def predict(data: str, model: str, out: str, **given: Any) -> int:
+    """Run MODEL on DATA's images, or on videos, and save a file that is PRED everywhere.
+
+    A run that was stopped resumes where it was.
+
+    \b
+      fpeval predict data.yaml best.pt --out val.parquet
+    """
+    output = Output.take(given)
+    done = fpeval.predict(data, model, out, **given)
+    files = counted(done.files, "clip" if done.video else "image")
+    output.summary(
+        asdict(done),
+        f"Saved {counted(done.detections, 'detection')} to {out}: {files}, "
+        f"{done.files_with_detections:,} with any detection.",
+    )
+    return 0
+
+
+@cli.command(cls=Command, short_help="Write hard negatives as a YOLO dataset.")
+@click.argument("data")
+@click.argument("pred")
+@flags(_INPUT, _MODEL, _MATCHING, section("Mining"), "conf out-dataset json")
+def mine(data: str, pred: str, out: str, **given: Any) -> int:
+    """Copy the images with the worst false alarms, and their true labels, into a new dataset.
+
+    It mines the train split: mining val or test spoils them for evaluation.
+
+    \b
+      fpeval mine data.yaml best.pt --out hard
+    """
+    output = Output.take(given)
+    done = fpeval.mine(data, pred, out, **given)
+    lines = [
+        f"Wrote {counted(len(done.images), 'image')} with {counted(done.false_positives, 'false positive')}."
+    ]
+    if done.images:
+        yaml = Path(out, "combined.yaml" if done.combined else "data.yaml")
+        lines.append(f"Train with: yolo train model=best.pt {shlex.quote(f'data={yaml}')}")
+    output.summary(asdict(done), *lines)
+    return 0
+
+
+@cli.command(cls=Command, short_help="False-alarm events per hour of video.")
+@click.argument("clips")
+@click.argument("pred")
+@flags(
+    section("Alarms"),
+    section("Running weights"),
+    "class conf max-per-hour confidence empirical out json markdown config names all-negative",
+    "kpt-shape skip-unreadable pred-names floor score-column drop-unknown all-processed",
+)
+def video(clips: str, pred: str, **given: Any) -> int:
+    """Count alarm events on a video, or a folder of them.
+
+    PRED is weights, a file from `fpeval predict`, or Ultralytics' <video>_<n>.txt files.
+
+    \b
+      fpeval video clips best.pt --all-negative --rule 3/5
+      fpeval video clips best.pt --truth truth.csv --max-per-hour 1 --rule 1/1 --rule 3/5
+    """
+    output = Output.take(given)
+    result = fpeval.video(clips, pred, **given)
+    output.video(result)
+    return int(not result.passed)

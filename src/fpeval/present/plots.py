@@ -1,0 +1,152 @@
+"""The PNG plots."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fpeval.core.tables import Document
+from fpeval.present.blocks import printable
+from fpeval.present.series import Series
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+_DASHES = ("-", "--", "-.", ":")
+_TITLES = {
+    "precision": "Precision",
+    "recall": "Recall",
+    "fppi": "False positives per image",
+    "fpr": "Image-level false-positive rate",
+    "tpr": "Image-level true-positive rate",
+}
+_CURVES = {
+    "precision_recall.png": ("Precision against recall", "recall", "precision"),
+    "recall_fppi.png": ("Recall against false positives per image", "fppi", "recall"),
+    "roc.png": ("Image-level ROC", "fpr", "tpr"),
+}
+
+
+@dataclass(frozen=True)
+class Trace:
+    label: str
+    series: Series
+    point: Document
+
+
+def plot_writers(
+    traces: list[Trace], limits: dict[str, float]
+) -> dict[str, Callable[[Path], None]]:
+    has_boxes = "boxes" in traces[0].point
+    curves = {name: c for name, c in _CURVES.items() if has_boxes or name == "roc.png"}
+    metrics = ("fpr", "fppi", "recall") if has_boxes else ("fpr", "tpr")
+    writers = {name: partial(_curve, traces, limits, *curve) for name, curve in curves.items()}
+    return {**writers, "conf.png": partial(_against_conf, traces, limits, metrics)}
+
+
+def _part(figures: Document, metric: str) -> Any:
+    return figures["images" if metric in ("fpr", "tpr") else "boxes"]
+
+
+def _style(number: int) -> Document:
+    return {"color": COLOURS[number % len(COLOURS)], "linestyle": _DASHES[number % len(_DASHES)]}
+
+
+def _curve(
+    traces: list[Trace], limits: dict[str, float], title: str, x: str, y: str, path: Path
+) -> None:
+    figure, (axes,) = _figure(1, (6.4, 4.6))
+    for number, trace in enumerate(traces):
+        curve, grid, style = trace.series.curve, trace.series.grid, _style(number)
+        axes.plot(
+            curve[x],
+            curve[y],
+            drawstyle="steps-pre" if y == "precision" else "steps-post",
+            label=trace.label,
+            **style,
+        )
+        if (band := _part(grid, y).get(f"{y}_interval")) is not None:
+            axes.fill_between(_part(grid, x)[x], *band.T, color=style["color"], alpha=0.12, lw=0)
+        elif (band := _part(grid, x).get(f"{x}_interval")) is not None:
+            axes.fill_betweenx(_part(grid, y)[y], *band.T, color=style["color"], alpha=0.12, lw=0)
+        _mark(axes, _part(trace.point, x)[x], _part(trace.point, y)[y], style["color"])
+    if x == "fppi" and any((trace.series.curve[x] > 0).any() for trace in traces):
+        axes.set_xscale("log")
+    elif x != "fppi":
+        axes.set_xlim(-0.01, 1.01)
+    axes.set(title=title, xlabel=_TITLES[x], ylabel=_TITLES[y], ylim=(0, 1.02))
+    if x in limits:
+        axes.axvline(limits[x], color="#444", lw=1, ls=":", label="budget")
+    if y in limits:
+        axes.axhline(limits[y], color="#444", lw=1, ls=":", label="budget" * (x not in limits))
+    _save(figure, axes, path)
+
+
+def _against_conf(
+    traces: list[Trace], limits: dict[str, float], metrics: tuple[str, ...], path: Path
+) -> None:
+    figure, panels = _figure(len(metrics), (6.4, 2.7 * len(metrics)))
+    for axes, metric in zip(panels, metrics, strict=True):
+        for number, trace in enumerate(traces):
+            grid, style = trace.series.grid, _style(number)
+            values = _part(grid, metric)
+            axes.plot(grid["conf"], values[metric], label=trace.label, **style)
+            axes.fill_between(
+                grid["conf"],
+                *values[f"{metric}_interval"].T,
+                color=style["color"],
+                alpha=0.12,
+                lw=0,
+            )
+            _mark(axes, trace.point["conf"], _part(trace.point, metric)[metric], style["color"])
+        if metric in limits:
+            axes.axhline(limits[metric], color="#444", lw=1, ls=":", label="budget")
+        axes.set(title=_TITLES[metric], xlim=(0, 1), ylim=(0, None))
+    panels[-1].set_xlabel("conf")
+    _save(
+        figure,
+        next((a for a, m in zip(panels, metrics, strict=True) if m in limits), panels[0]),
+        path,
+    )
+
+
+def _figure(rows: int, size: tuple[float, float]) -> tuple[Any, Any]:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=size, dpi=130, layout="constrained")
+    panels = np.atleast_1d(figure.subplots(rows))
+    for axes in panels:
+        axes.grid(color="#e6e6e6")
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure, panels
+
+
+def _mark(axes: Any, x: float | None, y: float | None, colour: str) -> None:
+    if x is not None and y is not None:
+        axes.plot(x, y, "o", color=colour, markeredgecolor="white", markersize=8, clip_on=x <= 0)
+
+
+def _save(figure: Any, axes: Any, path: Path) -> None:
+    lines = [
+        line
+        for line in axes.lines
+        if line.get_label() and not line.get_label().startswith("_child")
+    ]
+    legend = axes.legend(
+        lines,
+        ["."] * len(lines),
+        title="dot: operating point; band: 95%",
+        title_fontsize=8,
+        fontsize=9,
+    )
+    # Set afterwards, so that a name with "$" or a leading "_" is shown as it is.
+    for text, line in zip(legend.get_texts(), lines, strict=True):
+        text.set(text=printable(line.get_label())[:40], parse_math=False)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(path, format="png")

@@ -1,0 +1,52 @@
+"""What the plots and the report draw of one target. Its size does not depend on the data's."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from fpeval.api.reading import Reading
+from fpeval.core.tables import Columns, Document, Ints
+from fpeval.count.rates import alarm_figures, box_figures
+
+CURVE_POINTS = 80
+
+
+@dataclass(frozen=True)
+class Series:
+    """`grid` has the exact figures at each conf of the slider; `curve` has exact points, thinned."""
+
+    grid: Document
+    curve: Columns
+
+
+def series(reading: Reading, name: str | None, lowest: float) -> Series:
+    tally = reading.result.tally(name)
+    confs = np.arange(100, math.ceil(round(100 * lowest, 6)) - 1, -1) / 100
+    steps = tally.steps()
+    places = [
+        steps.searchsorted(_spread(events), "right")
+        for events in (tally.hits, tally.false_alarms, tally.false_boxes)
+    ]
+    kept = steps[np.unique(np.concatenate(places).clip(0, len(steps) - 1))]
+    boxes, alarms = box_figures(tally, kept), alarm_figures(tally, kept)
+    curve = {key: boxes[key] for key in ("precision", "recall", "fppi")}
+    return Series(
+        reading.columns(name, confs), curve | {key: alarms[key] for key in ("fpr", "tpr")}
+    )
+
+
+def _spread(events: Ints) -> Ints:
+    """Some of the events, evenly on a linear and on a logarithmic axis."""
+    if len(events) <= CURVE_POINTS:
+        return events
+    even = np.linspace(1, len(events), CURVE_POINTS // 2)
+    return events[
+        np.r_[even, np.geomspace(1, len(events), CURVE_POINTS // 2)].round().astype(int) - 1
+    ]
+
+
+def lowest_conf(readings: list[Reading]) -> float:
+    return max(reading.result.floor.conf for reading in readings)

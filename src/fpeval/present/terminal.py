@@ -1,0 +1,58 @@
+"""Blocks on a terminal, in at most 100 columns."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from fpeval.present.blocks import Block, Sheet, printable
+
+WIDTH = 100
+_STYLES = {
+    "answer": "bold",
+    "quiet": "dim",
+    "good": "bold green",
+    "bad": "bold red",
+    "command": "cyan",
+}
+
+
+def show(blocks: Iterable[Block]) -> None:
+    console = Console(file=sys.stdout, width=WIDTH, highlight=False, markup=False, emoji=False)
+    with console.capture() as captured:
+        for number, block in enumerate(filter(None, blocks)):
+            if number:
+                console.line()
+            if isinstance(block, Sheet):
+                console.print(Text(printable(block.title), "bold"), _table(block))
+                continue
+            for line in block:
+                text = Text(printable(line.text), _STYLES.get(line.tone, ""))
+                console.print(text, soft_wrap=line.tone == "command")
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def _table(sheet: Sheet) -> Table:
+    table = Table(
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        pad_edge=False,
+        collapse_padding=True,
+        header_style="dim",
+    )
+    for place, header in enumerate(sheet.headers):
+        text = place < sheet.text_columns
+        table.add_column(
+            Text(header),
+            justify="left" if text else "right",
+            overflow="fold",
+            max_width=max(24, WIDTH - 14 * len(sheet.headers)) if text else None,
+        )
+    for row in sheet.rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    return table
