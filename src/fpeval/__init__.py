@@ -1,4 +1,4 @@
-"""How often a detector raises a false alarm, which conf to ship, and whether a new one is better."""
+"""How often a detector raises a false alarm, which conf to ship, and which version is better."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

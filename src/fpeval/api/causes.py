@@ -64,7 +64,7 @@ def causes(result: Result, kept: Tally) -> Document:
 def suspects(result: Result, kept: Tally) -> Ints:
     """Confident boxes on background, by falling score: often objects that nobody labelled."""
     rows = kept.rows[kept.false_boxes[kept.score[kept.false_boxes] > REVIEW_SCORE]]
-    return rows[result.diagnosis(REVIEW_SCORE).type[rows] == BACKGROUND]
+    return np.compress(result.types_of(rows).type[rows] == BACKGROUND, rows)
 
 
 def review_list(result: Result, rows: Ints) -> list[Document]:
@@ -86,4 +86,4 @@ def _unit(result: Result) -> Floats:
     sizes = result.dataset.images.sizes
     if result.dataset.normalised:
         return np.full(len(sizes), float(REFERENCE_AREA))
-    return np.nan_to_num(REFERENCE_AREA / sizes.prod(axis=1), nan=1)
+    return np.asarray(np.nan_to_num(REFERENCE_AREA / sizes.prod(axis=1), nan=1))

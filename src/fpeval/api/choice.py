@@ -107,7 +107,7 @@ class Choice(Reading):
         if shared.any():
             test = test.on_images(~shared)
             notes.append(
-                f"Left out of the test figures: {counted(int(shared.sum()), 'image')} in both splits."
+                f"The test figures leave out {counted(int(shared.sum()), 'image')} in both splits."
             )
         confs = {name: test.check_conf(conf) for name, conf in self.confs.items()}
         reading = Reading(result=test, confs=confs, conf=test.check_conf(self.decisions[None].conf))

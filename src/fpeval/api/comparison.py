@@ -133,7 +133,7 @@ class Comparison:
         return failures
 
     def changes(self, run: int = 1) -> Changes:
-        """What changed from the baseline to another run, at the confs that the classes are read at."""
+        """What changed from the baseline to another run, with each class at its own conf."""
         return self._changes[run - 1]
 
     def to_dict(self) -> Document:
@@ -144,7 +144,7 @@ class Comparison:
             "settings": self.settings,
             "notes": list(dict.fromkeys(notes)),
             "runs": runs,
-            "differences": self._differences(),
+            "differences": self.differences(),
             "changes": [row for run in range(1, len(runs)) for row in self._change_counts(run)],
             "likely_missing_labels": self._review_list(),
             "gate": {"passed": self.passed, "failures": self.failures},
@@ -155,7 +155,8 @@ class Comparison:
         first, *others = self.readings
         return [Changes.between(first.result, first.kept, o.result, o.kept) for o in others]
 
-    def _differences(self) -> list[Document]:
+    def differences(self) -> list[Document]:
+        """Each run against the first: a row per class and metric, as in the document."""
         measured, baseline = self.measured, self.readings[0].result
         metrics = METRICS if baseline.dataset.has_boxes else ("recall", "fpr")
         return [

@@ -162,8 +162,8 @@ def _from_text(clips: Images, text: Predictions, options: Options, notes: list[s
         and (2 * number <= frames[clip] + 1)[counts].all()
     ):
         raise InputError(
-            f"No detection of {text.source} lies in the second half of a clip, as when `vid_stride` "
-            "was used. Give it with --stride, or --stride 1 if every frame was processed."
+            f"No detection of {text.source} lies in the second half of a clip, as with "
+            "`vid_stride`. Give it with --stride, or --stride 1 if every frame was processed."
         )
     nested = np.array(["/" in name for name in clips.names])
     if (
@@ -173,8 +173,8 @@ def _from_text(clips: Images, text: Predictions, options: Options, notes: list[s
         and not options.all_processed
     ):
         raise InputError(
-            f"{text.source} has no detections for the clips in subfolders, which `yolo predict` does "
-            "not enter. Add --all-processed if they were processed and are clean."
+            f"{text.source} has no detections for the clips in subfolders, which `yolo predict` "
+            "does not enter. Add --all-processed if they were processed and are clean."
         )
     frame = np.where(counts, (np.cumsum(frames) - frames)[clip] + number - 1, -1)
     footage = Footage.of(

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from pyarrow import parquet
 
 from fpeval.core.errors import InputError, counted
 from fpeval.core.files import atomic
@@ -28,8 +27,6 @@ from fpeval.read.images import (
 from fpeval.read.labels.layout import data_yaml_of, find_splits
 from fpeval.read.predictions import saved
 from fpeval.read.predictions.layout import weights_in
-
-ROWS_PER_GROUP = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -61,16 +58,7 @@ def predict(data: PathLike, model: PathLike, out: PathLike, **options: Any) -> P
 
     detections = with_detections = unreadable = 0
     waiting: list[Any] = []
-    schema = parquet.read_schema(shards[0])
-    with (
-        atomic(out) as partial,
-        parquet.ParquetWriter(
-            partial,
-            schema,
-            write_page_checksum=True,
-            use_dictionary=["image", "class_name", "problem", "width", "height", "class_id"],
-        ) as writer,
-    ):
+    with atomic(out) as partial, saved.writer(partial, saved.schema_for(header)) as writer:
         for shard in shards:
             with open_parquet(shard) as file:
                 waiting.append(table := file.read())
@@ -78,8 +66,8 @@ def predict(data: PathLike, model: PathLike, out: PathLike, **options: Any) -> P
             detections += len(found)
             with_detections += len(dictionary(found["image"])[1])
             unreadable += table["width"].null_count
-            if sum(map(len, waiting)) >= ROWS_PER_GROUP or shard == shards[-1]:
-                writer.write_table(pa.concat_tables(waiting), ROWS_PER_GROUP)
+            if sum(map(len, waiting)) >= saved.ROWS_PER_GROUP or shard == shards[-1]:
+                writer.write_table(pa.concat_tables(waiting), saved.ROWS_PER_GROUP)
                 waiting.clear()
     if unreadable:
         notes.append(

@@ -32,7 +32,7 @@ R = TypeVar("R", bound="Reading")
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
-    """`confs` is each class's conf, and `conf` the overall one: None if the classes keep their own."""
+    """`confs` is each class's conf, and `conf` the overall one: None if each keeps its own."""
 
     result: Result = field(repr=False)
     confs: dict[str, float]
@@ -126,7 +126,7 @@ class Reading:
         return listings.images(self.result, self.kept)
 
     def causes(self) -> Document:
-        """Where the false positives come from: type, confusion, size, slices, spots, calibration."""
+        """Where the false positives come from: by type, class, size, slice and spot."""
         return causes(self.result, self.kept)
 
     @property
@@ -193,7 +193,7 @@ class Reading:
         if result.floor.hides(lowest):
             warnings.append(
                 f"conf {lowest:g} is below {result.floor.conf:g}, where the saved scores end, so "
-                "there may be more false alarms. If the export's conf was lower, give it with --floor."
+                "there may be more false alarms. If the export's conf was lower, give --floor."
             )
         if result.groups.clustered and len(result.groups.sizes) < MIN_GROUPS:
             warnings.append(

@@ -173,7 +173,8 @@ def mine(data: str, pred: str, out: str, **given: Any) -> int:
     output = Output.take(given)
     done = fpeval.mine(data, pred, out, **given)
     lines = [
-        f"Wrote {counted(len(done.images), 'image')} with {counted(done.false_positives, 'false positive')}."
+        f"Wrote {counted(len(done.images), 'image')} with "
+        f"{counted(done.false_positives, 'false positive')}."
     ]
     if done.images:
         yaml = Path(out, "combined.yaml" if done.combined else "data.yaml")

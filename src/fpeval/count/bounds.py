@@ -19,20 +19,24 @@ from fpeval.match.pairs import stable_order
 
 MIN_GROUPS = 30
 # Above the top false boxes nothing shows how they cluster, so look down to this many units.
-UNITS_TO_SEE_BURSTS = 5
+IMAGES_TO_SEE_BURSTS, GROUPS_TO_SEE_BURSTS = 5, 12
 
 S = TypeVar("S", bound="Share")
 
 
 @dataclass(frozen=True)
 class Share:
-    """`x` events out of `n`, with the sums over units of x squared, x times n and n squared."""
+    """`x` events out of `n`, with the sums over units of x squared, x times n and n squared.
+
+    The extra unit is of typical size, or holds `burst` false boxes if that is more.
+    """
 
     x: Array
     n: Array
     xx: Array
     xn: Array
     nn: Array
+    burst: Array | float = 0
 
     def times(self: S, factor: Array | float) -> S:
         """The same evidence, had `factor` times as many units been seen."""
@@ -59,12 +63,15 @@ class Share:
         """Two-sided at 95%, as (..., 2)."""
         return np.stack([self.lower(0.975), self.upper(0.975)], axis=-1)
 
+    def _extra(self) -> Floats:
+        return np.maximum(ratio(self.nn, self.n), self.burst)
+
     def _scatter(self, mean: Floats) -> Floats:
         scatter: Floats = self.xx - 2 * mean * self.xn + mean**2 * self.nn
         return scatter
 
     def _beta(self) -> tuple[Floats, Floats]:
-        extra = ratio(self.nn, self.n)
+        extra = self._extra()
         total = self.n + extra
         mean = self.x / total
         scatter = self._scatter(mean) + (mean * extra) ** 2
@@ -72,54 +79,65 @@ class Share:
         return mean * trials, (1 - mean) * trials
 
 
-@dataclass(frozen=True)
 class Rate(Share):
-    """Events per `n`, of which a unit can have any number; `burst` is the most to expect of one."""
-
-    burst: Array
+    """Events per `n`, of which a unit can have any number."""
 
     def lower(self, confidence: Array | float) -> Floats:
-        return np.where(self.x > 0, self._gamma(0, 1 - confidence), ratio(0, self.n))
+        return gamma_quantile(self.x, self._variance(), 0, 1 - confidence) / self.n
 
     def upper(self, confidence: Array | float) -> Floats:
-        return self._gamma(self.burst, confidence)
+        return gamma_quantile(self.x, self._variance(), self._extra(), confidence) / self.n
 
-    def _gamma(self, extra: Array | float, level: Array | float) -> Floats:
-        # Fay and Feuer's gamma bound, with the variance between units and never below Poisson's.
-        from scipy.special import gammaincinv
+    def _variance(self) -> Floats:
+        return np.maximum(self._scatter(self.x / self.n), self.x)
 
-        mean = self.x + extra
-        scale = ratio(np.maximum(self._scatter(ratio(self.x, self.n)), self.x) + extra**2, mean)
-        return ratio(scale * gammaincinv(mean / scale, level), self.n)
+
+def gamma_quantile(
+    events: Array, variance: Array, extra: Array | float, level: Array | float
+) -> Floats:
+    """Fay and Feuer's bound on a count. It is Poisson's exact one if `variance` is `events`."""
+    from scipy.special import gammaincinv
+
+    mean = events + extra
+    scale = ratio(variance + extra**2, mean)
+    return np.where(mean > 0, scale * gammaincinv(mean / scale, level), 0)
+
+
+def extrapolated(burst: Array | float) -> Array | float:
+    """Bursts have long tails, so the next may be twice the largest so far. Lone events stay 1."""
+    return 2 * burst - 1
 
 
 def evidence(tally: Tally, metric: str, kept: Ints) -> Share:
     """What the data say of `metric` at each of the rising prefixes `kept`."""
     if metric == "precision":
         judged = np.flatnonzero(tally.verdict[: kept.max(initial=0)] != IGNORED)
-        return _share_of_kept(tally, judged, tally.verdict.take(judged) == HIT, kept)
+        share = _share_of_kept(tally, judged, tally.verdict.take(judged) == HIT, kept)
+        return replace(share, burst=_false_boxes(tally, kept)[-1])
     if metric == "ppv":
         alarms = np.union1d(tally.true_alarms, tally.false_alarms)
         return _share_of_kept(tally, alarms, np.isin(alarms, tally.true_alarms), kept)
-    events = {
-        "fpr": "false_alarms",
-        "tpr": "true_alarms",
-        "recall": "hits",
-        "fppi": "false_boxes",
-    }[metric]
-    ranks: Ints = getattr(tally, events)
-    x, sizes = count(ranks, kept), unit_sizes(tally, metric)
-    ahead = _events_to_see_bursts(tally, ranks) if metric == "fppi" else 0
-    seen = int(x.max(initial=ahead))
-    unit = tally.groups.of_image.take(tally.image.take(ranks[:seen]))
+    burst: Array | float = 0
+    if metric == "fppi":
+        x, unit, earlier, burst = _false_boxes(tally, kept)
+    else:
+        ranks = {"fpr": tally.false_alarms, "tpr": tally.true_alarms, "recall": tally.hits}[metric]
+        x = count(ranks, kept)
+        unit = tally.units(ranks[: x.max(initial=0)])
+        (earlier,) = _earlier_in_unit(unit)
+    sizes = unit_sizes(tally, metric)
+    sums = _running(2 * earlier + 1)[x], _running(sizes.take(unit))[x], np.square(sizes).sum()
+    return (Rate if metric == "fppi" else Share)(x, sizes.sum(), *sums, burst)
+
+
+def _false_boxes(tally: Tally, kept: Ints) -> tuple[Ints, Ints, Ints, Array | float]:
+    """Their count; each one's unit and how many came before it there; and the burst to fear."""
+    ranks = tally.false_boxes
+    x, ahead = count(ranks, kept), _events_to_see_bursts(tally, ranks)
+    unit = tally.units(ranks[: x.max(initial=ahead)])
     (earlier,) = _earlier_in_unit(unit)
-    n, nn = sizes.sum(), np.square(sizes).sum()
-    sums = x, n, _running(2 * earlier + 1)[x], _running(sizes.take(unit))[x], nn
-    if metric != "fppi":
-        return Share(*sums)
-    largest = np.concatenate([[0], np.maximum.accumulate(earlier + 1)])
-    burst = largest[np.maximum(x, ahead)]
-    return Rate(*sums, np.maximum(burst, nn / n))
+    largest = np.concatenate([[1], np.maximum.accumulate(earlier + 1)])
+    return x, unit, earlier, extrapolated(largest[np.maximum(x, ahead)])
 
 
 def unit_sizes(tally: Tally, metric: str) -> Floats:
@@ -135,12 +153,12 @@ def unit_sizes(tally: Tally, metric: str) -> Floats:
 
 
 def too_few_groups(tally: Tally, metric: str) -> bool:
-    return tally.groups.clustered and np.count_nonzero(unit_sizes(tally, metric)) < MIN_GROUPS
+    return tally.groups.clustered and int(np.count_nonzero(unit_sizes(tally, metric))) < MIN_GROUPS
 
 
 def _share_of_kept(tally: Tally, judged: Ints, hit: Array, kept: Ints) -> Share:
     """The share of the kept events `judged` that are hits: its denominator grows too."""
-    boxes, hits = _earlier_in_unit(tally.groups.of_image.take(tally.image.take(judged)), hit)
+    boxes, hits = _earlier_in_unit(tally.units(judged), hit)
     n = count(judged, kept)
     steps = hit * (2 * hits + 1), hits + hit * (boxes + 1), 2 * boxes + 1
     return Share(count(judged[hit], kept), n, *(_running(step)[n] for step in steps))
@@ -148,9 +166,10 @@ def _share_of_kept(tally: Tally, judged: Ints, hit: Array, kept: Ints) -> Share:
 
 def _events_to_see_bursts(tally: Tally, ranks: Ints) -> int:
     units: set[int] = set()
+    enough = GROUPS_TO_SEE_BURSTS if tally.groups.clustered else IMAGES_TO_SEE_BURSTS
     for seen, rank in enumerate(ranks, start=1):
         units.add(tally.groups.of_image[tally.image[rank]])
-        if len(units) == UNITS_TO_SEE_BURSTS:
+        if len(units) == enough:
             return seen
     return len(ranks)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from fpeval.core.errors import InputError
 from fpeval.core.tables import Array, Bools, Floats, Ints
-from fpeval.count.tally import ratio
+from fpeval.count.bounds import extrapolated, gamma_quantile
 
 HOUR = 3600.0
 # Frame times carry rounding, and a gap of exactly the cooldown must not count as less.
@@ -79,7 +79,7 @@ class Truth:
         starts = np.maximum(self.start[order], np.append(0, ends[:-1]))
         covered = np.cumsum(ends - starts)
         knots = np.c_[starts, ends].ravel(), np.c_[covered - (ends - starts), covered].ravel()
-        return np.interp(moments, *knots)
+        return np.asarray(np.interp(moments, *knots))
 
 
 @dataclass(frozen=True)
@@ -186,10 +186,7 @@ class Alarm:
 
         `growth` asks what it would be on that many times the footage, at the same rate.
         """
-        from scipy.special import gammaincinv
-
-        spread = self.dispersion(events)
-        shape = events.false.sum() * growth / spread + (level > 0.5)
-        quantile = np.where(shape > 0, gammaincinv(shape, level), 0)
-        hours = self.free_hours * growth
-        return ratio(np.where(np.greater(hours, 0), spread * quantile, 0), hours)
+        spread, false = self.dispersion(events), np.asarray(events.false.sum() * growth)
+        extra = extrapolated(spread) if level > 0.5 else 0
+        hours = (self.free_hours or np.nan) * growth
+        return gamma_quantile(false, spread * false, extra, level) / hours

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from fpeval.core.tables import Array, Floats, Ints
 from fpeval.count.bounds import unit_sizes
@@ -38,8 +39,6 @@ def unweighted(units: int) -> Floats:
 
 def _running_sums(unit: Ints, cuts: Ints, weights: Floats) -> Floats:
     """The weight of the first `cuts[i]` events, as (cuts, resamples)."""
-    from scipy.sparse import csr_array
-
     used = unit[: cuts[-1] if len(cuts) else 0]
     starts = np.append(0, cuts).astype(np.int32)
     between = csr_array((np.ones(len(used), np.float32), used, starts), (len(cuts), len(weights)))
@@ -53,7 +52,7 @@ class _Events:
     def __init__(self, tally: Tally, ranks: Ints, weights: Floats) -> None:
         self.tally, self.ranks, self.weights = tally, ranks, weights
         self.unit = np.full((len(ranks) // BLOCK + 1) * BLOCK, len(weights) - 1, np.int32)
-        self.unit[: len(ranks)] = tally.groups.of_image.take(tally.image.take(ranks))
+        self.unit[: len(ranks)] = tally.units(ranks)
         self.before = _running_sums(self.unit, np.arange(0, len(self.unit), BLOCK), weights)
         self.resample = np.arange(weights.shape[1])
 
@@ -76,7 +75,7 @@ class _Events:
             further = np.minimum(block + (1 << power), len(self.before) - 1)
             block = np.where(self.before[further, self.resample] <= allowed, further, block)
         spare = (allowed - self.before[block, self.resample]).astype(np.float32)
-        fitting = np.count_nonzero(self._block(block) @ _FIRST[1:].T <= spare[..., None], axis=-1)
+        fitting = np.count_nonzero(self._block(block).cumsum(axis=-1) <= spare[..., None], axis=-1)
         return self.tally.most_within(self.ranks, block * BLOCK + fitting)
 
 
@@ -96,12 +95,12 @@ class Resampled:
         """Each metric's denominator."""
         metrics = ("recall", "fppi", "fpr")
         sizes = np.array([unit_sizes(self.tally, metric) for metric in metrics], np.float32)
-        return dict(zip(metrics, (sizes @ self.weights[:-1]).astype(np.float64), strict=True))
+        totals = csr_array(sizes) @ self.weights[:-1]
+        return dict(zip(metrics, totals.astype(np.float64), strict=True))
 
     @cached_property
     def _found(self) -> Floats:
-        tally = self.tally
-        unit = tally.groups.of_image.take(tally.image.take(tally.hits))
+        unit = self.tally.units(self.tally.hits)
         return _running_sums(unit, np.arange(len(unit) + 1), self.weights)
 
     def rate(self, metric: str, kept: Ints) -> Floats:

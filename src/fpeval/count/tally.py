@@ -54,6 +54,10 @@ class Tally:
     def labels(self) -> int:
         return int(np.count_nonzero(self.label_ordinary))
 
+    def units(self, ranks: Ints) -> Ints:
+        """The independent unit, an image or a group, of the detection at each rank."""
+        return self.groups.of_image.take(self.image.take(ranks))
+
     def image_states(self) -> Ints:
         states = np.full(self.images, NEGATIVE, np.int8)
         states[self.label_image] = EXCLUDED

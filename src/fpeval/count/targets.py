@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fpeval.core.tables import ORDINARY, Detections, Groups, Ints, Labels
+from fpeval.core.tables import ORDINARY, Array, Detections, Groups, Ints, Labels
 from fpeval.count.tally import Tally
 from fpeval.match.pairs import rank
 
@@ -41,7 +41,7 @@ class Targets:
         label_rows = self._by_class(self.labels.cls.astype(np.uint16))
         return [self._tally(ranked.take(places[c]), label_rows[c]) for c in self.classes]
 
-    def _by_class(self, cls: np.typing.NDArray[np.uint16]) -> list[Ints]:
+    def _by_class(self, cls: Array) -> list[Ints]:
         # NumPy radix-sorts 16-bit keys.
         order = np.argsort(cls, kind="stable")
         return list(np.split(order, cls.take(order).searchsorted(np.arange(1, self.class_count))))

@@ -63,7 +63,7 @@ class Differences:
         tested = np.zeros(self.harm.shape, bool)
         tested[:, 1:, [METRICS.index(metric) for metric in metrics]] = True
         tested &= self.usable
-        worse = tested & (np.minimum(HARM * self.low, HARM * self.high) > 0)
+        worse: Bools = tested & (np.minimum(HARM * self.low, HARM * self.high) > 0)
         for family in (slice(None, -1), slice(-1, None)):
             largest = np.nan_to_num(self.chance[family][tested[family]]).max(axis=0, initial=0)
             worse[family] &= self.harm[family] > np.quantile(largest, 0.975)
@@ -91,8 +91,8 @@ def differences(
     for t, (baseline, *_) in enumerate(targets):
         for m, metric in enumerate(_DENOMINATORS):
             sizes = unit_sizes(baseline, metric)
-            step[t, 0, m] = ratio(sizes @ sizes, sizes.sum() ** 2)
-            degrees[t, 0, m] = max(np.count_nonzero(sizes) - 1, 1)
+            step[t, 0, m] = ratio(np.square(sizes).sum(), sizes.sum() ** 2)
+            degrees[t, 0, m] = max(int(np.count_nonzero(sizes)) - 1, 1)
             usable[t, 0, m] = not too_few_groups(baseline, metric)
     # Resampling shows no spread where nothing differed by luck, so add one unit's worth of it.
     centred = deltas - mean_of_defined(np.moveaxis(deltas, -1, 0))[..., None]

@@ -36,7 +36,7 @@ class Gate:
 
 
 def show(metric: str, value: float) -> str:
-    return f"{value:.3g}" if metric == "fppi" else f"{100 * value:.4g}%"
+    return f"{value:.4g}" if metric == "fppi" else f"{100 * value:.3g}%"
 
 
 def within(metric: str, values: Array, limit: float) -> Bools:

@@ -93,7 +93,8 @@ def _lowest_conf(
     if shown is None and limit:
         return seen, (
             f"{limit:g} an hour at {confidence * 100:.4g}% needs at least "
-            f"{-math.log(1 - confidence) / limit:.3g} hours of target-free footage; you have {hours:.3g}."
+            f"{-math.log(1 - confidence) / limit:.3g} hours of target-free footage; "
+            f"you have {hours:.3g}."
         )
     if not limit and not budget.empirical:
         return seen, "No amount of footage can show a rate of 0; see --empirical."

@@ -12,7 +12,6 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 import pyarrow as pa
-from pyarrow import parquet
 
 from fpeval.core.tables import Array, Document, Shape
 from fpeval.infer.model import Model, Spec, contained, load
@@ -67,12 +66,9 @@ def run_shard(spec: Spec, shard: Shard, device: str | None) -> tuple[bytes, list
         ultralytics=spec.ultralytics,
         settings=model.settings,
     )
-    schema = saved.VIDEO_SCHEMA if shard.video else saved.IMAGE_SCHEMA
-    table = _table(
-        seen, facts, model.names, schema.with_metadata({saved.KEY: msgspec.json.encode(header)})
-    )
-    file = pa.BufferOutputStream()
-    parquet.write_table(table, file, write_page_checksum=True)
+    table, file = _table(seen, facts, header), pa.BufferOutputStream()
+    with saved.writer(file, table.schema) as writer:
+        writer.write_table(table)
     unreadable = [path for path, one in zip(shard.paths, seen, strict=False) if not one.size]
     return file.getvalue().to_pybytes(), unreadable
 
@@ -116,16 +112,16 @@ def _ahead(items: Iterator[T], count: int) -> Iterator[T]:
             yield item
 
 
-def _table(seen: list[_Seen], facts: Document, names: list[str], schema: Any) -> Any:
+def _table(seen: list[_Seen], facts: Document, header: saved.Header) -> Any:
     parts = [_NOTHING if one.rows is None or not len(one.rows) else one.rows for one in seen]
     rows, owner = np.concatenate(parts), np.arange(len(seen)).repeat([len(p) for p in parts])
     empty = np.isnan(rows[:, 5])
     facts["width"], facts["height"] = zip(*(one.size or (None, None) for one in seen), strict=True)
-    columns = {k: pa.array(v, schema.field(k).type).take(owner) for k, v in facts.items()}
+    columns = {k: pa.array(v).take(owner) for k, v in facts.items()}
     for place, name in enumerate((*saved.CORNERS, "score")):
         columns[name] = pa.array(rows[:, place], mask=empty)
     columns["class_id"] = pa.array(np.nan_to_num(rows[:, 5]).astype(np.int32), mask=empty)
-    columns["class_name"] = pa.array(names).take(columns["class_id"])
+    columns["class_name"] = pa.array(header.names).take(columns["class_id"])
     columns["segmentation"] = pa.array(
         [
             shape and msgspec.json.encode([polygon.ravel().round(3).tolist() for polygon in shape])  # type: ignore[union-attr]
@@ -134,5 +130,4 @@ def _table(seen: list[_Seen], facts: Document, names: list[str], schema: Any) ->
         ],
         pa.string(),
     )
-    blank = {field.name: pa.nulls(len(rows), field.type) for field in schema}
-    return pa.table(blank | columns, schema)
+    return saved.table_of(columns, header)

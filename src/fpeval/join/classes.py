@@ -192,7 +192,7 @@ def _by_name(
     dataset: Dataset, predictions: Predictions, used: list[int], notes: list[str]
 ) -> dict[int, int]:
     rows: dict[str, int] = {}
-    for spell in (str.strip, name_key, lambda name: _YAML_BOOLEANS.get(name_key(name), name)):
+    for spell in (str.strip, name_key, _as_ultralytics_reads):
         for row, name in enumerate(dataset.names):
             rows.setdefault(spell(name), row)
     joined = {
@@ -202,17 +202,19 @@ def _by_name(
     shared = set(joined.values()) - {MODEL_ONLY}
     if not shared:
         raise InputError(
-            f"No class of {predictions.source} ({some(predictions.names.values(), 5)}) is among the "
-            f"labels' ({some(dataset.names, 5)}). Rename them on one side so that they agree."
+            f"No class of {predictions.source} ({some(predictions.names.values(), 5)}) is among "
+            f"the labels' ({some(dataset.names, 5)}). Rename them on one side."
         )
     if extra := [predictions.names[cls] for cls, row in joined.items() if row == MODEL_ONLY]:
-        notes.append(
-            f"Left out {counted(len(extra), 'class')} only the model knows: {some(extra)}."
-        )
+        notes.append(f"Left out classes that only the model knows: {some(extra)}.")
     unknown = [name for row, name in enumerate(dataset.names) if row not in shared]
     if predictions.ordered and unknown:
         notes.append(f"The model has no class {some(unknown)}, so it misses all of those.")
     return {cls: joined.get(cls, UNKNOWN) for cls in used}
+
+
+def _as_ultralytics_reads(name: str) -> str:
+    return _YAML_BOOLEANS.get(name_key(name), name)
 
 
 def _only_class(dataset: Dataset, source: str, options: Options) -> int:

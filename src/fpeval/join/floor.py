@@ -56,4 +56,5 @@ def _inferred(lowest: Floats) -> float:
         return 0.0
     # Just under the lowest score, to three digits.
     digits = 2 - math.floor(math.log10(lowest[0]))
-    return round((math.ceil(float(lowest[0]) * 10**digits * (1 - 1e-6)) - 1) / 10**digits, digits)
+    scale = 10.0**digits
+    return round((math.ceil(float(lowest[0]) * scale * (1 - 1e-6)) - 1) / scale, digits)

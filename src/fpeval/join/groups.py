@@ -61,8 +61,8 @@ def group_images(
     if "" in values:
         columns = f" The metadata's columns are: {some(facts, 8)}." if facts else ""
         raise InputError(
-            f"--group-by {group_by!r} gives no group for {images.names[values.index('')]}. It takes "
-            f"`folder`, a column of --metadata, or a regex that fits every path.{columns}"
+            f"--group-by {group_by!r} gives no group for {images.names[values.index('')]}. "
+            f"It takes `folder`, a column of --metadata, or a regex that fits every path.{columns}"
         )
     return Groups.by(values)
 

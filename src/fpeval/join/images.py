@@ -81,7 +81,7 @@ class ImageIndex:
         best = [row for row, fit in fits.items() if fit == closest]
         if len(best) > 1:
             raise InputError(
-                f"The name {name!r} fits several images: {some(self.images.names[r] for r in best)}. "
+                f"{name!r} fits several images: {some(self.images.names[r] for r in best)}. "
                 "Pass the weights, or save predictions with `fpeval predict`, which keeps folders."
             )
         return best[0], closest

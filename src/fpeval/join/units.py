@@ -18,7 +18,7 @@ B = TypeVar("B", bound=Boxes)
 
 def learn_sizes(images: Images, rows: Ints, options: Options) -> Ints:
     """Fill in the sizes of `rows` from the files or `--image-size`; give the rows still unknown."""
-    unknown = rows[np.isnan(images.sizes[rows, 0])]
+    unknown: Ints = rows[np.isnan(images.sizes[rows, 0])]
     if images.paths:
         images.sizes[unknown] = read_sizes([images.paths[row] for row in unknown])
         unknown = unknown[np.isnan(images.sizes[unknown, 0])]

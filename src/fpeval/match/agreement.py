@@ -13,7 +13,7 @@ SAMPLE = 2000
 
 
 def class_agreement(detections: Detections, labels: Labels) -> tuple[int, int]:
-    """Of a sample of confident boxes that lie on labels: how many have the label's class, of all."""
+    """Of some confident boxes that lie on labels: how many have the label's class, of all."""
     confident = np.flatnonzero(detections.score > CONFIDENT)
     sample = detections.take(confident[:: len(confident) // SAMPLE + 1])
     labels = labels.take(np.isin(labels.image, sample.image, kind="table"))

@@ -14,7 +14,7 @@ CELLS = 1 << 12
 
 
 def stable_order(keys: Array) -> Ints:
-    """A stable argsort of 32-bit keys. Sorting key and row as one number is several times faster."""
+    """A stable argsort of 32-bit keys. Sorting key and row as one number is much faster."""
     packed = keys.astype(np.int64)
     packed <<= 32
     packed |= np.arange(len(keys))
@@ -55,10 +55,10 @@ def nearby_pairs(
     rows = np.flatnonzero(occupied.take(groups & (slots - 1)))
 
     lefts = labels.xywh[:, 0]
-    origin, extent = lefts.min(), max(np.ptp(lefts), 1e-9)
+    origin, extent = lefts.min(), max(float(np.ptp(lefts)), 1e-9)
 
     def place(group: Ints, left: Floats) -> Ints:
-        cell = np.clip((left - origin) * (CELLS / extent), 0, CELLS - 1)
+        cell: Floats = np.clip((left - origin) * (CELLS / extent), 0, CELLS - 1)
         return group * CELLS + cell.astype(np.int64)
 
     by_place = np.argsort(places := place(label_groups, lefts))

@@ -44,8 +44,7 @@ def number(value: float | None, digits: int = 3) -> str:
     """About `digits` significant digits, never in scientific notation."""
     if value is None:
         return UNDEFINED
-    exponent = int(f"{value:.{digits - 1}e}".partition("e")[2])
-    return f"{value:,.{max(digits - 1 - exponent, 0)}f}" if value else "0"
+    return f"{value:,.{_decimals(value, digits)}f}" if value else "0"
 
 
 def score(value: float | None) -> str:
@@ -63,24 +62,25 @@ def out_of(part: int, whole: int) -> str:
 
 def share(figures: Document, key: str) -> str:
     """A percentage with its interval: "9.4% (4.6-17)"."""
-    interval = figures.get(f"{key}_interval")
-    if figures[key] is None or not interval:
+    if figures[key] is None or not (interval := figures.get(f"{key}_interval")):
         return percent(figures[key])
-    low, high = (
-        f"{100 * end:.1f}" if 0.99 < end < 0.9995 else "100" if end > 0.99 else number(100 * end, 2)
-        for end in interval
-    )
-    return f"{percent(figures[key])} ({low}-{high})"
+    low, high = (100 * end for end in interval)
+    ends = (f"{end:.{0 if 10 <= end < 99 else max(1, _decimals(high))}f}" for end in (low, high))
+    return f"{percent(figures[key])} ({'-'.join(ends).replace('100.0', '100')})"
 
 
 def rate(figures: Document, key: str) -> str:
-    """A rate with its interval: "1.10 (0.85-1.4)"."""
-    interval = figures.get(f"{key}_interval")
-    if figures[key] is None or not interval:
+    """A rate with its interval, all to the same decimal place: "1.10 (0.73-1.71)"."""
+    if figures[key] is None or not (interval := figures.get(f"{key}_interval")):
         return number(figures[key])
-    digits = 3 if interval[0] >= 1 else 2
-    low, high = (number(end, digits) for end in interval)
-    return f"{number(figures[key], 3 if figures[key] >= 0.1 else 2)} ({low}-{high})"
+    decimals = _decimals(interval[1]) + (0.1 <= interval[1] < 100)
+    value, low, high = (f"{v:,.{decimals}f}" if v else "0" for v in (figures[key], *interval))
+    return f"{value} ({low}-{high})"
+
+
+def _decimals(value: float, digits: int = 2) -> int:
+    """The decimal places that show `digits` significant digits."""
+    return max(digits - 1 - int(f"{value:.{digits - 1}e}".partition("e")[2]), 0)
 
 
 def printable(text: str) -> str:

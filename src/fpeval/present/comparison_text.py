@@ -84,10 +84,12 @@ def verdict_lines(document: Document) -> list[Line]:
                 )
                 lines.append(
                     Line(
-                        f"{_basis(settings)}, {run['name']} is {said} {baseline}{target}.", "answer"
+                        f"{_basis(settings)}, {run['name']} is {said} {baseline}"
+                        f"{target} in {TITLES[metric]}.",
+                        "answer",
                     )
                 )
-                lines.append(Line(f"{TITLES[metric]} {figures}: {_change(row)}, {row['verdict']}."))
+                lines.append(Line(f"Its {TITLES[metric]} is {figures}: {_change(row)}."))
     return lines
 
 

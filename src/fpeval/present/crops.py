@@ -15,7 +15,7 @@ from fpeval.core.tables import Array, Floats, Ints
 from fpeval.read.images import read_sizes
 
 # Blue, green, red; from the plots' palette.
-PREDICTION, LABEL, MISSED = (0, 159, 230), (233, 180, 86), (167, 121, 204)
+PREDICTION, LABEL, MISSED = (0, 159, 230), (235, 160, 30), (167, 121, 204)
 CONTEXT = 2.4
 MOST_LABELS_DRAWN = 60
 
@@ -84,7 +84,6 @@ def _draw(image: Array, crop: Crop, side: int, normalised: bool, whole: bool = F
     def outline(xywh: Floats, colour: Any, thickness: int) -> None:
         start = (xywh[:2] - corner) * zoom
         ends = np.clip([start, start + xywh[2:] * zoom], -9, side + 9).round().astype(int).tolist()
-        cv2.rectangle(picture, *ends, (20, 20, 20), thickness + 1)
         cv2.rectangle(picture, *ends, colour, thickness)
 
     labels = crop.labels * to_pixels
@@ -92,9 +91,9 @@ def _draw(image: Array, crop: Crop, side: int, normalised: bool, whole: bool = F
         axis=1
     )
     for label in labels[near][:MOST_LABELS_DRAWN]:
-        outline(label, LABEL, 1)
+        outline(label, LABEL, 2)
     if crop.box is not None:
-        outline(crop.box * to_pixels, crop.colour, 3)
+        outline(crop.box * to_pixels, crop.colour, 4)
     encoded = cv2.imencode(
         ".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 72, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
     )[1]

@@ -1,4 +1,4 @@
-"""Choose the boxes that the report shows: a fixed number, shared fairly between classes and types."""
+"""The boxes that the report shows: a fixed number, shared fairly between classes and types."""
 
 from __future__ import annotations
 

@@ -11,6 +11,7 @@ from fpeval.present.blocks import Block, Line, Sheet, conf_text, out_of, percent
 
 Points = list[tuple[str, Document]]
 OVERALL = "overall"
+FEW_NEGATIVES = 10
 _LEGEND = "Brackets hold 95% intervals. FPPI: false positives per image. FPR: negatives that alarm."
 
 
@@ -67,17 +68,17 @@ def answer(document: Document) -> list[Line]:
         at += " (below the floor)" * point["below_floor"]
         if negatives := images["fp"] + images["tn"]:
             alarms = f"{out_of(images['fp'], negatives)} images without {target} raise an alarm"
-            lines.append(Line(f"{at}, {alarms}: {share(images, 'fpr')}.", "answer"))
+            sentences = [f"{alarms}: {share(images, 'fpr')}."]
         else:
-            lines.append(Line(f"{at}, FPR is undefined: no image is without {target}.", "answer"))
+            sentences = [f"FPR is undefined: no image is without {target}."]
         if boxes:
             total = counted(document["counts"]["images"], "image")
-            text = (
-                f"{counted(boxes['fp'], 'false box')} in {total}: {rate(boxes, 'fppi')} per image."
-            )
+            text = f"{counted(boxes['fp'], 'false box')} in {total}: FPPI {rate(boxes, 'fppi')}."
             if labels := boxes["tp"] + boxes["fn"]:
                 text += f" Finds {out_of(boxes['tp'], labels)} objects: {percent(boxes['recall'])}."
-            lines.append(Line(text))
+            # A handful of negatives says little, so the boxes lead.
+            sentences.insert(negatives >= FEW_NEGATIVES, text)
+        lines += [Line(f"{at}, {sentences[0]}", "answer"), *map(Line, sentences[1:])]
         if per_day := document["settings"]["negatives_per_day"]:
             expected = rate(images, "false_alarms_per_day")
             lines.append(

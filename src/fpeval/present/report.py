@@ -24,7 +24,8 @@ from fpeval.present.series import lowest_conf, series
 # Classes times runs. Each costs about 25 kB.
 MOST_TARGETS = 200
 _SHOWN = {
-    "boxes": "tp fp fn fppi recall precision fppi_interval recall_interval precision_interval fp_types",
+    "boxes": "tp fp fn fp_types fppi recall precision "
+    "fppi_interval recall_interval precision_interval",
     "images": "tp fp tn fn excluded fpr tpr fpr_interval tpr_interval",
 }
 

@@ -16,7 +16,7 @@ CURVE_POINTS = 80
 
 @dataclass(frozen=True)
 class Series:
-    """`grid` has the exact figures at each conf of the slider; `curve` has exact points, thinned."""
+    """`grid` has the exact figures at each conf of the slider; `curve` exact points, thinned."""
 
     grid: Document
     curve: Columns
@@ -43,9 +43,9 @@ def _spread(events: Ints) -> Ints:
     if len(events) <= CURVE_POINTS:
         return events
     even = np.linspace(1, len(events), CURVE_POINTS // 2)
-    return events[
-        np.r_[even, np.geomspace(1, len(events), CURVE_POINTS // 2)].round().astype(int) - 1
-    ]
+    places = np.r_[even, np.geomspace(1, len(events), CURVE_POINTS // 2)]
+    some: Ints = events[places.round().astype(int) - 1]
+    return some
 
 
 def lowest_conf(readings: list[Reading]) -> float:

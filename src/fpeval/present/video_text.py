@@ -39,7 +39,8 @@ def describe_video(document: Document) -> list[Block]:
 def footage_line(document: Document) -> str:
     counts = document["counts"]
     return (
-        f"{counted(counts['clips'], 'clip')}, {counts['clips_with_detections']:,} with any detection, "
+        f"{counted(counts['clips'], 'clip')}, "
+        f"{counts['clips_with_detections']:,} with any detection, "
         f"{number(counts['hours'])} hours, {counted(counts['frames'], 'frame')} processed, "
         f"cooldown {document['settings']['cooldown']:g} s"
     )
@@ -52,7 +53,8 @@ def video_answer(document: Document) -> list[Line]:
         target = "any target class" if point is document["overall"] else f"'{name}'"
         setting = f"conf {point['conf']} with rule {point['rule']}"
         if point.get("guaranteed"):
-            bound = f"at most {number(point['bound'])} an hour, with {100 * point['confidence']:.3g}% confidence"
+            sure = 100 * point["confidence"]
+            bound = f"at most {number(point['bound'])} an hour, with {sure:.3g}% confidence"
             lines.append(Line(f"Ship {setting} for {target}: {bound}.", "good"))
         elif point.get("feasible"):
             lines.append(
@@ -61,11 +63,12 @@ def video_answer(document: Document) -> list[Line]:
         elif "feasible" in point:
             lines.append(Line(f"No conf to ship for {target}. {point['reason']}", "bad"))
             lines.append(Line("Shown instead: the empirical point, which carries no guarantee."))
+        hourly = rate(events, "false_per_hour")
         false = counted(events["false"], "false event")
         hours = f"{number(events['target_free_hours'])} hours without {target}"
         lines.append(
             Line(
-                f"At {setting}, {false} in {hours}: {rate(events, 'false_per_hour')} an hour.",
+                f"At {setting}, {false} in {hours}: {hourly} an hour.",
                 "answer",
             )
         )

@@ -25,7 +25,7 @@ def list_clips(path: Path) -> Images:
 
 
 class Clip:
-    """Decodes a clip once, keeping every `stride`-th frame as Ultralytics does: the last of each."""
+    """Decodes a clip once, keeping the last of every `stride` frames, as Ultralytics does."""
 
     def __init__(self, path: str, stride: int) -> None:
         self.path, self.stride = path, stride

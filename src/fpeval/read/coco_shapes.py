@@ -30,7 +30,7 @@ def read_shape(segmentation: msgspec.Raw, where: str) -> Shape:
         return _mask(value, where)
     outlines = value or []
     if outlines and not any(isinstance(outline, list) for outline in outlines):
-        outlines = [outlines]  # type: ignore[list-item]
+        outlines = [outlines]
     if any(not isinstance(outline, list) or len(outline) % 2 for outline in outlines):
         raise InputError(f"{where}: a polygon must be a list of x, y pairs.")
     polygons = [np.array(outline, float).reshape(-1, 2) for outline in outlines]
@@ -55,7 +55,7 @@ def _mask(runs: _RunLengths, where: str) -> Shape:
 
 
 def _pixels_covered(counts: str) -> int:
-    """The sum of compressed run lengths: five bits a character, each run relative to the last but one."""
+    """The sum of compressed runs: five bits a character, each relative to the last run but one."""
     codes = np.frombuffer(counts.encode(errors="replace"), np.uint8).astype(np.int64) - 48
     if not len(codes) or codes.min() < 0 or codes.max() > 63 or codes[-1] & 32:
         return -1

@@ -66,9 +66,9 @@ class TableBoxes:
 
 
 def image_column(table: Table) -> str | None:
-    if "name" in table.columns and not table.find(IMAGE_NAME):
-        if any(suffix_of(text) in IMAGE_SUFFIXES for text in table.codes("name")[1][:5]):
-            return "name"
+    names = table.codes("name")[1][:5] if "name" in table.columns else []
+    if not table.find(IMAGE_NAME) and any(suffix_of(name) in IMAGE_SUFFIXES for name in names):
+        return "name"
     return table.find(IMAGE_NAME + IMAGE_ID)
 
 

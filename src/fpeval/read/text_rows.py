@@ -81,7 +81,7 @@ class TextRows:
 
 
 def read_rows(paths: Sequence[str], names: dict[str, int] | None = None) -> TextRows:
-    """Read the files. If `names` is given, rows may start with a class name, which is added to it."""
+    """If `names` is given, rows may start with a class name, which is added to it."""
     parts = fork_map(_parse, in_pieces(paths, 64) or [[]], "Reading text files")
     file, line, width, values = (np.concatenate([part[i] for part in parts]) for i in range(4))
     file = np.arange(len(paths), dtype=np.int32).repeat(file)
@@ -115,7 +115,7 @@ def _parse(paths: Sequence[str]) -> tuple[Ints, Ints, Ints, Floats, list[str]]:
     per_file = np.diff(lines.searchsorted(first_lines))
     numbers, widths = lines - first_lines[:-1].repeat(per_file) + 1, widths[lines]
 
-    cells, words = data.split(), []
+    cells, words = data.split(), list[str]()
     try:
         return per_file, numbers, widths, np.array(cells, float), words
     except ValueError:

@@ -14,7 +14,7 @@ from fpeval.core.tables import Array, Bools, Floats, Ints
 Where = Callable[[int], str]
 
 
-def refuse(bad: Bools, where: Where, problem: str | Callable[[int], str]) -> None:
+def refuse(bad: Bools | np.bool_, where: Where, problem: str | Callable[[int], str]) -> None:
     if bad.any():
         row = int(np.argmax(bad))
         raise InputError(f"{where(row)}: {problem if isinstance(problem, str) else problem(row)}")

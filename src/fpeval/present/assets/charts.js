@@ -26,7 +26,7 @@ function pairs(xs, ys, axisIsLog) {
 }
 
 function axis(metric, title = TITLES[metric]) {
-  const percent = { format: { style: "percent", maximumFractionDigits: 2 } };
+  const percent = { callback: (value) => `${+(100 * value).toPrecision(3)}%` };
   return {
     title: { display: true, text: title }, grid: { color: "#edf0f3" }, min: 0,
     ticks: { maxTicksLimit: 6, maxRotation: 0, ...(["conf", "fppi"].includes(metric) ? {} : percent) },
@@ -81,6 +81,7 @@ function metricChart(parent, title, x, y, data) {
 
   return (target, figures) => {
     const layers = target.runs.flatMap((run, number) => runLayers(run, figures[number], number));
+    chart.canvas.parentNode.classList.toggle("undefined", layers.every((layer) => !layer.data.length));
     const xs = log ? layers.flatMap((layer) => layer.data.map((point) => point.x)) : [0, 1];
     const budget = { label: "budget", showLine: true, borderColor: "#17212b", borderWidth: 1, borderDash: [3, 3] };
     if (x in data.limits) layers.push({ ...budget, data: pairs([data.limits[x], data.limits[x]], [0, 1], log) });

@@ -35,7 +35,7 @@ function countsOf(figures, name) {
   if (boxes) {
     fields.fppi_count = `${whole(boxes.fp)} in ${whole(total)} images`;
     fields.recall_count = outOf(boxes.tp, boxes.fn, "objects found");
-    fields.precision_count = outOf(boxes.tp, boxes.fp, "boxes are right");
+    fields.precision_count = outOf(boxes.tp, boxes.fp, "boxes");
   }
   for (const metric of boxes ? ["fpr", "fppi", "recall", "precision"] : ["fpr", "tpr"]) {
     const { [metric]: value, [`${metric}_interval`]: interval } = partOf(figures, metric);
@@ -53,12 +53,14 @@ function countsOf(figures, name) {
 
 function tile(tag, item) {
   let detail = (item.type ?? "").replace("_", " ");
-  if (item.nearest_class) detail += `: ${item.nearest_class}, IoU ${item.nearest_iou.toFixed(2)}`;
+  if (item.nearest_class) {
+    detail += `${item.nearest_class === item.class ? "," : `: ${item.nearest_class},`} IoU ${item.nearest_iou.toFixed(2)}`;
+  }
   if (item.tab === "missed") detail = item.score ? "found only at a lower conf" : "never found";
   return element(tag, { className: "tile", title: item.image },
     ...(item.picture ? [element("img", { src: item.picture, alt: `${item.class} in ${item.image}` })] : []),
     element("b", {}, element("span", {}, item.class), element("span", {}, item.score ? item.score.toFixed(3) : "")),
-    element("small", {}, detail), element("small", {}, item.image));
+    element("small", {}, detail), element("small", {}, tag === "div" ? item.image : item.image.split("/").at(-1)));
 }
 
 function enlarge(item) {

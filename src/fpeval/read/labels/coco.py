@@ -103,7 +103,7 @@ def tables(coco: Coco, path: Path, options: Options) -> tuple[Images, Labels]:
     shapes = None
     if options.match != "box":
         shapes = objects([read_shape(row.segmentation, where(n)) for n, row in enumerate(rows)])
-    for n in np.flatnonzero(np.isnan(xywh[:, 0])):
+    for n in np.flatnonzero(np.isnan(xywh[:, 0])).tolist():
         xywh[n] = enclosing_box(read_shape(rows[n].segmentation, where(n)))
     return images, Labels(
         image=_rows_of([row.image_id for row in rows], coco.images, "image", path),

@@ -1,4 +1,4 @@
-"""Ultralytics' `data.yaml`: its classes, and where each split's images are. Nothing in it is run."""
+"""Ultralytics' `data.yaml`: its classes, and each split's images. Nothing in it is run."""
 
 from __future__ import annotations
 
@@ -76,7 +76,7 @@ class DataYaml:
             found = {os.path.realpath(r / tail): r for r in roots if os.path.exists(r / tail)}
             if len(found) > 1:
                 raise InputError(
-                    f"{self.path}: `path: {base}` fits both {' and '.join(found)}. Make it absolute."
+                    f"{self.path}: `path: {base}` fits {' and '.join(found)}. Make it absolute."
                 )
             for root in found.values():
                 return root, root / tail

@@ -91,8 +91,8 @@ def read_label_studio(path: Path, options: Options) -> Dataset:
             f"{counted(disputed, 'task')} had several annotations: took the one marked as ground "
             "truth, or else the latest."
         )
-    sizes = checked_sizes(sizes, lambda row: f"{path}, task {row + 1}")
-    images = Images(names, sizes, locate(names, path, options.images))
+    known = checked_sizes(sizes, lambda row: f"{path}, task {row + 1}")
+    images = Images(names, known, locate(names, path, options.images))
     return assemble(
         path,
         images,

@@ -10,7 +10,7 @@ import numpy as np
 
 from fpeval.core.errors import InputError, check_class_count, counted
 from fpeval.core.options import Options
-from fpeval.core.tables import CROWD, DIFFICULT, Dataset, Images, Labels
+from fpeval.core.tables import CROWD, DIFFICULT, Bools, Dataset, Floats, Images, Labels
 from fpeval.read import columns
 from fpeval.read.images import IMAGE_SUFFIXES, SPLIT_WORDS, absolute, list_files, locate
 from fpeval.read.names import NEGATIVE_WORDS, name_key, names_near
@@ -28,9 +28,9 @@ def read_label_table(path: Path, options: Options) -> Dataset:
     image, images = columns.read_images(table, image_key)
     boxes = columns.read_boxes(table, options)
     empty = table.in_each_row(class_key, lambda text: name_key(text) in NEGATIVE_WORDS)
-    xywh = np.zeros((len(table), 4))
+    xywh: Floats = np.zeros((len(table), 4))
     if boxes:
-        xywh, boxless = boxes.xywh, np.isnan(boxes.xywh).all(axis=1)
+        xywh, boxless = boxes.xywh, np.asarray(np.isnan(boxes.xywh).all(axis=1))
         refuse(boxless & ~empty, table.where, "the row has a class but no box.")
         empty = boxless
     labelled = table.without(empty)
@@ -71,7 +71,7 @@ def read_label_table(path: Path, options: Options) -> Dataset:
     )
 
 
-def _flagged(table: Table, keys: list[str]) -> np.typing.NDArray[np.bool_]:
+def _flagged(table: Table, keys: list[str]) -> Bools:
     flagged = np.zeros(len(table), bool)
     for key in filter(table.columns.__contains__, keys):
         flagged |= table.in_each_row(key, lambda text: text.lower() in ("1", "1.0", "true", "yes"))

@@ -42,7 +42,7 @@ def read_voc(files: list[str], folder: Path, listing: Path | None, options: Opti
     for key, file in zip(keys, parsed, strict=True):
         # `filename` is often stale, so the XML file's own name comes first.
         own = key + os.path.splitext(file.filename)[1] * (stem_of(file.filename) == stem_of(key))
-        name, path = pictures.pop(key, None) or (own, "")
+        name, path = pictures.pop(key, (own, ""))
         if not path and stem_of(file.filename) not in own_keys:
             name, path = pictures.pop(stem_of(file.filename), (name, path))
         names.append(name)

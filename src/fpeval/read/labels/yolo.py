@@ -114,7 +114,7 @@ def read_yolo(
         # The corners of an oriented box may leave the image.
         np.maximum(-least, most - 1) > np.where((width == 9) & (options.match == "obb"), 1, SLACK),
         rows.where,
-        "coordinates must be fractions of the image, from 0 to 1 (for pose rows, give --kpt-shape).",
+        "coordinates must be fractions of the image, 0 to 1 (for pose rows, give --kpt-shape).",
     )
     xywh = to_xywh(rows.four(1), "cxcywh")
     shapes = rows.enclose(xywh, polygon, width, options.match != "box")

@@ -133,7 +133,7 @@ def _columns(rows: list[_Row], path: Path, shapes: bool) -> _Piece:
         given = row.segmentation if row.poly is ABSENT else row.poly
         return read_shape(given, f"{path}, detection {n + 1}")
 
-    for n in np.flatnonzero(np.isnan(xywh[:, 0])):
+    for n in np.flatnonzero(np.isnan(xywh[:, 0])).tolist():
         xywh[n] = enclosing_box(shape(n))
     return _Piece(
         *factorize([row.file_name or row.image_id for row in rows]),

@@ -34,6 +34,7 @@ from fpeval.read.validate import checked_boxes, checked_classes, checked_scores,
 
 FORMAT_VERSION = 1
 KEY = b"fpeval"
+ROWS_PER_GROUP = 1 << 17
 CORNERS = ("x1", "y1", "x2", "y2")
 _FIELDS = {
     "image": pa.string(),
@@ -92,6 +93,25 @@ class Saved:
         return list(np.unique(image[flagged]).tolist())
 
 
+def schema_for(header: Header) -> Any:
+    schema = VIDEO_SCHEMA if header.video else IMAGE_SCHEMA
+    return schema.with_metadata({KEY: msgspec.json.encode(header)})
+
+
+def table_of(columns: Document, header: Header) -> Any:
+    """Columns that are not given are null."""
+    schema, rows = schema_for(header), len(columns["image"])
+    blank = {field.name: pa.nulls(rows, field.type) for field in schema}
+    return pa.table(blank | columns).cast(schema, safe=False)
+
+
+def writer(sink: Any, schema: Any) -> Any:
+    from pyarrow import parquet
+
+    repetitive = [field.name for field in schema if not pa.types.is_floating(field.type)]
+    return parquet.ParquetWriter(sink, schema, write_page_checksum=True, use_dictionary=repetitive)
+
+
 def read_header(path: Path) -> Header | None:
     """None for a Parquet file that is not ours."""
     with open_parquet(path) as file:
@@ -138,7 +158,7 @@ def boxes_at(paths: Sequence[Path], rows: Ints) -> Floats:
                 for place, column in enumerate(batch.columns):
                     values[inside, place] = to_numpy(column, 0)[rows[inside] - first]
                 first += len(batch)
-    return to_xywh(values[:, :4], "xyxy") / np.tile(np.maximum(values[:, 4:], 1), 2)
+    return to_xywh(values[:, :4] / np.tile(np.maximum(values[:, 4:], 1), 2), "xyxy")
 
 
 def to_predictions(saved: Saved) -> Predictions:

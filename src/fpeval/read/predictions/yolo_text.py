@@ -1,4 +1,4 @@
-"""Text predictions, a file per image: Ultralytics' `save_txt`, and layouts with the score second."""
+"""Text predictions, a file per image: Ultralytics' `save_txt`, or with the score second."""
 
 from __future__ import annotations
 
@@ -103,12 +103,12 @@ def _refuse_score_second(rows: TextRows, xywh: Floats) -> None:
         boxes = boxes[:_SAMPLE]
         return float(((boxes[:, :2] < -0.02) | (boxes[:, :2] + boxes[:, 2:] > 1.02)).any(1).mean())
 
-    if (share := overhanging(xywh)) > 0.2:
-        if overhanging(to_xywh(rows.four(2)[:_SAMPLE], "cxcywh")) < share / 4:
-            raise InputError(
-                f"{rows.where(0)}: many boxes leave the image unless the score is the second "
-                "column. Say where it is: --score-column 2, or --score-column 6."
-            )
+    share = overhanging(xywh)
+    if share > 0.2 and overhanging(to_xywh(rows.four(2)[:_SAMPLE], "cxcywh")) < share / 4:
+        raise InputError(
+            f"{rows.where(0)}: many boxes leave the image unless the score is the second column. "
+            "Say where it is: --score-column 2, or --score-column 6."
+        )
 
 
 def _refuse_doubled(rows: TextRows) -> None:

@@ -1,0 +1,267 @@
+"""Time fpeval beside its peers, and check that the answers agree. Prints Markdown rows."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import pickle
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+
+from bench.generate import Run, Shape, write_footage
+from bench.timing import Timing, command, paired, program, run
+
+FIXTURES = Path(__file__).resolve().parents[2] / "fixtures"
+ULTRAFAST = "ultrafast_pycocotools"
+SHAPES = {
+    "80 classes": Shape(),
+    "one class": Shape(classes=1),
+    "1,000 classes": Shape(classes=1000),
+    "150 objects an image": Shape(images=2500, labels=375_000, classes=1),
+    "95% empty images": Shape(labels=1800, empty=0.95),
+    "labels with polygons": Shape(polygons=True),
+    "ten times": Shape(50_000, 360_000, 7_300_000),
+    "a million images": Shape(1_000_000, 1_000_000, 10_000_000, empty=0.5),
+}
+
+
+def row(what: str, ours: Timing, peer_name: str = "", peer: Timing | None = None) -> None:
+    cells = [what, f"{ours.seconds:.2f} s, {ours.megabytes:.0f} MB"]
+    if peer:
+        cells.append(f"{peer_name}: {peer.seconds:.2f} s, {peer.megabytes:.0f} MB")
+        cells.append(f"{ours.seconds / peer.seconds:.3g}")
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def agree(ours: float, theirs: float, within: float = 1e-9) -> None:
+    if not abs(ours - theirs) <= within:
+        raise SystemExit(f"The answers differ: {ours} against {theirs}.")
+
+
+class Benchmark:
+    """Each public method is a section that can be named on the command line."""
+
+    def __init__(self, work: Path, rounds: int, weights: str | None, data: str | None) -> None:
+        self.work, self.rounds, self.weights, self.data = work, rounds, weights, data
+        self.main = self._run("80 classes")
+
+    def _run(self, shape: str, version: int = 1) -> Run:
+        return Run(SHAPES[shape], self.work / shape.replace(" ", "-"), version)
+
+    def _files(self, made: Run) -> tuple[str, str]:
+        return made.path("labels.json"), made.path("pred.json")
+
+    def core(self) -> None:
+        files, arrays = self._files(self.main), self.work / "arrays.pickle"
+        labels = self.main.labels | {"images": np.arange(self.main.shape.images)}
+        arrays.write_bytes(pickle.dumps((labels, self.main.detections)))
+        ours, ultrafast, hot, cli, saved, memory, matching = paired(
+            program("fpeval_curves", *files),
+            program("coco", ULTRAFAST, *files),
+            program("coco", "hotcoco", *files),
+            command("evaluate", *files, "--json"),
+            program("fpeval_curves", files[0], self.main.path("pred.parquet")),
+            program("fpeval_arrays", arrays),
+            program("coco", ULTRAFAST, *files, "in process"),
+            rounds=self.rounds,
+        )
+        for answer in (
+            ultrafast.answer,
+            hot.answer,
+            memory.answer,
+            cli.answer["overall"]["summary"],
+        ):
+            agree(ours.answer["ap"], answer["ap"])
+        agree(ours.answer["ap"], saved.answer["ap"], 1e-4)
+        row("COCO JSON to all curves, Python", ours, "ultrafast-pycocotools", ultrafast)
+        row("The same", ours, "hotcoco", hot)
+        row("`fpeval evaluate --json`", cli, "ultrafast-pycocotools", ultrafast)
+        row("Arrays to all curves, in process", memory, "its evaluate and accumulate", matching)
+        row("Our Parquet to all curves, Python", saved, "it, on the JSON", ultrafast)
+
+    def shapes(self) -> None:
+        for shape in list(SHAPES)[1:6]:
+            files = self._files(self._run(shape))
+            ours, cli, peer = paired(
+                program("fpeval_curves", *files),
+                command("evaluate", *files, "--json"),
+                program("coco", ULTRAFAST, *files),
+                rounds=self.rounds,
+            )
+            agree(ours.answer["ap"], peer.answer["ap"])
+            row(f"{shape}, Python", ours, "ultrafast-pycocotools", peer)
+            row(f"{shape}, command line", cli, "ultrafast-pycocotools", peer)
+
+    def startup(self) -> None:
+        numpy, usage, small = paired(
+            [sys.executable, "-c", "import numpy"],
+            command("--help"),
+            command("evaluate", FIXTURES / "digits/data.yaml", FIXTURES / "runs/v2/predict-val"),
+            rounds=3 * self.rounds,
+        )
+        row("`fpeval --help`", usage, "`import numpy`", numpy)
+        row("`evaluate` on the fixtures", small, "`import numpy`", numpy)
+
+    def choose(self) -> None:
+        files = self._files(self.main)
+        budgets = ["--max-fpr 0.01", "--max-fppi 0.05", "--min-recall 0.5", "--min-precision 0.3"]
+        sweeps = (command("sweep", *files, *budget.split(), "--json") for budget in budgets)
+        plain, *chosen = paired(command("evaluate", *files, "--json"), *sweeps, rounds=self.rounds)
+        for budget, timing in zip(budgets, chosen, strict=True):
+            row(f"`sweep {budget}`, 80 classes", timing, "`evaluate`", plain)
+
+    def readers(self) -> None:
+        labels, pred = self._files(self.main)
+        predictions = [
+            "pred_text",
+            "pred.csv",
+            "pred.jsonl",
+            "pred_table.parquet",
+            "pred_dataset.json",
+            "pred_to_csv",
+            "pred_to_json",
+        ]
+        cases = {name: (labels, self.main.path(name)) for name in predictions}
+        for name in ("yolo", "voc", "cvat.xml", "studio.json", "labels.csv"):
+            cases[name] = self.main.path(name), self.main.path("pred.parquet")
+        for name, files in cases.items():
+            ours, coco = paired(
+                program("fpeval_curves", *files), program("fpeval_curves", labels, pred), rounds=3
+            )
+            agree(ours.answer["ap"], coco.answer["ap"], 1e-3)
+            row(f"Reader: {name}", ours, "COCO JSON", coco)
+
+    def report(self) -> None:
+        out = self.work / "report"
+        shutil.rmtree(out, ignore_errors=True)
+        row(
+            "`evaluate --out`",
+            run(
+                command(
+                    "evaluate", self.main.path("yolo"), self.main.path("pred.parquet"), "--out", out
+                )
+            ),
+        )
+        (opened,) = paired(program("open_report", out / "report.html"), rounds=3)
+        size = (out / "report.html").stat().st_size / 1e6
+        print(f"| The report | {size:.1f} MB, opens in {opened.seconds:.2f} s |", flush=True)
+
+    def video(self) -> None:
+        if not (root := self.work / "footage").exists():
+            write_footage(root, hours=100)
+        sweep = command(
+            "video", root / "clips", root / "pred.parquet", "--all-negative", "--max-per-hour", 1
+        )
+        (timing,) = paired([*sweep, "--rule", "1/1", "--rule", "3/5", "--json"], rounds=3)
+        agree(timing.answer["counts"]["hours"], 100, 1e-6)
+        row("`video`, 100 hours at 10 fps, two rules", timing)
+
+    def text(self) -> None:
+        files = self.main.path("yolo"), self.main.path("pred_text")
+        (ours,) = paired(command("evaluate", *files, "--json"), rounds=self.rounds)
+        everything = run(command("evaluate", *files, "--json", "--conf", 0))
+        peer = run(program("supervision", *files))
+        # supervision matches by IoU first, so its count of hits differs a little.
+        agree(everything.answer["overall"]["boxes"]["precision"], peer.answer["precision"], 2e-3)
+        row("YOLO text folders, command line", ours, "supervision", peer)
+
+    def pycocotools(self) -> None:
+        files = self._files(self.main)
+        ours, peer = paired(
+            program("fpeval_curves", *files), program("coco", "pycocotools", *files), rounds=1
+        )
+        agree(ours.answer["ap"], peer.answer["ap"])
+        row("COCO JSON to all curves, Python", ours, "pycocotools", peer)
+
+    def compare(self) -> None:
+        files = *self._files(self.main), self._run("80 classes", 2).path("pred.json")
+        (ours,) = paired(command("compare", *files, "--json"), rounds=3)
+        row(
+            "`compare`, 1,000 resamples",
+            ours,
+            "hotcoco",
+            run(program("hotcoco_compare", *files, 1000)),
+        )
+
+    def scale(self) -> None:
+        timings: dict[str, list[Timing]] = {}
+        for shape in ("80 classes", "ten times"):
+            files, out = self._files(self._run(shape)), self.work / f"out-{len(timings)}"
+            for name, arguments in {
+                "evaluate": ("evaluate", *files),
+                "sweep": ("sweep", *files, "--max-fpr", 0.01),
+                "compare": ("compare", *files, self._run(shape, 2).path("pred.json")),
+                "evaluate --out": ("evaluate", *files, "--out", out),
+            }.items():
+                timings.setdefault(name, []).append(run(command(*arguments, "--json")))
+        for name, (small, large) in timings.items():
+            row(f"`{name}` at ten times the size", large, "at one", small)
+
+    def million(self) -> None:
+        files = self._files(self._run("a million images"))
+        row(
+            "`evaluate`, a million images, ten million detections",
+            run(command("evaluate", *files, "--json")),
+        )
+
+    def model(self) -> None:
+        if not (self.weights and self.data):
+            raise SystemExit("The `model` section needs --weights and --data.")
+        root, config = self.work / "model", self.work / "model/config/Ultralytics"
+        shutil.rmtree(root, ignore_errors=True)
+        # `val` writes a cache into the dataset, so it gets a copy.
+        shutil.copytree(Path(self.data).parent, root / "data", copy_function=shutil.copyfile)
+        config.mkdir(parents=True)
+        shutil.copy(
+            Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), config / "Arial.ttf"
+        )
+        os.environ.update(
+            YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_CONFIG_DIR=str(config.parent)
+        )
+        data, images = root / "data" / Path(self.data).name, root / "data/images/train"
+        fresh = ["sh", "-c", 'exec "$@" --cache-dir "$(mktemp -d -p "$0")"', str(root)]
+        ours, loop = paired(
+            fresh
+            + command("predict", images, self.weights, "--out", root / "out.parquet", "--json"),
+            program("predict_loop", self.weights, images),
+            rounds=3,
+        )
+        agree(ours.answer["detections"], loop.answer["detections"])
+        row(f"`predict`, {ours.answer['files']} images", ours, "a bare `predict` loop", loop)
+        sweep = run(
+            fresh + command("sweep", data, self.weights, "--conf", "0.045:0.9:0.045", "--json")
+        )
+        row(
+            "`sweep` of 20 confs from weights",
+            sweep,
+            "20 `val` runs",
+            run(program("val_sweep", self.weights, data, root)),
+        )
+
+
+def main() -> None:
+    sections = [name for name in vars(Benchmark) if not name.startswith("_")]
+    parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"any of: {', '.join(sections)} (default: all)")
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--work", type=Path, help="keep the generated inputs here")
+    parser.add_argument("--weights", help="for `model`: trained weights")
+    parser.add_argument("--data", help="for `model`: their data.yaml, with images/train beside it")
+    given = parser.parse_args()
+    if unknown := set(given.sections) - set(sections):
+        parser.error(f"no such section: {', '.join(unknown)}")
+    with tempfile.TemporaryDirectory() as scratch:
+        benchmark = Benchmark(
+            (given.work or Path(scratch)).resolve(), given.rounds, given.weights, given.data
+        )
+        print("| Path | fpeval | Beside | Time ratio |\n|---|---|---|---|")
+        for section in given.sections or sections[: None if given.weights else -1]:
+            getattr(benchmark, section)()
+
+
+main()

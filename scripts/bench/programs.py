@@ -1,0 +1,125 @@
+"""The programs that are timed, each in a process of its own: `programs.py NAME ARGUMENT...`.
+
+Each prints, on its last line, JSON with its answer, and with its own `seconds` if it times itself.
+Imports stand inside the functions, since they are part of what is timed.
+"""
+
+import json
+import sys
+import time
+
+
+def _all_curves(result):
+    curves = [result.curve(name) for name in (*result.names, None)]
+    return {"ap": result.summary()["ap"], "rows": sum(len(curve["score"]) for curve in curves)}
+
+
+def fpeval_curves(data, pred):
+    import fpeval
+
+    return _all_curves(fpeval.evaluate(data, pred))
+
+
+def fpeval_arrays(path):
+    import pickle
+
+    import fpeval
+
+    with open(path, "rb") as stream:
+        data, pred = pickle.load(stream)
+    evaluate = fpeval.evaluate
+    start = time.perf_counter()
+    answer = _all_curves(evaluate(data, pred, box_format="xywh"))
+    return answer | {"seconds": time.perf_counter() - start}
+
+
+def _coco_evaluation(library, data, pred):
+    from importlib import import_module
+
+    parts = (".coco", ".cocoeval") if library == "pycocotools" else ("", "")
+    labels = import_module(library + parts[0]).COCO(data)
+    evaluation = import_module(library + parts[1]).COCOeval(labels, labels.loadRes(pred), "bbox")
+    params = evaluation.params
+    params.iouThrs, params.maxDets = [0.5], [100_000]
+    params.areaRng, params.areaRngLbl = [[0, 1e10]], ["all"]
+    evaluation.params = params
+    return evaluation
+
+
+def coco(library, data, pred, timed="whole"):
+    import numpy as np
+
+    evaluation = _coco_evaluation(library, data, pred)
+    start = time.perf_counter()
+    evaluation.evaluate()
+    evaluation.accumulate()
+    seconds = {} if timed == "whole" else {"seconds": time.perf_counter() - start}
+    precision = np.asarray(evaluation.eval["precision"])
+    return {"ap": float(precision[precision > -1].mean())} | seconds
+
+
+def hotcoco_compare(data, first, second, resamples):
+    import hotcoco
+
+    evaluations = [_coco_evaluation("hotcoco", data, pred) for pred in (first, second)]
+    for evaluation in evaluations:
+        evaluation.evaluate()
+    hotcoco.compare(*evaluations, n_bootstrap=int(resamples))
+    return {}
+
+
+def supervision(data, pred):
+    from pathlib import Path
+
+    import numpy as np
+    import supervision as sv
+    from supervision.metrics import Precision
+
+    root = Path(data)
+    dataset = sv.DetectionDataset.from_yolo(
+        f"{root}/images/val", f"{root}/labels/val", f"{root}/data.yaml"
+    )
+    metric = Precision(averaging_method=sv.metrics.AveragingMethod.MICRO)
+    for image, labels in dataset.annotations.items():
+        file = Path(pred, Path(image).stem + ".txt")
+        rows = np.loadtxt(file, ndmin=2) if file.exists() else np.zeros((0, 6))
+        boxes = sv.xcycwh_to_xyxy(rows[:, 1:5]) * 640
+        metric.update(
+            sv.Detections(boxes, confidence=rows[:, 5], class_id=rows[:, 0].astype(int)), labels
+        )
+    return {"precision": float(metric.compute().precision_at_50)}
+
+
+def predict_loop(weights, images):
+    from ultralytics import YOLO
+
+    results = YOLO(weights).predict(images, conf=0.001, stream=True, verbose=False)
+    return {"detections": sum(len(result.boxes.data.cpu().numpy()) for result in results)}
+
+
+def val_sweep(weights, data, folder):
+    import numpy as np
+    from ultralytics import YOLO
+
+    for conf in np.linspace(0.045, 0.9, 20):
+        YOLO(weights).val(
+            data=data, conf=float(conf), plots=False, verbose=False, workers=0, project=folder
+        )
+    return {}
+
+
+def open_report(path):
+    import shutil
+
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        start = time.perf_counter()
+        page.goto(f"file://{path}")
+        page.wait_for_selector("#gallery .tile")
+        return {"seconds": time.perf_counter() - start}
+
+
+if __name__ == "__main__":
+    print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))
