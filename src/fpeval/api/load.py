@@ -8,7 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fpeval.core.errors import InputError
+from fpeval.core.forks import in_background
 from fpeval.core.options import Options
 from fpeval.core.tables import Dataset, Images, Predictions, Run
 from fpeval.join.run import Negatives, join
@@ -26,10 +29,20 @@ def is_path(value: object) -> bool:
 def load_runs(data: Any, preds: Sequence[Any], options: Options) -> list[Run]:
     if is_path(data) and not os.path.exists(data):
         raise InputError(f"{data}: no such file or folder.")
+    # Once glibc has freed a block this large, it reuses smaller ones. Otherwise it hands each
+    # temporary back to the system, and a fifth of our time goes on page faults.
+    np.empty(30 << 20, np.uint8)
     options = replace(options, kpt_shape=options.kpt_shape or _keypoints(data))
-    sources = [_open(pred, options) for pred in preds]
-    named = [source.images for source in sources if isinstance(source, Predictions)]
-    dataset = load_dataset(data, options, named)
+    if _is_large_annotation_file(data):
+        # An annotation file has no splits to choose from, so it need not wait for the predictions.
+        with in_background(lambda: load_dataset(data, options)) as labels:
+            sources = [_open(pred, options) for pred in preds]
+            dataset = labels()
+    else:
+        sources = [_open(pred, options) for pred in preds]
+        dataset = load_dataset(
+            data, options, [s.images for s in sources if isinstance(s, Predictions)]
+        )
     runs = [_predictions(source, dataset.images, options) for source in sources]
     return join(dataset, runs, _negatives(sources, options), options)
 
@@ -43,6 +56,11 @@ def load_dataset(data: Any, options: Options, predicted: Sequence[Images] = ()) 
     if name == WHOLE and options.split:
         dataset.notes.append(f"{data} has no splits, so all of it was used.")
     return dataset
+
+
+def _is_large_annotation_file(data: Any) -> bool:
+    is_file = is_path(data) and Path(data).suffix.lower() in (".json", ".xml")
+    return is_file and os.path.getsize(data) > 1_000_000
 
 
 def _keypoints(data: Any) -> tuple[int, int] | None:

@@ -27,7 +27,7 @@ from fpeval.count import summaries
 from fpeval.count.confs import conf_keeping
 from fpeval.count.rates import alarm_figures, box_figures
 from fpeval.count.tally import Tally
-from fpeval.count.targets import Targets
+from fpeval.count.targets import tallies
 from fpeval.join.classes import resolve_class
 from fpeval.join.groups import group_images, image_facts
 from fpeval.join.units import learn_sizes
@@ -72,7 +72,8 @@ class Result:
         self.overlap = overlap_for(kind, self.detections, labels, sizes)
         self._check_class_agreement()
         self.matches = self._match(options.match_iou)
-        self._targets = self._tallies(self.matches)
+        self._tally_of = self._tallies(self.matches)
+        self._summary_of: dict[str | None, dict[str, float]] = {}
         self._diagnosed_above = np.float32(np.inf)
 
     def __repr__(self) -> str:
@@ -112,12 +113,24 @@ class Result:
             "tpr": alarms["tpr"],
         }
 
+    def curves(self) -> dict[str | None, Columns]:
+        """Every class's curve, and under None the pooled one."""
+        return {name: self.curve(name) for name in (*self.names, None)}
+
     def summary(self, name: str | int | None = None) -> dict[str, float]:
         """AP, ROC AUC, log-average miss rate and FROC; NaN where undefined."""
-        return self._summaries[None if name is None else self._name(name)]
+        key = self._name(name)
+        if key not in self._summary_of:
+            summary = {kind: values[key] for kind, values in self._average_precisions.items()}
+            summary |= summaries.summarise(self._tally_of[key])
+            boxless = not self.dataset.has_boxes
+            self._summary_of[key] = summary | {
+                k: np.nan for k in summary if boxless and k != "roc_auc"
+            }
+        return dict(self._summary_of[key])
 
     def tally(self, name: str | int | None = None) -> Tally:
-        return self._targets.overall if name is None else self._by_name[self._name(name)]
+        return self._tally_of[self._name(name)]
 
     def diagnosis(self, conf: float) -> Diagnosis:
         """Types for the false positives above `conf`. Lower ones are typed only when asked for."""
@@ -174,38 +187,44 @@ class Result:
     def counts(self) -> Document:
         return {
             "images": len(self.dataset.images),
-            "images_with_detections": int(np.count_nonzero(np.bincount(self.detections.image))),
+            "images_with_detections": int(
+                np.count_nonzero(np.diff(self.detections.image, prepend=np.int32(-1)))
+            ),
             "groups": len(self.groups.sizes),
             "labels": len(self.dataset.labels),
             "detections": len(self.detections),
         }
 
     @cached_property
-    def _by_name(self) -> dict[str, Tally]:
-        return dict(zip(self.names, self._targets.each, strict=True))
-
-    @cached_property
     def _diagnosis(self) -> Diagnosis:
         return Diagnosis.blank(len(self.detections))
 
     @cached_property
-    def _summaries(self) -> dict[str | None, dict[str, float]]:
-        rows = [summaries.summarise(self.tally(name)) for name in self.names]
-        pooled, means = summaries.summarise(self.tally()), ["ap"]
-        if self.options.map:
-            by_iou = [self._tallies(self._match(iou)).each for iou in summaries.MAP_IOUS]
-            for row, tallies in zip(rows, zip(*by_iou, strict=True), strict=True):
-                row["map"] = float(np.mean([summaries.ap(tally) for tally in tallies]))
-            means.append("map")
-        for key in means:
-            pooled[key] = float(summaries.mean_of_defined(np.array([row[key] for row in rows])))
-        for row in () if self.dataset.has_boxes else (*rows, pooled):
-            row.update({key: np.nan for key in row if key != "roc_auc"})
-        return dict(zip([*self.names, None], [*rows, pooled], strict=True))
+    def _average_precisions(self) -> dict[str, dict[str | None, float]]:
+        """Each class's, and overall their mean over the classes that have labels."""
 
-    def _name(self, name: str | int) -> str:
-        if isinstance(name, str) and name in self._by_name:
+        def at(tally_of: dict[str | None, Tally]) -> list[float]:
+            return [summaries.ap(tally_of[name]) for name in self.names]
+
+        kinds = {"ap": np.array(at(self._tally_of))}
+        if self.options.map:
+            by_iou = [at(self._tallies(self._match(iou))) for iou in summaries.MAP_IOUS]
+            kinds["map"] = np.mean(by_iou, axis=0)
+        return {
+            kind: dict(
+                zip(
+                    [*self.names, None],
+                    [*aps.tolist(), float(summaries.mean_of_defined(aps))],
+                    strict=True,
+                )
+            )
+            for kind, aps in kinds.items()
+        }
+
+    def _name(self, name: str | int | None) -> str | None:
+        if not isinstance(name, int) and name in self._tally_of:
             return name
+        assert name is not None
         if (found := self.dataset.names[resolve_class(self.dataset.names, name)]) not in self.names:
             raise InputError(f"{found!r} is not one of the target classes.")
         return found
@@ -217,9 +236,11 @@ class Result:
     def _match(self, iou: float) -> Matches:
         return match(self.detections, self.dataset.labels, self.overlap, self._tolerant(iou))
 
-    def _tallies(self, matches: Matches) -> Targets:
-        labels, count = self.dataset.labels, len(self.dataset.names)
-        return Targets(self.detections, labels, matches.verdict, self.groups, self.classes, count)
+    def _tallies(self, matches: Matches) -> dict[str | None, Tally]:
+        ranked = tallies(
+            self.detections, self.dataset.labels, matches.verdict, self.groups, self.classes
+        )
+        return dict(zip([*self.names, None], ranked, strict=True))
 
     def _check_class_agreement(self) -> None:
         if not self.dataset.has_boxes:

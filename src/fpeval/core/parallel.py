@@ -1,22 +1,18 @@
-"""Spread work over the machine's cores, and show its progress."""
+"""Spread work over threads, and show its progress."""
 
 from __future__ import annotations
 
 import os
-import pickle
-import signal
 import sys
 import threading
-import warnings
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
-from typing import BinaryIO, TypeVar
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 MOST_CORES = 8
-PIECES_WORTH_A_FORK = 8
 
 
 def cores() -> int:
@@ -40,62 +36,41 @@ def progress(
             yield item
 
 
-def thread_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """`map` for work that releases the GIL."""
-    from concurrent.futures import ThreadPoolExecutor
+class once(Generic[R]):
+    """`cached_property` without the lock that, before Python 3.12, all instances share."""
 
-    with ThreadPoolExecutor(cores()) as pool:
-        return list(pool.map(function, items))
+    def __init__(self, compute: Callable[[Any], R]) -> None:
+        self.compute = compute
 
-
-def fork_map(function: Callable[[T], R], pieces: Sequence[T], label: str) -> list[R]:
-    """`map` for parsing, which holds the GIL: forked children each take a share.
-
-    A share whose child fails is done again here, so errors are raised as in a plain loop.
-    """
-    others = [thread for thread in threading.enumerate() if "tqdm" not in type(thread).__module__]
-    safe = sys.platform == "linux" and len(others) == 1
-    count = max(1, min(cores(), len(pieces) // PIECES_WORTH_A_FORK)) if safe else 1
-    own, *shares = (
-        pieces[len(pieces) * i // count : len(pieces) * (i + 1) // count] for i in range(count)
-    )
-    with ExitStack() as stack:
-        children = [stack.enter_context(_Child(function, share)) for share in shares]
-        results = [function(piece) for piece in progress(own, label, len(own))]
-        for child, share in zip(children, shares, strict=True):
-            results += child.results() or map(function, share)
-    return results
+    def __get__(self, instance: Any, _: object = None) -> R:
+        value = vars(instance)[self.compute.__name__] = self.compute(instance)
+        return value
 
 
-class _Child:
-    def __init__(self, function: Callable[[T], object], share: Sequence[T]) -> None:
-        self.mailbox: BinaryIO = os.fdopen(os.memfd_create("fpeval"), "w+b")
-        with warnings.catch_warnings():
-            # The threads that Python warns of are libraries' idle pools, which no child uses.
-            warnings.simplefilter("ignore", DeprecationWarning)
-            self.pid = os.fork()
-        if self.pid == 0:
-            try:
-                pickle.dump([function(piece) for piece in share], self.mailbox, protocol=5)
-                self.mailbox.flush()
-                os._exit(0)
-            finally:
-                os._exit(1)
+def thread_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """`map` for work that releases the GIL. This thread takes its turn too."""
+    results: dict[int, R] = {}
+    errors: list[BaseException] = []
+    # A list's iterator is safe to share between threads.
+    waiting = iter(list(enumerate(items)))
 
-    def results(self) -> list[R] | None:
-        _, failed = os.waitpid(self.pid, 0)
-        self.pid = 0
-        self.mailbox.seek(0)
-        return None if failed else pickle.load(self.mailbox)
+    def work() -> None:
+        try:
+            for place, item in waiting:
+                results[place] = function(item)
+        except BaseException as error:
+            errors.append(error)
+            deque(waiting, maxlen=0)
 
-    def __enter__(self) -> _Child:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self.pid:
-            os.kill(self.pid, signal.SIGKILL)
-            os.waitpid(self.pid, 0)
-        self.mailbox.close()
+    helpers = [threading.Thread(target=work) for _ in range(min(cores(), len(items)) - 1)]
+    for helper in helpers:
+        helper.start()
+    work()
+    for helper in helpers:
+        helper.join()
+    if errors:
+        raise errors[0]
+    return [results[place] for place in range(len(items))]
 
 
 def in_pieces(items: Sequence[T], size: int) -> list[Sequence[T]]:

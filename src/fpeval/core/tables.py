@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from itertools import count
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,6 +14,7 @@ from numpy.typing import NDArray
 
 from fpeval.core.errors import InputError
 from fpeval.core.options import require
+from fpeval.core.parallel import thread_map
 
 Ints = NDArray[np.signedinteger[Any]]
 Floats = NDArray[np.floating[Any]]
@@ -26,10 +30,12 @@ ORDINARY, CROWD, DIFFICULT = 0, 1, 2
 # The names of predictions that have no class column.
 ONLY_CLASS = {0: ""}
 
+ROWS_IN_CACHE = 1 << 16
+
 B = TypeVar("B", bound="Boxes")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Images:
     """One row per image. Sizes are (width, height), NaN where not known yet."""
 
@@ -55,7 +61,7 @@ class Images:
         )
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Boxes:
     """Parallel columns: image row, class, and left, top, width, height as (n, 4) float64."""
 
@@ -67,12 +73,16 @@ class Boxes:
     def __len__(self) -> int:
         return len(self.image)
 
-    def take(self: B, rows: Ints | Bools) -> B:
+    def take(self: B, rows: Ints | Bools | slice) -> B:
+        if isinstance(rows, slice):
+            return replace(self, **{k: v[rows] for k, v in self._columns().items()})
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
         return replace(self, **{k: v.take(rows, axis=0) for k, v in self._columns().items()})
 
     def renumbered(self: B, column: str, numbers: Ints) -> B:
         """Look `column` up in `numbers`, and drop the rows for which that gives -1."""
+        if np.array_equal(numbers, np.arange(len(numbers))):
+            return self
         values = numbers.astype(np.int32).take(getattr(self, column))
         changes: Document = {column: values}
         boxes = replace(self, **changes)
@@ -96,17 +106,17 @@ class Boxes:
         return {name: values for name, values in columns.items() if values is not None}
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Labels(Boxes):
     kind: Ints
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Detections(Boxes):
     score: NDArray[np.float32]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Dataset:
     """Images and their labels.
 
@@ -136,7 +146,7 @@ class Dataset:
         return replace(self, images=images, labels=labels, unlabelled=[])
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Predictions:
     """Detections as their file gives them: images and classes are still the file's own.
 
@@ -161,8 +171,15 @@ class Predictions:
     provenance: Document = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
+    @cached_property
+    def used_classes(self) -> list[int]:
+        cls = self.detections.cls
+        used = np.zeros(cls.max(initial=0) + 1, bool)
+        used[cls] = True
+        return list(np.flatnonzero(used).tolist())
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Floor:
     """The conf below which detections are absent; `known` unless it was inferred from scores."""
 
@@ -182,7 +199,7 @@ class Floor:
         return float(conf)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Run:
     """Detections joined to a dataset: same images, classes and units, sorted by image."""
 
@@ -195,7 +212,7 @@ class Run:
     notes: list[str]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Groups:
     """Each image's group. Images of one group are not independent; groups are."""
 
@@ -217,15 +234,9 @@ class Groups:
         return len(self.sizes) < len(self.of_image)
 
 
-class _Codes(dict[Any, int]):
-    def __missing__(self, key: object) -> int:
-        code = self[key] = len(self)
-        return code
-
-
 def factorize(values: Sequence[Any]) -> tuple[Ints, list[Any]]:
     """Number the values by first appearance; give the numbers and the distinct values."""
-    codes = _Codes()
+    codes: dict[Any, int] = defaultdict(count().__next__)
     return np.fromiter(map(codes.__getitem__, values), np.int32, len(values)), list(codes)
 
 
@@ -258,15 +269,23 @@ def no_labels() -> Labels:
 
 
 def to_xywh(boxes: Floats, box_format: str) -> Floats:
-    """Convert (n, 4) boxes into a new float64 array of left, top, width, height."""
-    xywh = np.array(boxes, np.float64, order="C")
-    # As complex numbers each corner is one value, which is several times faster than slicing.
-    first, second = xywh.view(np.complex128).T
-    with np.errstate(invalid="ignore", over="ignore"):
-        if box_format == "xyxy":
-            second -= first
-        elif box_format == "cxcywh":
-            first -= second * 0.5
+    """Convert (n, 4) boxes into float64 left, top, width, height."""
+    if box_format == "xywh":
+        return np.ascontiguousarray(boxes, np.float64)
+    xywh = np.empty((len(boxes), 4))
+
+    def convert(start: int) -> None:
+        part = xywh[start : start + ROWS_IN_CACHE]
+        part[:] = boxes[start : start + ROWS_IN_CACHE]
+        # As complex numbers each corner is one value, which is several times faster than slicing.
+        first, second = part.view(np.complex128).T
+        with np.errstate(invalid="ignore", over="ignore"):
+            if box_format == "xyxy":
+                second -= first
+            else:
+                first -= second * 0.5
+
+    thread_map(convert, range(0, len(boxes), ROWS_IN_CACHE))
     return xywh
 
 

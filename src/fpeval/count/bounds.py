@@ -15,7 +15,7 @@ import numpy as np
 from fpeval.core.tables import Array, Floats, Ints
 from fpeval.count.tally import NEGATIVE, POSITIVE, Tally, count, ratio
 from fpeval.match.greedy import HIT, IGNORED
-from fpeval.match.pairs import stable_order
+from fpeval.match.ranking import stable_order
 
 MIN_GROUPS = 30
 # Above the top false boxes nothing shows how they cluster, so look down to this many units.

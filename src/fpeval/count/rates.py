@@ -58,7 +58,8 @@ def image_figures(tally: Tally, kept: Ints) -> Columns:
             "for": fn / quiet,
             "accuracy": (tp + tn) / (positives + negatives),
             "f1": 2 * tp / (alarms + positives),
-            "mcc": (tp * tn - fp * fn) / np.sqrt(alarms * quiet * positives * negatives),
+            "mcc": (1.0 * tp * tn - 1.0 * fp * fn)
+            / np.sqrt(alarms * quiet * positives * negatives),
             "youden": tpr - fpr,
             "markedness": tp / alarms - fn / quiet,
         }

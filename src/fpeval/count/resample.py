@@ -7,11 +7,11 @@ become sums of weights, which one sparse product gives for all resamples togethe
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from fpeval.core.parallel import once
 from fpeval.core.tables import Array, Floats, Ints
 from fpeval.count.bounds import unit_sizes
 from fpeval.count.summaries import LAMR_FPPI, average_precision, log_average_miss_rate
@@ -90,7 +90,7 @@ class Resampled:
             "fpr": _Events(tally, tally.false_alarms, weights),
         }
 
-    @cached_property
+    @once
     def totals(self) -> dict[str, Floats]:
         """Each metric's denominator."""
         metrics = ("recall", "fppi", "fpr")
@@ -98,7 +98,7 @@ class Resampled:
         totals = csr_array(sizes) @ self.weights[:-1]
         return dict(zip(metrics, totals.astype(np.float64), strict=True))
 
-    @cached_property
+    @once
     def _found(self) -> Floats:
         unit = self.tally.units(self.tally.hits)
         return _running_sums(unit, np.arange(len(unit) + 1), self.weights)

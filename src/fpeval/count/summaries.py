@@ -11,6 +11,7 @@ RECALL_POINTS = np.linspace(0, 1, 101)
 MAP_IOUS = np.linspace(0.5, 0.95, 10)
 LAMR_FPPI = np.logspace(-2, 0, 9)
 FROC_FPPI = 2.0 ** np.arange(-3, 4)
+_FPPI = np.sort(np.concatenate([LAMR_FPPI, FROC_FPPI]))
 
 
 def average_precision(tp: Array, fp: Array, labels: Array) -> Floats:
@@ -47,7 +48,8 @@ def roc_auc(tally: Tally) -> float:
 
 
 def recall_at_fppi(tally: Tally, fppi: Floats) -> Floats:
-    kept = tally.most_within(tally.false_boxes, fppi * tally.images)
+    allowed = fppi * tally.images
+    kept = tally.most_within(tally.first_false_boxes(int(allowed.max()) + 2), allowed)
     return ratio(count(tally.hits, kept), tally.labels)
 
 
@@ -62,9 +64,10 @@ def mean_of_defined(values: Array) -> Floats:
 
 
 def summarise(tally: Tally) -> dict[str, float]:
+    """All but AP, whose overall figure is a mean over classes and not the pooled curve's."""
+    recalls = dict(zip(_FPPI, recall_at_fppi(tally, _FPPI), strict=True))
     return {
-        "ap": ap(tally),
         "roc_auc": roc_auc(tally),
-        "lamr": float(log_average_miss_rate(recall_at_fppi(tally, LAMR_FPPI))),
-        "froc": float(recall_at_fppi(tally, FROC_FPPI).mean()),
+        "lamr": float(log_average_miss_rate(np.array([recalls[fppi] for fppi in LAMR_FPPI]))),
+        "froc": float(np.mean([recalls[fppi] for fppi in FROC_FPPI])),
     }

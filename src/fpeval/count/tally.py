@@ -8,11 +8,11 @@ is the number of such events inside the prefix.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fpeval.core.parallel import once
 from fpeval.core.tables import Array, Bools, Floats, Groups, Ints, new_rows
 from fpeval.match.greedy import FALSE, HIT, IGNORED
 
@@ -24,8 +24,13 @@ def count(events: Ints, kept: Ints) -> Ints:
     if len(kept) <= max(len(events), 256):
         return events.searchsorted(kept)
     # Searching for the shorter array in the longer is much faster for a whole curve.
-    edges = np.concatenate([[0], kept.searchsorted(events, "right"), [len(kept)]])
-    return np.arange(len(events) + 1).repeat(edges[1:] - edges[:-1])
+    edges = np.empty(len(events) + 2, np.intp)
+    edges[0], edges[1:-1], edges[-1] = (
+        0,
+        kept.searchsorted(events.astype(kept.dtype), "right"),
+        len(kept),
+    )
+    return np.arange(len(events) + 1, dtype=np.int32).repeat(edges[1:] - edges[:-1])
 
 
 def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
@@ -34,7 +39,7 @@ def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
         return np.asarray(np.true_divide(top, bottom))
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Tally:
     """One class, or several pooled: its detections by falling score, and where its labels are."""
 
@@ -50,7 +55,7 @@ class Tally:
     def images(self) -> int:
         return len(self.groups.of_image)
 
-    @cached_property
+    @once
     def labels(self) -> int:
         return int(np.count_nonzero(self.label_ordinary))
 
@@ -64,12 +69,13 @@ class Tally:
         states[self.label_image[self.label_ordinary]] = POSITIVE
         return states
 
-    @cached_property
+    @once
     def _image_level(self) -> tuple[Ints, Ints, int, int]:
         states, length = self.image_states(), len(self.score)
         first = np.full(self.images, length, np.int32)
         np.minimum.at(first, self.image, np.arange(length, dtype=np.int32))
-        alarms = np.sort(first[first < length]).astype(np.int64)
+        first.sort()
+        alarms = first[: first.searchsorted(np.int32(length))].astype(np.int64)
         alarmed = states.take(self.image.take(alarms))
         return (
             alarms[alarmed == POSITIVE],
@@ -94,19 +100,23 @@ class Tally:
     def negatives(self) -> int:
         return self._image_level[3]
 
-    @cached_property
+    @once
     def hits(self) -> Ints:
         return np.flatnonzero(self.verdict == HIT)
 
-    @cached_property
+    @once
     def ignored(self) -> Ints:
         return np.flatnonzero(self.verdict == IGNORED)
 
-    @cached_property
+    @once
     def false_boxes(self) -> Ints:
         return np.flatnonzero(self.verdict == FALSE)
 
-    @cached_property
+    def first_false_boxes(self, most: int) -> Ints:
+        """At least the first `most`, without ranking all the rest."""
+        return np.flatnonzero(self.verdict[: most + len(self.hits) + len(self.ignored)] == FALSE)
+
+    @once
     def _falling(self) -> Floats:
         return -self.score
 
@@ -118,7 +128,7 @@ class Tally:
         """The prefix lengths that some conf keeps: one for each distinct score."""
         last = np.ones(len(self.score), bool)
         np.not_equal(self.score[1:], self.score[:-1], out=last[:-1])
-        return np.flatnonzero(last) + 1
+        return np.add(np.flatnonzero(last), 1, dtype=np.int32)
 
     def most_within(self, events: Ints, allowed: Array) -> Ints:
         """The longest prefix that some conf keeps with at most `allowed` of `events` in it."""

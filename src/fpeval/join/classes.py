@@ -20,12 +20,6 @@ COCO_IDS = [i for i in range(1, 91) if i not in (12, 26, 29, 30, 45, 66, 68, 69,
 _YAML_BOOLEANS = {"no": "false", "off": "false", "yes": "true", "on": "true"}
 
 
-def used_classes(predictions: Predictions) -> list[int]:
-    cls = predictions.detections.cls
-    check_class_count(cls.max(initial=0) / 200, predictions.source)
-    return list(np.flatnonzero(np.bincount(cls)).tolist())
-
-
 def with_model_names(predictions: Predictions, options: Options) -> Predictions:
     """Apply `--pred-names` to predictions that have no names of their own."""
     if options.pred_names is None or predictions.names:
@@ -92,7 +86,7 @@ def class_map(
     dataset: Dataset, predictions: Predictions, options: Options, by_id: bool, notes: list[str]
 ) -> dict[int, int]:
     """The dataset's class for each one used, or UNKNOWN or MODEL_ONLY."""
-    used, count = used_classes(predictions), len(dataset.names)
+    used, count = predictions.used_classes, len(dataset.names)
     if predictions.names == ONLY_CLASS:
         return {0: _only_class(dataset, predictions.source, options)}
     if predictions.names:
@@ -129,7 +123,7 @@ def _indices(
     predictions: Predictions, count: int | None, options: Options, notes: list[str]
 ) -> list[int]:
     """The model's index for each id from 0 to the highest used."""
-    used, offset = used_classes(predictions), options.class_offset
+    used, offset = predictions.used_classes, options.class_offset
     ids = range(max(used, default=-1) + 1)
     if not predictions.category_ids or not used:
         # The offset is a JSON file's; text files and arrays always count from 0.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
@@ -31,6 +31,8 @@ class ImageIndex:
         """The row of each of `theirs`, or UNKNOWN; and whether they joined by id, not by name."""
         if theirs.ids is None or self.images.ids is None:
             return self._by_name(theirs, repeats), False
+        if theirs.ids == self.images.ids and theirs.names == self.images.names:
+            return np.arange(len(theirs), dtype=np.int32), True
         row_of = {str(identity): row for row, identity in enumerate(self.images.ids)}
         by_id = np.array([row_of.get(str(identity), UNKNOWN) for identity in theirs.ids], np.int32)
         if (by_id == UNKNOWN).any():
@@ -67,6 +69,8 @@ class ImageIndex:
 
     def _find(self, name: str, *, numeric: bool) -> tuple[int, float]:
         """A name's row, and how closely it fits."""
+        if not numeric and (row := self._by_whole_name.get(name)) is not None:
+            return row, np.inf
         stem = stem_of(name)
         # Ultralytics writes the id 7 for both `007.jpg` and `7.png`.
         rows = None if numeric and stem.isdecimal() else self._exact.get(stem)
@@ -100,6 +104,18 @@ class ImageIndex:
                 return -1 if theirs in SPLIT_WORDS and ours in SPLIT_WORDS else fit
             fit += 1
         return fit
+
+    @cached_property
+    def _by_whole_name(self) -> dict[str, int]:
+        """Names that can mean only one image, which spares most the closer look."""
+        names = self.images.names
+        bases = Counter([name[name.rfind("/") + 1 :] for name in names])
+        unique = len(bases) == len(names)
+        return {
+            name: row
+            for row, name in enumerate(names)
+            if unique or bases[name] == ("/" not in name)
+        }
 
     @cached_property
     def _exact(self) -> dict[str, list[int]]:

@@ -135,7 +135,7 @@ def _join_one(
             f"class ids that the dataset lacks ({some(odd)}); see --pred-names and --class-offset"
         )
         _drop_unknown(source, what, int(np.isin(detections.cls, odd).sum()), options, notes)
-    lookup = np.full(max(mapped, default=0) + 1, -1)
+    lookup = np.arange(max(mapped, default=0) + 1)
     lookup[list(mapped)] = list(mapped.values())
     detections = detections.renumbered("cls", lookup).renumbered("image", rows)
 
@@ -168,11 +168,12 @@ def _with_negatives(dataset: Dataset, negatives: Negatives) -> Dataset:
 
 
 def _check_boxes(boxes: Boxes, images: Images, source: str, options: Options) -> None:
-    per_image = np.bincount(boxes.image, minlength=1)
-    if per_image.max() > MAX_BOXES_PER_IMAGE:
+    image = boxes.image if isinstance(boxes, Detections) else np.sort(boxes.image)
+    crowded = image[MAX_BOXES_PER_IMAGE:] == image[:-MAX_BOXES_PER_IMAGE]
+    if crowded.any():
         raise InputError(
-            f"{source}: {images.names[per_image.argmax()]} has {per_image.max():,} boxes, above "
-            f"the limit of {MAX_BOXES_PER_IMAGE:,} for one image."
+            f"{source}: {images.names[image[crowded.argmax()]]} has more boxes than the limit of "
+            f"{MAX_BOXES_PER_IMAGE:,} for one image."
         )
     if options.match == "box" or not len(boxes):
         return

@@ -9,7 +9,7 @@ from fpeval.match.fp_types import DUPLICATE, WRONG_CLASS, Diagnosis
 from fpeval.match.overlap import BoxOverlap
 
 CONFIDENT = 0.5
-SAMPLE = 2000
+SAMPLE = 500
 
 
 def class_agreement(detections: Detections, labels: Labels) -> tuple[int, int]:

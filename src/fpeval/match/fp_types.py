@@ -15,7 +15,7 @@ DUPLICATE, LOCALIZATION, WRONG_CLASS, BOTH, BACKGROUND = range(len(FP_TYPES))
 NEAR_IOU = 0.1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Diagnosis:
     """Per detection: its type, the label that decided it (-1 for background) and their IoU."""
 

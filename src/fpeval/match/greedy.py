@@ -7,14 +7,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fpeval.core.tables import CROWD, DIFFICULT, ORDINARY, Array, Detections, Ints, Labels
+from fpeval.core.parallel import thread_map
+from fpeval.core.tables import (
+    CROWD,
+    DIFFICULT,
+    ORDINARY,
+    ROWS_IN_CACHE,
+    Array,
+    Detections,
+    Ints,
+    Labels,
+)
 from fpeval.match.overlap import BoxOverlap
 from fpeval.match.pairs import best_of_each, nearby_pairs
 
 FALSE, HIT, IGNORED = 0, 1, 2
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Matches:
     """Each detection's verdict, and the detection that found each label (-1 for none)."""
 
@@ -26,28 +36,53 @@ def match(detections: Detections, labels: Labels, overlap: BoxOverlap, min_iou: 
     """By falling score, each detection takes the free label of its class that it overlaps most.
 
     Equal overlaps go to the later label, as in pycocotools. A detection left without a label is
-    ignored if a crowd or a difficult box absorbs it, and is otherwise false.
+    ignored if a crowd or a difficult box absorbs it, and is otherwise false. `detections` must be
+    sorted by image.
     """
-    min_iou = min(min_iou, 1 - 1e-10)
+    matches = Matches(np.full(len(detections), FALSE, np.int8), np.full(len(labels), -1, np.int32))
+    # Images are independent, so runs of them are matched apart, in the cache and on every core.
+    firsts = detections.image[::ROWS_IN_CACHE]
+    by_image = np.argsort(labels.image, kind="stable")
+    starts = [*detections.image.searchsorted(firsts), len(detections)]
+    label_rows = np.split(by_image, labels.image.take(by_image).searchsorted(firsts))[1:]
+
+    def match_part(n: int) -> None:
+        part = slice(starts[n], starts[n + 1])
+        _match_images(
+            detections, part, labels, label_rows[n], overlap, min(min_iou, 1 - 1e-10), matches
+        )
+
+    thread_map(match_part, range(len(firsts)))
+    return matches
+
+
+def _match_images(
+    detections: Detections,
+    part: slice,
+    labels: Labels,
+    own_labels: Ints,
+    overlap: BoxOverlap,
+    min_iou: float,
+    matches: Matches,
+) -> None:
+    verdict, found_by, own = matches.verdict, matches.found_by, detections.take(part)
 
     def overlapping(kind: int) -> Iterator[tuple[Ints, Ints, Array]]:
-        chosen = np.flatnonzero(labels.kind == kind)
+        chosen = own_labels[labels.kind.take(own_labels) == kind]
         for rows, label_rows in nearby_pairs(
-            detections,
+            own,
             labels.take(chosen),
             same_class=True,
             min_iou=0 if kind == CROWD else overlap.least_box_iou(min_iou),
-            scores=detections.score if kind == ORDINARY else None,
+            scores=own.score if kind == ORDINARY else None,
         ):
             label_rows = chosen.take(label_rows)
             free = np.flatnonzero(found_by.take(label_rows) < 0)
-            rows, label_rows = rows.take(free), label_rows.take(free)
+            rows, label_rows = rows.take(free) + part.start, label_rows.take(free)
             overlaps = overlap(rows, label_rows, crowd=kind == CROWD)
             enough = np.flatnonzero(overlaps >= min_iou)
             yield rows.take(enough), label_rows.take(enough), overlaps.take(enough)
 
-    verdict = np.full(len(detections), FALSE, np.int8)
-    found_by = np.full(len(labels), -1, np.int32)
     for kind in (CROWD, DIFFICULT):
         for rows, _, _ in overlapping(kind):
             verdict[rows] = IGNORED
@@ -65,4 +100,3 @@ def match(detections: Detections, labels: Labels, overlap: BoxOverlap, min_iou: 
             found_by[label_rows[won]] = rows[won]
             left = (verdict[rows] != HIT) & (found_by[label_rows] < 0)
             rows, label_rows, overlaps = rows[left], label_rows[left], overlaps[left]
-    return Matches(verdict, found_by)

@@ -11,7 +11,7 @@ import numpy as np
 from fpeval.core.tables import Boxes, Floats, Ints
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class BoxOverlap:
     """Intersection over union, or over the detection's area for a crowd."""
 
@@ -34,7 +34,7 @@ class BoxOverlap:
         return overlap
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class _ShapeOverlap(BoxOverlap):
     def least_box_iou(self, overlap: float) -> float:
         return 0.0
@@ -49,7 +49,7 @@ class _ShapeOverlap(BoxOverlap):
         raise NotImplementedError
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class MaskOverlap(_ShapeOverlap):
     sizes: Floats
 

@@ -7,24 +7,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from fpeval.core.tables import Array, Boxes, Floats, Ints
+from fpeval.match.ranking import by_falling_score
 
 # A block's temporaries stay in the CPU's cache, and memory stays bounded on any image.
-PAIRS_PER_BLOCK = 1 << 14
+PAIRS_PER_BLOCK = 1 << 15
 CELLS = 1 << 12
-
-
-def stable_order(keys: Array) -> Ints:
-    """A stable argsort of 32-bit keys. Sorting key and row as one number is much faster."""
-    packed = keys.astype(np.int64)
-    packed <<= 32
-    packed |= np.arange(len(keys))
-    packed.sort()
-    return packed.astype(np.int32)
-
-
-def rank(scores: Array) -> Ints:
-    """Rows by falling score, ties in their given order. Scores are float32 and not negative."""
-    return stable_order(-(scores.view(np.int32) & 0x7FFFFFFF))
 
 
 def nearby_pairs(
@@ -76,7 +63,7 @@ def nearby_pairs(
 
     some = np.flatnonzero(stop > start)
     if scores is not None:
-        some = some.take(rank(scores.take(rows.take(some))))
+        some = some.take(by_falling_score(scores.take(rows.take(some))))
     rows, start, counts = rows.take(some), start.take(some), (stop - start).take(some)
     ends = np.cumsum(counts)
     first = done = 0

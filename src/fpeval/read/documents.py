@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import msgspec
@@ -79,6 +82,19 @@ def read_json(path: PathLike, shape: Any = Any) -> Any:
     return parse_json(read_text(path), shape, path)
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Parsing makes no cycles, and the garbage collector would walk each new object many times."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@collector_paused()
 def parse_json(text: str, shape: Any, source: object) -> Any:
     try:
         return msgspec.json.decode(text, type=shape, strict=False)

@@ -11,8 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from fpeval.core.errors import MAX_PIXELS, InputError
+from fpeval.core.forks import fork_map
 from fpeval.core.options import PathLike
-from fpeval.core.parallel import fork_map, in_pieces
+from fpeval.core.parallel import in_pieces
 from fpeval.core.tables import Floats, Images
 
 IMAGE_SUFFIXES = frozenset(

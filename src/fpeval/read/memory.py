@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import chain
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from fpeval.core.errors import InputError
 from fpeval.core.options import Options
+from fpeval.core.parallel import thread_map
 from fpeval.core.tables import (
     Array,
     Dataset,
@@ -55,12 +56,13 @@ def predictions_from_memory(pred: Any, options: Options) -> Predictions:
         pred = [] if first is None else [first, *items]
     columns, images = _columns(pred, "pred", ["score", "class"], options)
     where = _place("pred")
-    detections = Detections(
-        image=columns["image"],
-        cls=checked_classes(columns["class"], where),
-        xywh=checked_boxes(columns["boxes"], where),
-        score=checked_scores(columns["score"], where),
-    )
+    checks: dict[str, Callable[[Array, Where], Array]] = {
+        "boxes": checked_boxes,
+        "class": checked_classes,
+        "score": checked_scores,
+    }
+    xywh, cls, score = thread_map(lambda key: checks[key](columns[key], where), list(checks))
+    detections = Detections(image=columns["image"], cls=cls, xywh=xywh, score=score)
     return Predictions(source="arrays", images=images, detections=detections)
 
 
@@ -146,7 +148,7 @@ def _columns(
             f"{what} must be columns (image, boxes, {', '.join(keys)}) or one array per image with "
             f"rows of x1, y1, x2, y2, {', '.join(keys)}: {error}."
         ) from None
-    names = Images.named([posix(str(name)) for name in ids])
+    names = Images.named([str(name).replace("\\", "/") for name in ids])
     return columns, Images(names.names, names.sizes, ids=ids)
 
 

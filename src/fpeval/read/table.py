@@ -16,7 +16,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fpeval.core.errors import InputError
-from fpeval.core.parallel import fork_map, in_pieces
+from fpeval.core.forks import fork_map
+from fpeval.core.parallel import in_pieces
 from fpeval.core.tables import Array, Floats, Ints, factorize
 from fpeval.read.arrow import dictionary, open_parquet, to_numpy
 from fpeval.read.documents import parse_json, read_text

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from fpeval.core.errors import InputError
-from fpeval.core.parallel import fork_map, in_pieces
+from fpeval.core.forks import fork_map
+from fpeval.core.parallel import in_pieces
 from fpeval.core.tables import Array, Bools, Floats, Ints, objects, to_xywh
 from fpeval.read.documents import read_text
 from fpeval.read.validate import refuse
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class TextRows:
     """Row `i` is `values[start[i] : start[i] + width[i]]`, on line `line[i]` of `file[i]`."""
 

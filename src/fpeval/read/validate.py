@@ -21,10 +21,13 @@ def refuse(bad: Bools | np.bool_, where: Where, problem: str | Callable[[int], s
 
 
 def checked_boxes(xywh: Floats, where: Where) -> Floats:
-    if not -MAX_COORDINATE < xywh.min(initial=0) <= xywh.max(initial=0) < MAX_COORDINATE:
-        unusable = ~(np.abs(xywh) < MAX_COORDINATE).all(axis=1)
-        refuse(unusable, where, "the box is missing, or has a value that is not a usable number.")
-    refuse((xywh[:, 2] < 0) | (xywh[:, 3] < 0), where, "the box has a negative width or height.")
+    # As integers, NaN and negative floats are huge, so one pass clears the usual case.
+    if xywh.view(np.uint64).max(initial=0) >= np.float64(MAX_COORDINATE).view(np.uint64):
+        if not -MAX_COORDINATE < xywh.min() <= xywh.max() < MAX_COORDINATE:
+            unusable = ~(np.abs(xywh) < MAX_COORDINATE).all(axis=1)
+            refuse(unusable, where, "the box is missing, or has a value that is no usable number.")
+        negative = (xywh[:, 2] < 0) | (xywh[:, 3] < 0)
+        refuse(negative, where, "the box has a negative width or height.")
     return xywh
 
 
@@ -36,16 +39,20 @@ def checked_scores(scores: Array, where: Where) -> NDArray[np.float32]:
         return f"the score {scores[row]:g} is outside 0..1.{hint}"
 
     refuse(~((scores >= 0) & (scores <= 1)), where, problem)
-    return scores.astype(np.float32, copy=False)
+    # The ranking reads scores as integers, among which -0.0 is far from 0.
+    return np.abs(scores, dtype=np.float32)
 
 
 def checked_classes(values: Array, where: Where) -> Ints:
+    valid = (values >= 0) & (values < MAX_CLASSES)
+    if values.dtype.kind == "f":
+        valid &= values == np.floor(values)
     refuse(
-        ~((values >= 0) & (values < MAX_CLASSES) & (values == np.floor(values))),
+        ~valid,
         where,
         lambda row: f"class {values[row]:g} is not a whole number from 0 to {MAX_CLASSES - 1:,}.",
     )
-    return values.astype(np.int32)
+    return values.astype(np.int32, copy=False)
 
 
 def checked_sizes(sizes: Floats, where: Where) -> Floats:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +11,8 @@ import numpy as np
 from fpeval.core.errors import InputError, check_class_count, counted
 from fpeval.core.options import Options
 from fpeval.core.tables import Dataset, Floats, Images, Ints, Labels, objects
-from fpeval.read.coco_shapes import ABSENT, enclosing_box, read_shape
-from fpeval.read.documents import read_json
+from fpeval.read.coco_shapes import ABSENT, NO_BOX, box_array, enclosing_box, read_shape
+from fpeval.read.documents import collector_paused, read_json
 from fpeval.read.images import locate, posix
 from fpeval.read.names import NEGATIVE_WORDS, distinct, name_key
 from fpeval.read.validate import Where, checked_boxes, checked_sizes, refuse
@@ -35,7 +34,7 @@ class Category(msgspec.Struct, gc=False):
 class Annotation(msgspec.Struct, gc=False):
     image_id: int | str
     category_id: int | str
-    bbox: list[float] | None = None
+    bbox: tuple[float, ...] | None = None
     segmentation: msgspec.Raw = ABSENT
     iscrowd: bool | None = False
     ignore: bool | None = False
@@ -48,6 +47,7 @@ class Coco(msgspec.Struct):
     annotations: list[Annotation]
 
 
+@collector_paused()
 def read_coco(path: Path, options: Options) -> Dataset:
     coco: Coco = read_json(path, Coco)
     notes: list[str] = []
@@ -99,7 +99,7 @@ def tables(coco: Coco, path: Path, options: Options) -> tuple[Images, Labels]:
         checked_sizes(sizes, lambda row: f"{path}, image {coco.images[row].id}"),
         ids=[image.id for image in coco.images],
     )
-    xywh = _boxes([row.bbox for row in rows], where)
+    xywh = _boxes(rows, where)
     shapes = None
     if options.match != "box":
         shapes = objects([read_shape(row.segmentation, where(n)) for n, row in enumerate(rows)])
@@ -110,14 +110,15 @@ def tables(coco: Coco, path: Path, options: Options) -> tuple[Images, Labels]:
         cls=_rows_of([row.category_id for row in rows], coco.categories, "category", path),
         xywh=xywh,
         shapes=shapes,
-        kind=np.array([bool(row.iscrowd or row.ignore) for row in rows], np.int8),
+        kind=np.frombuffer(bytes([row.iscrowd or row.ignore or 0 for row in rows]), np.int8),
     )
 
 
-def _boxes(boxes: list[list[float] | None], where: Where) -> Floats:
-    filled = [box or [np.nan] * 4 for box in boxes]
-    refuse(np.fromiter(map(len, filled), int) != 4, where, "`bbox` must have four numbers.")
-    return np.fromiter(chain.from_iterable(filled), float, 4 * len(filled)).reshape(-1, 4)
+def _boxes(rows: list[Annotation], where: Where) -> Floats:
+    boxes = [row.bbox or NO_BOX for row in rows]
+    if set(map(len, boxes)) - {4}:
+        refuse(np.array(list(map(len, boxes))) != 4, where, "`bbox` must have four numbers.")
+    return box_array(boxes)
 
 
 def _rows_of(ids: list[int | str], listed: list[Any], kind: str, path: Path) -> Ints:

@@ -13,7 +13,7 @@ from fpeval.core.errors import InputError, counted
 from fpeval.core.options import Options
 from fpeval.core.tables import Dataset, Images, Shape
 from fpeval.read.coco_shapes import enclosing_box
-from fpeval.read.documents import read_json
+from fpeval.read.documents import collector_paused, read_json
 from fpeval.read.images import IMAGE_SUFFIXES, locate, posix, suffix_of
 from fpeval.read.labels.named import NO_BOX, Label, assemble, turned
 from fpeval.read.validate import checked_sizes
@@ -62,6 +62,7 @@ class _Task(msgspec.Struct, gc=False):
     annotations: list[_Annotation] = []
 
 
+@collector_paused()
 def read_label_studio(path: Path, options: Options) -> Dataset:
     tasks: list[_Task] = read_json(path, list[_Task])
     names, sizes = [], np.zeros((len(tasks), 2))

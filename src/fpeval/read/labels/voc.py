@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fpeval.core.errors import InputError, counted, some
+from fpeval.core.forks import fork_map
 from fpeval.core.options import Options
-from fpeval.core.parallel import fork_map, in_pieces
+from fpeval.core.parallel import in_pieces
 from fpeval.core.tables import DIFFICULT, ORDINARY, Dataset, Images
 from fpeval.read.documents import read_lines, read_xml
 from fpeval.read.images import IMAGE_SUFFIXES, absolute, list_files, posix, stem_of

@@ -54,7 +54,7 @@ def _read_file(path: Path, options: Options) -> Predictions:
             from fpeval.read.predictions.coco_dataset import read_coco_dataset
 
             return read_coco_dataset(path, options)
-        if '"category_id"' in start or '"' not in start:
+        if re.search(r'"category_id"\s*:\s*"?[-\d]', start) or '"' not in start:
             from fpeval.read.predictions.results_json import read_results
 
             return read_results(path, options)

@@ -4,108 +4,104 @@ from __future__ import annotations
 
 import os
 import re
-from functools import partial
+from collections.abc import Sequence
+from itertools import chain, groupby
 from pathlib import Path
-from typing import Any, NamedTuple
+from struct import pack
+from typing import Annotated, NamedTuple
 
 import msgspec
 import numpy as np
 
-from fpeval.core.errors import InputError
+from fpeval.core.forks import fork_map
 from fpeval.core.options import Options
-from fpeval.core.parallel import fork_map
+from fpeval.core.parallel import in_pieces
 from fpeval.core.tables import (
     Array,
     Detections,
     Floats,
     Images,
-    Ints,
     Predictions,
+    Shape,
     factorize,
     objects,
 )
-from fpeval.read.coco_shapes import ABSENT, enclosing_box, read_shape
-from fpeval.read.documents import read_json
+from fpeval.read.coco_shapes import ABSENT, NO_BOX, box_array, enclosing_box, read_shape
+from fpeval.read.documents import collector_paused, read_json
 from fpeval.read.images import posix, stem_of
 from fpeval.read.validate import checked_boxes, checked_scores
 
-PIECE_BYTES = 1 << 17
+# Rows are decoded a cacheful at a time, and a process takes many of those at once.
+PIECE_BYTES, PIECES_PER_TASK = 1 << 16, 16
+MAX_CATEGORY_ID = 10_000_000
 _BETWEEN_ROWS = re.compile(rb"\}\s*(,)\s*\{")
-# MessagePack writes a list of four floats as these 37 bytes.
-_PACKED_BOX = np.dtype([("list", "u1"), ("cells", [("float", "u1"), ("value", ">f8")], 4)])
 
 
-class _Row(msgspec.Struct, gc=False):
+class _Row(msgspec.Struct, gc=False, kw_only=True):
     image_id: int | str
-    category_id: int | str
-    score: float
-    bbox: tuple[float, float, float, float] = (np.nan,) * 4
     file_name: str | None = None
+    category_id: Annotated[int, msgspec.Meta(ge=0, lt=MAX_CATEGORY_ID)]
+    bbox: tuple[float, float, float, float] = NO_BOX
+    score: float
     segmentation: msgspec.Raw = ABSENT
     poly: msgspec.Raw = ABSENT
 
 
-class _Piece(NamedTuple):
-    image: Ints
+class _Columns(NamedTuple):
+    """An image's rows are usually adjacent, so `keys` holds one key for each run of rows."""
+
     keys: list[int | str]
-    cls: Ints
-    categories: list[int | str]
+    runs: list[int]
+    cls: Array
     xywh: Floats
     score: Floats
-    shapes: Array | None
+    shapes: list[Shape]
     first: tuple[int | str, str | None] | None
 
 
 _decode = msgspec.json.Decoder(list[_Row], strict=False).decode
 
 
+@collector_paused()
 def read_results(path: Path, options: Options) -> Predictions:
-    columns = partial(_columns, path=path, shapes=options.match != "box")
+    size, with_shapes = os.path.getsize(path), options.match != "box"
 
-    def piece(span: tuple[int, int]) -> _Piece:
+    def task(spans: Sequence[tuple[int, int]]) -> _Columns:
+        pieces = []
         with open(path, "rb", buffering=0) as stream:
-            stream.seek(span[0])
-            data = stream.read(span[1] - span[0])
-        return columns(_decode(b"[" * (span[0] > 0) + data + b"]" * (span[1] < size)))
+            for start, stop in spans:
+                stream.seek(start)
+                data = b"".join(
+                    [b"[" * (start > 0), stream.read(stop - start), b"]" * (stop < size)]
+                )
+                pieces.append(_columns(_decode(data), path, with_shapes))
+        return _joined(pieces)
 
-    size = os.path.getsize(path)
     try:
-        # In pieces the rows stay in the CPU's cache, memory stays small, and cores can share them.
-        pieces = fork_map(piece, _spans(path, size), f"Reading {path.name}")
+        tasks = in_pieces(_spans(path, size), PIECES_PER_TASK)
+        columns = _joined(fork_map(task, tasks, f"Reading {path.name}"))
     except (ValueError, RecursionError):
         # A cut inside a row cannot parse. Only the whole file tells that from a fault, and where.
-        pieces = [columns(read_json(path, list[_Row]))]
+        columns = _columns(read_json(path, list[_Row]), path, with_shapes)
 
     def where(row: int) -> str:
         return f"{path}, detection {row + 1}"
 
-    image, keys = _merged([(piece.image, piece.keys) for piece in pieces])
-    cls, categories = _merged([(piece.cls, piece.categories) for piece in pieces])
-    shapes = [piece.shapes for piece in pieces if piece.shapes is not None]
-    first_id, first_name = pieces[0].first or (None, None)
-    names = {}
-    if all(re.fullmatch(r"[0-9]{1,9}", str(category)) for category in categories):
-        cls = np.array([int(category) for category in categories], np.int32).take(cls)
-    elif all(isinstance(category, str) for category in categories):
-        names = dict(enumerate(map(str, categories)))
-    else:
-        odd = next(c for c in categories if not re.fullmatch(r"[0-9]{1,9}", str(c)))
-        row = int(np.argmax(cls == categories.index(odd)))
-        raise InputError(f"{where(row)}: {odd!r} cannot be a category id.")
+    image, keys = factorize(columns.keys)
+    first_id, first_name = columns.first or (None, None)
     images = Images.named([posix(str(key)) for key in keys])
     stem = stem_of(first_name or "")
     return Predictions(
         source=str(path),
         images=images if first_name else Images(images.names, images.sizes, ids=keys),
         detections=Detections(
-            image=image,
-            cls=cls,
-            xywh=checked_boxes(np.concatenate([piece.xywh for piece in pieces]), where),
-            score=checked_scores(np.concatenate([piece.score for piece in pieces]), where),
-            shapes=np.concatenate(shapes) if shapes else None,
+            image=image.repeat(columns.runs),
+            cls=columns.cls,
+            xywh=checked_boxes(columns.xywh, where),
+            score=checked_scores(columns.score, where),
+            shapes=objects(columns.shapes) if with_shapes else None,
         ),
-        names=names,
-        category_ids=not names,
+        category_ids=True,
         from_ultralytics=bool(stem) and first_id in (stem, stem.isdecimal() and int(stem)),
     )
 
@@ -116,39 +112,44 @@ def _spans(path: Path, size: int) -> list[tuple[int, int]]:
     with open(path, "rb", buffering=0) as stream:
         for offset in range(PIECE_BYTES, size, PIECE_BYTES):
             stream.seek(offset)
-            if found := _BETWEEN_ROWS.search(stream.read(4096)):
+            if found := _BETWEEN_ROWS.search(stream.read(1024)):
                 spans.append((start, offset + found.start(1)))
                 start = offset + found.end(1)
     return [*spans, (start, size)]
 
 
-def _columns(rows: list[_Row], path: Path, shapes: bool) -> _Piece:
-    # Going through MessagePack is three times faster than NumPy's own reading of tuples.
-    packed = msgspec.msgpack.encode([row.bbox for row in rows])
-    start = len(packed) - len(rows) * _PACKED_BOX.itemsize
-    xywh = np.frombuffer(packed, _PACKED_BOX, offset=start)["cells"]["value"].astype(np.float64)
+def _columns(rows: list[_Row], path: Path, with_shapes: bool) -> _Columns:
+    xywh = box_array([row.bbox for row in rows])
 
-    def shape(n: int) -> Any:
+    def shape(n: int) -> Shape:
         row = rows[n]
         given = row.segmentation if row.poly is ABSENT else row.poly
         return read_shape(given, f"{path}, detection {n + 1}")
 
-    for n in np.flatnonzero(np.isnan(xywh[:, 0])).tolist():
+    for n in np.isnan(xywh[:, 0]).nonzero()[0].tolist():
         xywh[n] = enclosing_box(shape(n))
-    return _Piece(
-        *factorize([row.file_name or row.image_id for row in rows]),
-        *factorize([row.category_id for row in rows]),
-        xywh,
-        np.fromiter([row.score for row in rows], np.float64, len(rows)),
-        objects([shape(n) for n in range(len(rows))]) if shapes else None,
-        (rows[0].image_id, rows[0].file_name) if rows else None,
+    runs = [
+        (key, len(list(run))) for key, run in groupby([r.file_name or r.image_id for r in rows])
+    ]
+    return _Columns(
+        keys=[key for key, _ in runs],
+        runs=[length for _, length in runs],
+        cls=np.frombuffer(pack(f"{len(rows)}i", *[row.category_id for row in rows]), np.int32),
+        xywh=xywh,
+        score=np.frombuffer(pack(f"{len(rows)}d", *[row.score for row in rows])),
+        shapes=[shape(n) for n in range(len(rows))] if with_shapes else [],
+        first=(rows[0].image_id, rows[0].file_name) if rows else None,
     )
 
 
-def _merged(parts: list[tuple[Ints, list[Any]]]) -> tuple[Ints, list[Any]]:
-    """One numbering from each piece's own."""
-    codes, values = factorize([value for _, values in parts for value in values])
-    starts = np.cumsum([0, *(len(values) for _, values in parts)])
-    return np.concatenate(
-        [codes[s:].take(own) for (own, _), s in zip(parts, starts, strict=False)]
-    ), values
+def _joined(parts: list[_Columns]) -> _Columns:
+    keys, runs, cls, xywh, score, shapes, firsts = zip(*parts, strict=True)
+    return _Columns(
+        list(chain(*keys)),
+        list(chain(*runs)),
+        np.concatenate(cls),
+        np.concatenate(xywh),
+        np.concatenate(score),
+        list(chain(*shapes)),
+        firsts[0],
+    )

@@ -13,8 +13,9 @@ import numpy as np
 import pyarrow as pa
 
 from fpeval.core.errors import InputError
+from fpeval.core.forks import fork_map
 from fpeval.core.options import Options
-from fpeval.core.parallel import fork_map, in_pieces
+from fpeval.core.parallel import in_pieces
 from fpeval.core.tables import ONLY_CLASS, Detections, Images, Predictions
 from fpeval.read import columns
 from fpeval.read.documents import parse_json, read_text
