@@ -198,7 +198,9 @@ def from_delimited(text: str, known: Collection[str], source: object) -> tuple[A
         return arrow_csv.read_csv(
             pa.BufferReader(body.encode(errors="replace")),
             arrow_csv.ReadOptions(column_names=slots),
-            arrow_csv.ParseOptions(delimiter, ignore_empty_lines=False, newlines_in_values=True),
+            arrow_csv.ParseOptions(
+                delimiter=delimiter, ignore_empty_lines=False, newlines_in_values=True
+            ),
             arrow_csv.ConvertOptions(
                 column_types=dict.fromkeys(slots, pa.string()),
                 null_values=[""],

@@ -15,6 +15,9 @@ from fpeval.core.tables import Array, Bools, Floats, Ints, objects, to_xywh
 from fpeval.read.documents import read_text
 from fpeval.read.validate import refuse
 
+# Where something else parts the cells, a comma is a decimal one.
+_SEPARATED = re.compile(r"\d[ \t;]+\d")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TextRows:
@@ -144,6 +147,8 @@ def _spaced(text: str) -> str:
     if "#" in text:
         text = re.sub(r"#.*", "", text)
     if "," in text:
-        decimal = "." not in text and re.search(r"\d[ \t;]+\d", text)
-        text = text.replace(",", "." if decimal else " ")
+        text = "\n".join(
+            line.replace(",", "." if "." not in line and _SEPARATED.search(line) else " ")
+            for line in text.split("\n")
+        )
     return text.replace(";", " ").replace("\xa0", " ").replace("\ufeff", "")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fpeval.core.errors import InputError
 from fpeval.core.options import Options
 from fpeval.core.tables import Detections, Images, Predictions
 from fpeval.read.documents import read_json
@@ -15,6 +16,8 @@ from fpeval.read.validate import checked_boxes, checked_scores
 
 def read_coco_dataset(path: Path, options: Options) -> Predictions:
     coco: Coco = read_json(path, Coco)
+    if coco.annotations and all(row.score is None for row in coco.annotations):
+        raise InputError(f"{path} has no scores, so it is labels. DATA comes first, then PRED.")
     images, boxes = tables(coco, path, options)
     where = annotation_place(path)
     named = any(image.file_name for image in coco.images)

@@ -31,7 +31,6 @@ def read_text_predictions(files: list[str], folder: Path, options: Options) -> P
     else:
         score_at = end = _score_columns(rows, options)
     scores = rows.column(score_at)
-    _refuse_track_ids(rows, scores, options)
 
     polygon = (end > 5) & (options.kpt_shape is None)
     given = rows.four(2 if second else 1)
@@ -45,6 +44,7 @@ def read_text_predictions(files: list[str], folder: Path, options: Options) -> P
             "these are not Ultralytics' `class cx cy w h score` in fractions of the image. For "
             "pixels give --box-format, and for a score after the class give --score-column 2.",
         )
+    _refuse_track_ids(rows, scores, options)
     if options.score_column is None and normalised and len(width) and (width == 6).all():
         _refuse_score_second(rows, xywh)
     _refuse_doubled(rows)

@@ -1,0 +1,92 @@
+import shutil
+
+import pytest
+import yaml
+from scenes import (
+    DIGITS,
+    V2,
+    F,
+    G,
+    boxes,
+    coco_labels,
+    overall,
+    picture,
+    text_run,
+    write,
+    yolo_dataset,
+)
+
+import fpeval
+
+
+@pytest.fixture
+def train(tmp_path):
+    labels = {
+        "cam1/a": [(1, G)],
+        "cam1/b": [],
+        "cam1/c": [],
+        "cam2/a": [],
+        "cam2/hit": [(0, G)],
+        "cam2/twice": [(0, G)],
+    }
+    found = {
+        "cam1/a": [(0, F, 0.9)], "cam1/b": [(0, F, 0.8)], "cam1/c": [(0, F, 0.7)], "cam2/a": [(0, F, 0.6)],
+        "cam2/hit": [(0, G, 0.9), (0, F, 0.1)], "cam2/twice": [(0, G, 0.99), (0, G, 0.98)],
+    }  # fmt: skip
+    yolo_dataset(tmp_path / "data", {"other": []})
+    return yolo_dataset(tmp_path / "data", labels, split="train"), text_run(tmp_path / "run", found)
+
+
+def test_the_worst_false_alarms_come_first_with_their_labels(train, tmp_path):
+    mined = fpeval.mine(*train, tmp_path / "hard", group_by="folder", per_group=2)
+    assert [name.removeprefix("images/train/")[:-4] for name in mined.images] == [
+        "cam1/a",
+        "cam1/b",
+        "cam2/a",
+        "cam2/twice",
+    ]
+    document = (
+        fpeval.evaluate(tmp_path / "hard/data.yaml", {"a.jpg": [(*G, 0.9, 1)]}, split="train")
+        .at()
+        .to_dict()
+    )
+    assert (document["counts"]["images"], boxes(document["overall"])) == (4, (1, 0, 1))
+    assert len(fpeval.mine(*train, tmp_path / "few", top=2).images) == 2
+
+
+def test_other_splits_must_be_asked_for_and_nothing_is_overwritten(tmp_path, run):
+    assert "--split" in run("mine", DIGITS, V2, "--out", tmp_path / "hard").err
+    asked = run("mine", DIGITS, V2, "--split", "val", "--out", tmp_path / "hard")
+    assert (asked.status, "no longer be judged on val" in asked.err) == (0, True)
+    assert "not empty" in run("mine", DIGITS, V2, "--split", "val", "--out", tmp_path / "hard").err
+
+
+def test_coco_labels_become_yolo_rows(tmp_path):
+    data = write(tmp_path / "labels.json", coco_labels({"a.jpg": [(2, G)]}))
+    picture(tmp_path / "a.jpg")
+    fpeval.mine(data, {"a.jpg": [(*F, 0.9, 0)]}, tmp_path / "hard")
+    assert (tmp_path / "hard/labels/train/a.txt").read_text() == "1 0.2 0.2 0.2 0.2\n"
+    assert boxes(overall(tmp_path / "hard", {"a.jpg": [(*G, 0.9, 1)]}, split="train")) == (1, 0, 0)
+
+
+@pytest.mark.parametrize(("file", "images"), [("data.yaml", 5), ("combined.yaml", 11)])
+def test_ultralytics_trains_on_it(train, tmp_path, weights, file, images):
+    from ultralytics import YOLO
+
+    fpeval.mine(*train, tmp_path / "hard")
+    moved = shutil.move(tmp_path / "hard", tmp_path / "moved")
+    assert yaml.safe_load((moved / file).read_text())["names"] == {0: "smoke", 1: "fire"}
+    model = YOLO(weights)
+    model.train(
+        data=moved / file,
+        epochs=1,
+        imgsz=64,
+        batch=16,
+        workers=0,
+        device="cpu",
+        amp=False,
+        plots=False,
+        project=tmp_path / "runs",
+    )
+    assert len(model.trainer.train_loader.dataset) == images
+    assert model.trainer.last.exists()

@@ -1,0 +1,105 @@
+import shutil
+
+import pytest
+import yaml
+from scenes import DIGITS, ROOT, V2, G, alarms, boxes, picture, text_run, write, yolo_dataset
+
+import fpeval
+
+STORED = ROOT / "tests/stored"
+
+
+def test_evaluate_reads_what_sweep_wrote(tmp_path, run):
+    chosen = run(
+        "sweep",
+        DIGITS,
+        V2,
+        "--class",
+        9,
+        "--class",
+        3,
+        "--max-fpr",
+        0.1,
+        "--out",
+        tmp_path,
+        "--json",
+    ).json
+    again = run(
+        "evaluate",
+        DIGITS,
+        V2,
+        "--thresholds",
+        tmp_path / "thresholds.yaml",
+        "--max-fpr",
+        0.1,
+        "--json",
+    )
+    assert (again.status, list(again.json["classes"])) == (0, ["9", "3"])
+    for name, point in again.json["classes"].items():
+        assert (point["conf"], point["boxes"]) == (
+            chosen["classes"][name]["conf"],
+            chosen["classes"][name]["boxes"],
+        )
+    assert again.json["overall"]["boxes"]["fp"] == sum(
+        point["boxes"]["fp"] for point in chosen["classes"].values()
+    )
+    file = yaml.safe_load((tmp_path / "thresholds.yaml").read_text())
+    assert (file["format_version"], file["budget"]["max_fpr"], file["provenance"]["split"]) == (
+        1,
+        0.1,
+        "val",
+    )
+
+
+def test_a_failed_sweep_leaves_no_conf_to_ship(tmp_path, run):
+    assert run("sweep", DIGITS, V2, "--class", 9, "--max-fpr", 0.1, "--out", tmp_path).status == 0
+    assert run("sweep", DIGITS, V2, "--class", 9, "--max-fpr", 0.001, "--out", tmp_path).status == 1
+    assert (
+        "budget was not met"
+        in run("evaluate", DIGITS, V2, "--thresholds", tmp_path / "thresholds.yaml").err
+    )
+
+
+def test_held_out_figures_leave_out_images_seen_in_both(tmp_path, run):
+    yolo_dataset(tmp_path, {"a": [(0, G)], "b": []})
+    data = yolo_dataset(tmp_path, {"c": [(0, G)], "d": [], "copy": []}, split="test")
+    for shade, path in enumerate(sorted(tmp_path.glob("images/*/*.jpg"))):
+        picture(path, shade=40 * shade)
+    shutil.copy(tmp_path / "images/val/b.jpg", tmp_path / "images/test/copy.jpg")
+    val = text_run(tmp_path / "v", {"a": [(0, G, 0.9)], "b": [(0, G, 0.5)]})
+    test = text_run(tmp_path / "t", {"c": [(0, G, 0.4)], "d": [(0, G, 0.8)], "copy": [(0, G, 0.5)]})
+    arguments = "sweep", data, val, "--max-fpr", 0, "--empirical", "--json", "--test-split", "test"
+    held_out = run(*arguments, "--test-pred", test).json["test"]
+    assert (held_out["left_out"], alarms(held_out["overall"])) == (1, (0, 1, 0, 1))
+    assert "--test-pred" in run(*arguments).err
+
+
+def test_stored_thresholds_of_format_1_open():
+    assert fpeval.Thresholds.load(STORED / "thresholds-v1.yaml").confs == {"9": 0.492}
+
+
+def test_stored_predictions_of_format_1_open(tmp_path):
+    result = fpeval.evaluate(
+        {f"val_000{n}.jpg": [] for n in range(4)}, STORED / "predictions-v1.parquet"
+    )
+    assert (boxes(result.at().point()), result.floor.conf, len(result.names)) == (
+        (0, 11, 0),
+        0.1,
+        10,
+    )
+    clips = write(tmp_path / "short.avi", "")
+    counts = fpeval.video(clips, STORED / "video-v1.parquet", all_negative=True).to_dict()["counts"]
+    assert (counts["frames"], counts["hours"]) == (4, pytest.approx(0.4 / 3600))
+
+
+def test_files_of_a_later_format_are_refused(tmp_path):
+    from pyarrow import parquet
+
+    with pytest.raises(fpeval.InputError, match="format version 2"):
+        fpeval.Thresholds.load(write(tmp_path / "t.yaml", "format_version: 2"))
+    table = parquet.read_table(STORED / "predictions-v1.parquet")
+    parquet.write_table(
+        table.replace_schema_metadata({"fpeval": '{"format_version": 2}'}), tmp_path / "p.parquet"
+    )
+    with pytest.raises(fpeval.InputError, match="format version 2"):
+        fpeval.evaluate(DIGITS, tmp_path / "p.parquet")

@@ -1,0 +1,100 @@
+import pandas as pd
+import pytest
+from scenes import G, text_run, write, write_clip
+
+import fpeval
+
+
+@pytest.fixture
+def footage(tmp_path):
+    """Ten seconds with alarms at 1.0-1.5 and 6.0-7.0, and five quiet ones."""
+    write_clip(tmp_path / "clips/yard.avi", 100)
+    write_clip(tmp_path / "clips/gate_2.mp4", 25, fps=5)
+    frames = [*range(11, 16), *range(61, 71)]
+    return tmp_path / "clips", text_run(
+        tmp_path / "run", {f"yard_{n}": [(0, G, 0.8)] for n in frames}
+    )
+
+
+def test_duration_comes_from_the_clips(footage, run):
+    events = run("video", *footage, "--all-negative", "--names", "smoke", "--json").json["classes"][
+        "smoke"
+    ]["events"]
+    assert (events["false"], events["false_per_hour"], events["alarm_share"]) == pytest.approx(
+        (2, 480, 0.1)
+    )
+
+
+@pytest.mark.parametrize(
+    "truth",
+    [
+        "clip,class,start,end\nyard.avi,smoke,5.5,8.5\ngate_2,smoke,0,2",
+        "Video; Class; Start (s); End (s)\nyard;Smoke;00:05,5;8,5\ngate_2.mp4;smoke;0;0:00:02\nyard;;;",
+    ],
+)
+def test_truth_by_hand(footage, tmp_path, truth):
+    result = fpeval.video(
+        *footage, truth=write(tmp_path / "truth.csv", truth), names=["smoke"], rule="3/5"
+    )
+    events = result.to_dict()["overall"]["events"]
+    expected = {
+        "false": 1,
+        "false_per_hour": 360,
+        "alarm_share": 0.05,
+        "caught_share": 0.5,
+        "median_delay": 0.7,
+    }
+    assert {key: events[key] for key in expected} == pytest.approx(expected)
+    assert result.events()["start"].tolist() == [1.2, 6.2]
+
+
+def test_a_truncated_clip_counts_only_what_was_decoded(footage):
+    path = footage[0] / "yard.avi"
+    write(path, path.read_bytes()[: path.stat().st_size // 2])
+    document = fpeval.video(*footage, all_negative=True).to_dict()
+    assert (document["counts"]["truncated"], document["overall"]["events"]["false"]) == (
+        ["yard.avi"],
+        1,
+    )
+    assert 9 < document["counts"]["hours"] * 3600 < 10
+
+
+def test_an_unreadable_clip(footage, run):
+    write(footage[0] / "broken.mp4", "no video")
+    assert "broken.mp4 cannot be read" in run("video", *footage, "--all-negative").err
+    assert (
+        run("video", *footage, "--all-negative", "--skip-unreadable", "--json").json["counts"][
+            "clips"
+        ]
+        == 2
+    )
+
+
+@pytest.mark.parametrize(
+    ("flags", "truth", "message"),
+    [
+        ([], None, "--truth FILE"),
+        (["--all-negative", "--rule", "5/3"], None, "N/M"),
+        (["--all-negative", "--stride", 2], None, "only 50 frames at --stride 2"),
+        ([], "other,0,1,2", "line 2: no clip 'other'"),
+        ([], "yard,0,3,2", "line 2: times must be"),
+        ([], "yard,0,30,40", "line 2: it starts after the clip's 10 seconds"),
+        ([], "yard,dog,1,2", "no class 'dog'"),
+    ],
+)
+def test_refusals(footage, tmp_path, run, flags, truth, message):
+    if truth:
+        flags = ["--truth", write(tmp_path / "truth.csv", f"clip,class,start,end\n{truth}")]
+    outcome = run("video", *footage, *flags)
+    assert outcome.status == 2
+    assert message in outcome.err
+
+
+def test_a_budget_that_the_footage_cannot_show(footage, tmp_path, run):
+    outcome = run(
+        "video", *footage, "--all-negative", "--max-per-hour", 1, "--out", tmp_path / "out"
+    )
+    assert outcome.status == 1
+    assert "needs at least 3 hours" in outcome.out
+    assert run("video", *footage, "--all-negative", "--out", tmp_path / "out").status == 0
+    assert pd.read_csv(tmp_path / "out/events.csv")["peak_frame"].tolist() == [10, 60]

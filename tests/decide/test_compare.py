@@ -1,0 +1,188 @@
+import numpy as np
+import pytest
+import simulate
+from scenes import DIGITS, V1, V2, F, G, boxes, evaluate_json, random_scenes
+from scipy import stats
+
+import fpeval
+from fpeval.api.comparison import short_names
+from fpeval.count.resample import Resampled, draw_weights
+
+
+def arrays(seed=0, **world):
+    rng = np.random.default_rng(seed)
+    scene = simulate.draw_scene(simulate.World(**world), rng)
+    return simulate.as_arrays(scene, simulate.draw_scores(scene, rng))
+
+
+def part(pred, keep):
+    return {key: column[keep] for key, column in pred.items()}
+
+
+def rows(comparison, name="overall"):
+    return {row["metric"]: row for row in comparison.differences() if row["class"] == name}
+
+
+def test_a_resample_equals_evaluating_its_images_afresh(tmp_path):
+    labels, results = random_scenes(seed=1, images=40, classes=1)
+    for row, score in zip(results, np.random.default_rng(0).permutation(len(results)), strict=True):
+        row["score"] = (int(score) + 1) / 1000
+    tally, weights = (
+        evaluate_json(tmp_path, labels, results).tally(),
+        next(draw_weights(40, 5, seed=0)),
+    )
+    resampled = Resampled(tally, weights)
+    kept = resampled.events["fppi"].most_within(0.5 * resampled.totals["fppi"])
+    for n in range(5):
+        drawn = np.arange(40).repeat(weights[:-1, n].astype(int)).tolist()
+
+        def copies(table, key, drawn=drawn):
+            return [
+                row | {key: new}
+                for new, old in enumerate(drawn)
+                for row in table
+                if row[key] == old
+            ]
+
+        again = labels | {
+            "images": copies(labels["images"], "id"),
+            "annotations": copies(labels["annotations"], "image_id"),
+        }
+        afresh = evaluate_json(tmp_path, again, copies(results, "image_id"))
+        point = afresh.choose(max_fppi=0.5, empirical=True).point()
+        for metric, side in (("recall", "boxes"), ("fppi", "boxes"), ("fpr", "images")):
+            assert resampled.rate(metric, kept)[n] == pytest.approx(point[side][metric])
+        assert resampled.ap()[n] == pytest.approx(point["summary"]["ap"])
+        assert resampled.lamr()[n] == pytest.approx(point["summary"]["lamr"])
+
+
+@pytest.mark.parametrize("rule", [{}, {"max_fpr": 0.1}, {"max_fppi": 0.3}, {"max_fppi": 50}])
+@pytest.mark.parametrize(
+    "rescale", [np.sqrt, np.square, lambda score: score / 2, lambda score: 0.5 + score / 2]
+)
+def test_rescaled_scores_make_no_difference(rule, rescale):
+    data, pred = arrays(classes=2)
+    comparison = fpeval.compare(
+        data, pred, pred | {"score": rescale(pred["score"])}, resamples=100, **rule
+    )
+    assert {(r["delta"], tuple(r["interval"]), r["verdict"]) for r in comparison.differences()} == {
+        (0, (0, 0), "unclear")
+    }
+    assert comparison.passed
+
+
+@pytest.mark.parametrize(
+    "rule", [{"max_fppi": 50}, {"conf": 0.1}, {"conf": 0.5, "same_conf": True}]
+)
+def test_a_higher_floor_makes_no_difference(rule):
+    data, pred = arrays()
+    document = fpeval.compare(
+        data, pred, part(pred, pred["score"] > 0.3), resamples=100, **rule
+    ).to_dict()
+    assert {row["delta"] for row in document["differences"]} == {0}
+    assert min(run["overall"]["conf"] for run in document["runs"]) >= 0.3
+    assert any("only where both have data" in note for note in document["notes"])
+
+
+def test_each_run_is_read_at_the_baselines_false_positives_and_as_evaluate_reads_it():
+    document = fpeval.compare(DIGITS, V1, V2, resamples=200).to_dict()
+    budget = fpeval.evaluate(DIGITS, V1).at(0.25).point("9")["boxes"]["fp"]
+    recall = next(
+        r for r in document["differences"] if (r["class"], r["metric"]) == ("9", "recall")
+    )
+    for run, pred, side in zip(document["runs"], (V1, V2), ("baseline", "value"), strict=True):
+        point = run["classes"]["9"]
+        assert (point["boxes"]["fp"], point["boxes"]["recall"]) == (budget, recall[side])
+        assert boxes(fpeval.evaluate(DIGITS, pred).at(point["conf"]).point("9")) == boxes(point)
+    ap = next(r for r in document["differences"] if (r["class"], r["metric"]) == ("overall", "ap"))
+    assert (ap["value"], ap["verdict"]) == (
+        pytest.approx(document["runs"][1]["overall"]["summary"]["ap"]),
+        "better",
+    )
+    assert document == fpeval.compare(DIGITS, V1, V2, resamples=200).to_dict()
+
+
+def test_changes_and_mcnemar_by_hand():
+    data = [[(*G, 0)]] * 3 + [[]] * 20
+    hit, false = [(*G, 0.9, 0)], [(*F, 0.9, 0)]
+    old = [hit, hit, []] + [false] * 3 + [[]] * 17
+    new = [hit, [], hit] + [[]] + [false] * 12 + [[]] * 7
+    comparison = fpeval.compare(data, old, new, same_conf=True, floor=0)
+    document = comparison.to_dict()
+    change = document["changes"][-1]
+    assert change["false_positives"] == {"new": 10, "fixed": 1, "shared": 2}
+    assert change["objects"] == {"lost": 1, "gained": 1}
+    assert change["false_alarms"]["mcnemar_p"] == pytest.approx(stats.binomtest(1, 11).pvalue)
+    listed = comparison.changes().columns()
+    assert listed["image"][np.isin(listed["change"], ["fixed", "lost", "gained"])].tolist() == [
+        "3",
+        "1",
+        "2",
+    ]
+    assert [row["runs_agree"] for row in document["likely_missing_labels"]] == [True] * 2 + [
+        False
+    ] * 10
+    assert rows(comparison)["fpr"]["verdict"] == "worse"
+    assert not comparison.passed
+
+
+def test_more_false_alarms_fail_the_gate_only_at_the_same_conf():
+    data, pred = arrays()
+    louder = pred | {"score": np.sqrt(pred["score"])}
+    assert fpeval.compare(data, pred, louder, floor=0).passed
+    assert not fpeval.compare(data, pred, louder, floor=0, same_conf=True).passed
+
+
+def test_a_dead_model_fails_even_where_the_loss_is_not_significant():
+    comparison = fpeval.compare([[(*G, 0)], []], [[(*G, 0.9, 0)], []], [[], []])
+    assert rows(comparison)["recall"]["verdict"] == "unclear"
+    assert comparison.failures == ["run2 finds no label of any class."]
+
+
+def test_one_class_of_eighty_that_gets_worse_is_caught():
+    data, pred = arrays(images=6000, classes=80)
+    gone = (
+        (pred["class"] == 7)
+        & (np.arange(len(pred["class"])) < len(data["class"]))
+        & (np.arange(len(pred["class"])) % 3 == 0)
+    )
+    comparison = fpeval.compare(data, pred, part(pred, ~gone), floor=0, resamples=300)
+    assert comparison.failures[0].startswith("run2 is worse in recall: 7")
+
+
+def test_an_fpr_budget_needs_negatives():
+    with pytest.raises(fpeval.InputError, match="no FPR to equalise"):
+        fpeval.compare([[(*G, 0)]], [[]], [[]], max_fpr=0.1)
+
+
+@pytest.mark.parametrize(
+    ("paths", "names"),
+    [
+        (
+            ["runs/detect/train/weights/best.pt", "runs/detect/train2/weights/best.pt"],
+            ["train", "train2"],
+        ),
+        (["m/best.pt", "m/best.onnx"], ["best.pt", "best.onnx"]),
+        (["a/val", "a/val"], ["val#1", "val#2"]),
+    ],
+)
+def test_short_names(paths, names):
+    assert short_names(paths) == names
+
+
+@pytest.mark.parametrize(
+    ("world", "same_conf"), [("independent images", False), ("overdispersed counts", True)]
+)
+def test_difference_intervals_cover(world, same_conf):
+    assert (
+        min(simulate.difference_trials(simulate.WORLDS[world], 100, same_conf=same_conf).values())
+        >= 0.93
+    )
+
+
+def test_equally_good_models_seldom_trip_the_gate():
+    assert simulate.gate_trials(simulate.World(classes=20), trials=60) <= 0.05
+
+
+def test_a_ten_point_loss_on_500_objects_is_caught():
+    assert simulate.gate_trials(simulate.World(), trials=100, loss=0.1) >= 0.9

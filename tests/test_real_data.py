@@ -1,0 +1,169 @@
+"""Checks on public data sets and real models' output, in the folder that FPEVAL_REAL_DATA names.
+
+The expected figures are pycocotools' or the sources' own published ones.
+"""
+
+import numpy as np
+import pytest
+from scenes import alarms, boxes
+
+import fpeval
+from fpeval.core.tables import DIFFICULT
+
+
+def test_faster_rcnn_on_coco(real):
+    folder = real / "coco200-fasterrcnn/derived"
+    document = (
+        fpeval.evaluate(folder / "instances.json", folder / "fasterrcnn_results.json")
+        .at(0.25)
+        .to_dict()
+    )
+    person, car = document["classes"]["person"], document["classes"]["car"]
+    assert (boxes(person), alarms(person)) == ((306, 221, 62), (94, 10, 96, 0))
+    assert (boxes(car), alarms(car)) == ((43, 73, 18), (14, 11, 175, 0))
+    assert (boxes(document["overall"]), round(document["overall"]["summary"]["ap"], 4)) == (
+        (885, 1300, 329),
+        0.6088,
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "match", "published"),
+    [("bbox", "box", (0.505, 0.697)), ("segm", "mask", (0.320, 0.562))],
+)
+def test_cocos_published_ap(real, kind, match, published):
+    folder = real / "cocoapi-fakebbox100"
+    files = (
+        folder / "instances_val2014_100.json",
+        folder / f"instances_val2014_fake{kind}100_results.json",
+    )
+    summary = fpeval.evaluate(*files, map=True, match=match).summary()
+    assert (round(summary["map"], 3), round(summary["ap"], 3)) == published
+
+
+def test_blood_cells_from_text(real):
+    point = (
+        fpeval.evaluate(real / "bccd/data.yaml", real / "bccd-runs/v2/predict-test", split="test")
+        .at()
+        .point("Platelets")
+    )
+    assert (boxes(point), alarms(point)) == ((64, 32, 5), (37, 10, 23, 2))
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_weights_give_the_counts_of_their_saved_text(real, version):
+    results = [
+        fpeval.evaluate(real / "bccd/data.yaml", real / "bccd-runs" / version / pred, split="test")
+        for pred in ("best.pt", "predict-test")
+    ]
+    for conf in (0.05, 0.25, 0.5):
+        for name in results[0].names:
+            from_weights, from_text = (result.at(conf).point(name) for result in results)
+            assert (boxes(from_weights), alarms(from_weights)) == (
+                boxes(from_text),
+                alarms(from_text),
+            )
+
+
+def test_ids_from_0(real):
+    reading = fpeval.evaluate(
+        real / "ultra-catdog-2023/data.yaml", real / "ultra-catdog-2023/runs/detect/val"
+    ).at()
+    assert [boxes(reading.point(name)) for name in ("cat", "dog")] == [(13, 10, 4), (20, 9, 5)]
+
+
+def test_ids_from_1_on_the_test_split(real):
+    files = real / "ultra-ewaste-2025/data.yaml", real / "ultra-ewaste-2025/runs/detect/val28"
+    assert round(fpeval.evaluate(*files, split="test").summary()["ap"], 4) == 0.6444
+    with pytest.raises(fpeval.InputError, match="--split test"):
+        fpeval.evaluate(*files)
+
+
+@pytest.mark.parametrize(
+    ("data", "preds", "options", "verdict"),
+    [
+        ("bccd/data.yaml", ["bccd-runs/v1/predict-val", "bccd-runs/v2/predict-val"], {}, "better"),
+        (
+            "coco-person-two-detectors/instances.json",
+            [f"coco-person-two-detectors/{n}_results.json" for n in ("fasterrcnn", "yolov3")],
+            {},
+            "worse",
+        ),
+        (
+            "ultra-ewaste-2025/data.yaml",
+            [f"ultra-ewaste-2025/runs/detect/val{n}" for n in (28, 33)],
+            {"split": "test", "drop_unknown": True},
+            "better",
+        ),
+    ],
+)
+def test_real_pairs(real, data, preds, options, verdict):
+    comparison = fpeval.compare(real / data, *(real / pred for pred in preds), **options)
+    assert {
+        row["verdict"] for row in comparison.differences()[-5:] if row["metric"] in ("recall", "ap")
+    } == {verdict}
+    assert comparison.passed == (verdict == "better")
+
+
+def label_rows(data, sizes=None, **options):
+    dataset = fpeval.evaluate(data, {}, **options).dataset
+    stems = [name.rpartition("/")[2].removesuffix(".jpg") for name in dataset.images.names]
+    labels = dataset.labels
+    if dataset.normalised:
+        labels = labels.scaled(np.array([sizes[stem] for stem in stems]))
+    rows = zip(labels.image, labels.cls, labels.xywh.round(2).tolist(), strict=True)
+    return sorted((stems[image], dataset.names[cls], *box) for image, cls, box in rows), dataset
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        "cvat_format",
+        "yolo_format",
+        "coco_format_v1/instances_default.json",
+        "coco_format_v2",
+        "openimages_format/all_bounding_boxes.csv",
+    ],
+)
+def test_one_set_of_labels_in_each_format(real, other):
+    expected, voc = label_rows(real / "padilla-formats/gts/pascalvoc_format")
+    assert (len(expected), (voc.labels.kind == DIFFICULT).sum()) == (273, 38)
+    sizes = {
+        name.removesuffix(".jpg"): size
+        for name, size in zip(voc.images.names, voc.images.sizes, strict=True)
+    }
+    assert label_rows(real / "padilla-formats/gts" / other, sizes)[0] == expected
+
+
+def test_one_set_of_detections_in_each_format(real):
+    folder = real / "padilla-formats"
+    text = {"score_column": 2, "pred_names": folder / "voc.names"}
+    layouts = {
+        "coco_format/coco_dets.json": {},
+        "rel_xywh": text,
+        "abs_xywh": text | {"box_format": "xywh"},
+        "abs_xyx2y2": text | {"box_format": "xyxy"},
+    }
+    results = [
+        fpeval.evaluate(folder / "gts/cvat_format", folder / "dets" / name, **options)
+        for name, options in layouts.items()
+    ]
+    assert {(len(result.detections), boxes(result.at().point())) for result in results} == {
+        (452, boxes(results[0].at().point()))
+    }
+    with pytest.raises(fpeval.InputError, match="--score-column 2"):
+        fpeval.evaluate(folder / "gts/cvat_format", folder / "dets/rel_xywh")
+
+
+@pytest.mark.parametrize("split", ["train", "val", "test"])
+def test_voc_agrees_with_its_yolo_conversion(real, split):
+    rows, voc = label_rows(real / "bccd/voc", split=split)
+    sizes = {
+        name.removesuffix(".jpg"): size
+        for name, size in zip(voc.images.names, voc.images.sizes, strict=True)
+    }
+    # The conversion dropped boxes with no area, and we count a repeated YOLO row once.
+    assert (
+        sorted({row for row in rows if row[4] * row[5]})
+        == label_rows(real / "bccd", sizes, split=split)[0]
+    )
