@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import matplotlib
+import numpy as np
 import pytest
+from PIL import Image
+from scenes import DIGITS
 
 from fpeval.cli.main import main
 
@@ -77,12 +80,14 @@ def weights(tmp_path_factory):
         if isinstance(module, torch.nn.BatchNorm2d):
             module.momentum = 1.0
     with torch.no_grad():
-        model.train()(
-            torch.nn.functional.interpolate(torch.rand(32, 3, 12, 12), 96, mode="bilinear")
-        )
+        scenes = sorted((DIGITS.parent / "images/val").iterdir())[:64]
+        pixels = np.stack([np.array(Image.open(path).convert("RGB")) for path in scenes])
+        model.train()(torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255)
         for branch in (*model.model[-1].cv3, *model.model[-1].one2one_cv3):
             branch[-1].weight *= 4
             branch[-1].bias.fill_(-5)
+        for branch in (*model.model[-1].cv2, *model.model[-1].one2one_cv2):
+            branch[-1].weight.zero_()
     path = tmp_path_factory.mktemp("model") / "tiny.pt"
     torch.save({"model": model.eval(), "train_args": model.args}, path)
     assert YOLO(path).task == "detect"

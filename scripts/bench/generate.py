@@ -251,8 +251,9 @@ class Run:
         path.mkdir()
         for file, rows in self._per_image(self.labels):
             objects = "".join(
-                f"<object><name>{self.names[cls]}</name><difficult>0</difficult><bndbox><xmin>{x}</xmin>"
-                f"<ymin>{y}</ymin><xmax>{x + w:.2f}</xmax><ymax>{y + h:.2f}</ymax></bndbox></object>"
+                f"<object><name>{self.names[cls]}</name><difficult>0</difficult><bndbox>"
+                f"<xmin>{x}</xmin><ymin>{y}</ymin>"
+                f"<xmax>{x + w:.2f}</xmax><ymax>{y + h:.2f}</ymax></bndbox></object>"
                 for cls, (x, y, w, h) in rows
             )
             size = f"<size><width>{SIDE}</width><height>{SIDE}</height></size>"
@@ -264,7 +265,8 @@ class Run:
         images = "".join(
             f'<image name="{file}" width="{SIDE}" height="{SIDE}">\n'
             + "".join(
-                f'<box label="{self.names[cls]}" xtl="{x}" ytl="{y}" xbr="{x + w:.2f}" ybr="{y + h:.2f}"/>\n'
+                f'<box label="{self.names[cls]}" xtl="{x}" ytl="{y}" '
+                f'xbr="{x + w:.2f}" ybr="{y + h:.2f}"/>\n'
                 for cls, (x, y, w, h) in rows
             )
             + "</image>"

@@ -103,9 +103,9 @@ def test_the_data_that_are_said_to_be_enough_are():
     def choice(times):
         return detector([0.95] * 3 * times + [0.1] * 97 * times, [0.9]).choose(max_fpr=0.05)
 
-    assert "About 3 times as many" in choice(1).point()["reason"]
-    assert choice(3).feasible
-    assert not choice(2).feasible
+    assert "About 5 times as many" in choice(1).point()["reason"]
+    assert choice(5).feasible
+    assert not choice(3).feasible
 
 
 def test_too_few_groups_give_no_guarantee():

@@ -331,7 +331,9 @@ def test_a_dask_cluster_that_loses_a_worker_equals_one_process(weights, unbroken
 
     from distributed import Client, LocalCluster
 
-    clips = [write_clip(tmp_path / f"clips/{n}.avi", 12).parent for n in range(3)][0]
+    clips = tmp_path / "clips"
+    for n in range(3):
+        write_clip(clips / f"{n}.avi", 12)
     local = {
         "host": "127.0.0.1",
         "dashboard_address": None,

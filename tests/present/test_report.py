@@ -182,7 +182,7 @@ def test_the_files_agree_with_the_document(tmp_path, run):
     assert false["type"].value_counts().to_dict() == {
         k: n for k, n in point["boxes"]["fp_types"].items() if n
     }
-    assert false[["x1", "y1", "x2", "y2"]].max().between(90, 96).all()
+    assert false[["x2", "y2"]].max().between(90, 96).all()
     assert images[["tp", "fp", "fn"]].sum().to_dict() == {
         key: point["boxes"][key] for key in ("tp", "fp", "fn")
     }

@@ -152,6 +152,13 @@ def test_box_format_settles_x_and_y(tmp_path, box_format, tp):
     assert overall(formats.coco(tmp_path), pred, box_format=box_format)["boxes"]["tp"] == tp
 
 
+def test_the_odd_inverted_box_from_a_model_is_a_false_positive(tmp_path):
+    rows = [(0, (30, 30, 10, 10), 0.9)] + [(0, F, n / 1000) for n in range(1, 30)]
+    assert boxes(
+        overall(yolo_dataset(tmp_path, {"a": [(0, G)]}), text_run(tmp_path / "run", {"a": rows}))
+    ) == (0, 1, 1)
+
+
 class TestYoloLabels:
     @pytest.mark.parametrize(
         "row",

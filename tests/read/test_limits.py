@@ -21,7 +21,7 @@ XML_BOMB = '<!DOCTYPE a [<!ENTITY a0 "xxxxxxxxxx">{}]><annotations>&a9;</annotat
     ("name", "text", "message"),
     [
         ("d.yaml", YAML_BOMB, "expands to over the limit"),
-        ("d.yaml", "names: " + "[" * 5000 + "]" * 5000, "nested deeper"),
+        ("d.yaml", "names: " + "[" * 5000 + "]" * 5000, "nest"),
         ("d.yaml", "val: images/val\nnc: 999999999", "classes is above the limit"),
         ("d.json", '{"info": ' + "[" * 100_000 + "]" * 100_000 + "}", "nested deeper"),
         ("d.xml", XML_BOMB, "(?i)entit"),

@@ -86,18 +86,19 @@ def _split_to_mine(data: Path, options: Options) -> str | None:
     if options.split:
         return options.split
     splits = find_splits(data, options)
-    words = re.findall(r"[a-z]+", "/".join(Path(absolute(data)).parts[-2:]).lower())
-    held_out = (
-        {SPLIT_WORDS.get(word) for word in words} & {"val", "test"}
-        if WHOLE in splits
-        else set(splits)
+    if "train" in splits:
+        return "train"
+    own = Path(absolute(data))
+    words = [*re.findall(r"[a-z]+", own.name.lower()), own.parent.name.lower()]
+    held_out = sorted(
+        SPLIT_WORDS.get(word, "train") for word in (words if WHOLE in splits else splits)
     )
-    if "train" in splits or not held_out:
-        return "train" if "train" in splits else None
-    raise InputError(
-        f"{data} is not a train split, and mining others spoils later evaluation. "
-        f"To do it anyway, pass --split {min(held_out - {None}, key=str)}."
-    )
+    if held_out := [split for split in held_out if split != "train"]:
+        raise InputError(
+            f"{data} is not a train split, and mining others spoils later evaluation. "
+            f"To do it anyway, pass --split {held_out[-1]}."
+        )
+    return None
 
 
 def _choose(result: Result, ranked: Ints, top: int, per_group: int, notes: list[str]) -> list[int]:

@@ -73,7 +73,13 @@ def answer(document: Document) -> list[Line]:
             sentences = [f"FPR is undefined: no image is without {target}."]
         if boxes:
             total = counted(document["counts"]["images"], "image")
-            text = f"{counted(boxes['fp'], 'false box')} in {total}: FPPI {rate(boxes, 'fppi')}."
+            of = (
+                ""
+                if point is document["overall"] or negatives >= FEW_NEGATIVES
+                else f" of {target}"
+            )
+            false = counted(boxes["fp"], "false box")
+            text = f"{false}{of} in {total}: FPPI {rate(boxes, 'fppi')}."
             if labels := boxes["tp"] + boxes["fn"]:
                 text += f" Finds {out_of(boxes['tp'], labels)} objects: {percent(boxes['recall'])}."
             # A handful of negatives says little, so the boxes lead.

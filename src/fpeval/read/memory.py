@@ -25,7 +25,14 @@ from fpeval.core.tables import (
     to_xywh,
 )
 from fpeval.read.images import posix
-from fpeval.read.validate import Where, checked_boxes, checked_classes, checked_scores, refuse
+from fpeval.read.validate import (
+    ANY_INVERTED,
+    Where,
+    checked_boxes,
+    checked_classes,
+    checked_scores,
+    refuse,
+)
 
 
 def dataset_from_arrays(data: Any, options: Options) -> Dataset:
@@ -101,7 +108,7 @@ def _from_results(results: Iterable[Any], options: Options) -> Predictions:
         detections=Detections(
             image=np.arange(len(parts), dtype=np.int32).repeat([len(part) for part in parts]),
             cls=checked_classes(rows[:, 5], where),
-            xywh=checked_boxes(to_xywh(rows[:, :4], "xyxy"), where),
+            xywh=checked_boxes(to_xywh(rows[:, :4], "xyxy"), where, ANY_INVERTED),
             score=checked_scores(rows[:, 4], where),
             shapes=objects(shapes) if any(shapes) else None,
         ),

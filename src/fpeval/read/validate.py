@@ -12,6 +12,9 @@ from fpeval.core.tables import Array, Bools, Floats, Ints
 
 # Gives the file and place of a row.
 Where = Callable[[int], str]
+# YOLO26 now and then gives a box whose corners are swapped, and ships it as a false positive. In a
+# file that could have been misread, more than a few mean that it was.
+ANY_INVERTED, FEW_INVERTED = 1.0, 0.2
 
 
 def refuse(bad: Bools | np.bool_, where: Where, problem: str | Callable[[int], str]) -> None:
@@ -20,14 +23,17 @@ def refuse(bad: Bools | np.bool_, where: Where, problem: str | Callable[[int], s
         raise InputError(f"{where(row)}: {problem if isinstance(problem, str) else problem(row)}")
 
 
-def checked_boxes(xywh: Floats, where: Where) -> Floats:
+def checked_boxes(xywh: Floats, where: Where, inverted: float = 0) -> Floats:
+    """Up to a share `inverted` of the boxes may have a negative size; those get no area."""
     # As integers, NaN and negative floats are huge, so one pass clears the usual case.
     if xywh.view(np.uint64).max(initial=0) >= np.float64(MAX_COORDINATE).view(np.uint64):
         if not -MAX_COORDINATE < xywh.min() <= xywh.max() < MAX_COORDINATE:
             unusable = ~(np.abs(xywh) < MAX_COORDINATE).all(axis=1)
             refuse(unusable, where, "the box is missing, or has a value that is no usable number.")
         negative = (xywh[:, 2] < 0) | (xywh[:, 3] < 0)
-        refuse(negative, where, "the box has a negative width or height.")
+        if negative.mean() > inverted:
+            refuse(negative, where, "the box has a negative width or height.")
+        return np.maximum(xywh, [-np.inf, -np.inf, 0, 0]) if negative.any() else xywh
     return xywh
 
 

@@ -29,7 +29,7 @@ from fpeval.core.tables import (
 from fpeval.read.coco_shapes import ABSENT, NO_BOX, box_array, enclosing_box, read_shape
 from fpeval.read.documents import collector_paused, read_json
 from fpeval.read.images import posix, stem_of
-from fpeval.read.validate import checked_boxes, checked_scores
+from fpeval.read.validate import FEW_INVERTED, checked_boxes, checked_scores
 
 # Rows are decoded a cacheful at a time, and a process takes many of those at once.
 PIECE_BYTES, PIECES_PER_TASK = 1 << 16, 16
@@ -97,7 +97,7 @@ def read_results(path: Path, options: Options) -> Predictions:
         detections=Detections(
             image=image.repeat(columns.runs),
             cls=columns.cls,
-            xywh=checked_boxes(columns.xywh, where),
+            xywh=checked_boxes(columns.xywh, where, FEW_INVERTED),
             score=checked_scores(columns.score, where),
             shapes=objects(columns.shapes) if with_shapes else None,
         ),

@@ -30,7 +30,13 @@ from fpeval.core.tables import (
 from fpeval.read.arrow import dictionary, open_parquet, to_numpy
 from fpeval.read.coco_shapes import read_shape
 from fpeval.read.documents import parse_json
-from fpeval.read.validate import checked_boxes, checked_classes, checked_scores, refuse
+from fpeval.read.validate import (
+    ANY_INVERTED,
+    checked_boxes,
+    checked_classes,
+    checked_scores,
+    refuse,
+)
 
 FORMAT_VERSION = 1
 KEY = b"fpeval"
@@ -187,7 +193,7 @@ def to_predictions(saved: Saved) -> Predictions:
         detections=Detections(
             image=image[found],
             cls=checked_classes(cls[found], where),
-            xywh=checked_boxes(to_xywh(corners, "xyxy"), where),
+            xywh=checked_boxes(to_xywh(corners, "xyxy"), where, ANY_INVERTED),
             score=checked_scores(saved.numbers("score")[found], where),
             shapes=shapes,
         ),

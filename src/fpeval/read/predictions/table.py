@@ -21,7 +21,7 @@ from fpeval.read import columns
 from fpeval.read.documents import parse_json, read_text
 from fpeval.read.images import images_at
 from fpeval.read.table import Table, from_delimited, from_records, read_table, stack
-from fpeval.read.validate import checked_boxes, checked_scores
+from fpeval.read.validate import FEW_INVERTED, checked_boxes, checked_scores
 
 
 def read_prediction_table(path: Path, options: Options) -> Predictions:
@@ -110,7 +110,7 @@ def _predictions(
         detections=Detections(
             image=image[~empty],
             cls=cls,
-            xywh=checked_boxes(xywh[~empty], found.where),
+            xywh=checked_boxes(xywh[~empty], found.where, FEW_INVERTED),
             score=checked_scores(scores[~empty], found.where),
             shapes=None if not boxes or boxes.shapes is None else boxes.shapes[~empty],
         ),

@@ -12,7 +12,13 @@ from fpeval.core.tables import Detections, Floats, Images, Ints, Predictions, to
 from fpeval.read.documents import read_text
 from fpeval.read.images import images_at
 from fpeval.read.text_rows import TextRows, read_rows
-from fpeval.read.validate import checked_boxes, checked_classes, checked_scores, refuse
+from fpeval.read.validate import (
+    FEW_INVERTED,
+    checked_boxes,
+    checked_classes,
+    checked_scores,
+    refuse,
+)
 
 SAVE_COMMAND = "yolo predict model=best.pt source=IMAGES conf=0.001 save_txt=True save_conf=True"
 _SAMPLE = 20_000
@@ -54,7 +60,7 @@ def read_text_predictions(files: list[str], folder: Path, options: Options) -> P
         detections=Detections(
             image=rows.file,
             cls=checked_classes(rows.column(0), rows.where),
-            xywh=checked_boxes(xywh, rows.where),
+            xywh=checked_boxes(xywh, rows.where, FEW_INVERTED),
             score=checked_scores(scores, rows.where),
             shapes=shapes,
         ),
