@@ -6,7 +6,7 @@ from scipy import stats
 
 import fpeval
 from fpeval.api.comparison import short_names
-from fpeval.count.resample import Resampled, draw_weights
+from fpeval.count.resample import Resampled, denominators, draw_weights
 
 
 def arrays(seed=0, **world):
@@ -29,9 +29,9 @@ def test_a_resample_equals_evaluating_its_images_afresh(tmp_path):
         row["score"] = (int(score) + 1) / 1000
     tally, weights = (
         evaluate_json(tmp_path, labels, results).tally(),
-        next(draw_weights(40, 5, seed=0)),
+        draw_weights(40, range(5), seed=0),
     )
-    resampled = Resampled(tally, weights)
+    resampled = Resampled(tally, weights, denominators(tally, weights))
     kept = resampled.events["fppi"].most_within(0.5 * resampled.totals["fppi"])
     for n in range(5):
         drawn = np.arange(40).repeat(weights[:-1, n].astype(int)).tolist()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -51,9 +50,12 @@ class Output:
 
     def summary(self, document: Document, *lines: str) -> None:
         from fpeval.present.blocks import printable
+        from fpeval.present.json_text import to_json
 
         tell(*(f"note: {note}" for note in document["notes"]))
-        print(_json({"schema": 1} | document) if self.as_json else "\n".join(map(printable, lines)))
+        print(
+            to_json({"schema": 1} | document) if self.as_json else "\n".join(map(printable, lines))
+        )
 
     def _emit(
         self,
@@ -61,12 +63,14 @@ class Output:
         describe: Callable[[Document], list[Block]],
         coverage: Callable[[Document], str],
     ) -> None:
+        from fpeval.present.json_text import to_json
+
         document = result.to_dict()
         if self.out:
             fpeval.save(result, self.out, document)
         if self.as_json:
             tell(*map(coverage, document.get("runs", [document])))
-            print(_json(document))
+            print(to_json(document))
         elif self.markdown:
             from fpeval.present.markdown import to_markdown
 
@@ -86,7 +90,3 @@ def tell(*lines: str) -> None:
 
     for line in lines:
         print(printable(line), file=sys.stderr)
-
-
-def _json(document: Document) -> str:
-    return json.dumps(document, indent=2)

@@ -1,4 +1,4 @@
-"""Parse on several cores. Parsers hold the GIL, so on Linux forked children share the work.
+"""Work that holds the GIL, such as parsing, on several cores: on Linux, forked children share it.
 
 Whatever a child fails at is done again in the parent, so errors are raised as in a plain loop.
 """
@@ -21,14 +21,15 @@ from fpeval.core.parallel import cores, progress
 T = TypeVar("T")
 R = TypeVar("R")
 
-PIECES_WORTH_A_FORK = 4
 # All the tickets must fit in a pipe's smallest buffer.
 TICKETS, TICKET_BYTES = 2048, 2
 _ALIGNMENT = 16
 
 
-def fork_map(function: Callable[[T], R], pieces: Sequence[T], label: str) -> list[R]:
-    helpers = min(cores(), len(pieces) // PIECES_WORTH_A_FORK) - 1 if _can_fork() else 0
+def fork_map(
+    function: Callable[[T], R], pieces: Sequence[T], label: str, worth_a_fork: int = 4
+) -> list[R]:
+    helpers = min(cores(), len(pieces) // worth_a_fork) - 1 if _can_fork() else 0
     if helpers < 1:
         return [function(piece) for piece in progress(pieces, label, len(pieces))]
 

@@ -6,8 +6,6 @@ become sums of weights, which one sparse product gives for all resamples togethe
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -19,17 +17,24 @@ from fpeval.count.tally import Tally, count, ratio
 
 BLOCK = 32
 WEIGHTS_AT_ONCE = 4_000_000
+_STRIP = 8
 
 
-def draw_weights(units: int, resamples: int, seed: int) -> Iterator[Floats]:
-    """Batches of (units + 1, resamples) weights. The last unit is padding, and weighs nothing."""
-    rng = np.random.default_rng(seed)
+def batches(units: int, resamples: int) -> list[range]:
+    """As many resamples at once as keep their weights near the CPU's cache."""
     most = int(np.clip(WEIGHTS_AT_ONCE // units, 16, 250))
-    for first in range(0, resamples, most):
-        weights = np.zeros((min(most, resamples - first), units + 1), np.float32)
-        for row in weights:
-            row[:-1] = np.bincount(rng.integers(units, size=units, dtype=np.int32), minlength=units)
-        yield np.ascontiguousarray(weights.T)
+    return [range(first, min(first + most, resamples)) for first in range(0, resamples, most)]
+
+
+def draw_weights(units: int, batch: range, seed: int) -> Floats:
+    """(units + 1, resamples) weights. The last unit is padding, and weighs nothing."""
+    rng, weights = (
+        np.random.default_rng([seed, batch.start]),
+        np.zeros((len(batch), units + 1), np.float32),
+    )
+    for row in weights:
+        row[:-1] = np.bincount(rng.integers(units, size=units), minlength=units)
+    return np.ascontiguousarray(weights.T)
 
 
 def unweighted(units: int) -> Floats:
@@ -40,10 +45,16 @@ def unweighted(units: int) -> Floats:
 def _running_sums(unit: Ints, cuts: Ints, weights: Floats) -> Floats:
     """The weight of the first `cuts[i]` events, as (cuts, resamples)."""
     used = unit[: cuts[-1] if len(cuts) else 0]
-    starts = np.append(0, cuts).astype(np.int32)
-    between = csr_array((np.ones(len(used), np.float32), used, starts), (len(cuts), len(weights)))
-    sums: Floats = between @ weights
-    return np.cumsum(sums, axis=0, out=sums)
+    starts = np.full(-(-len(cuts) // _STRIP) * _STRIP + 1, len(used), np.int32)
+    starts[0], starts[1 : len(cuts) + 1] = 0, cuts
+    shape = len(starts) - 1, len(weights)
+    sums: Floats = csr_array((np.ones(len(used), np.float32), used, starts), shape) @ weights
+    # NumPy's cumsum goes down one column at a time; whole rows at once are several times faster.
+    strips = sums.reshape(-1, _STRIP, weights.shape[1])
+    for row in range(1, _STRIP):
+        strips[:, row] += strips[:, row - 1]
+    strips[1:] += strips[:-1, -1:].cumsum(axis=0)
+    return sums[: len(cuts)]
 
 
 class _Events:
@@ -82,21 +93,22 @@ class _Events:
 _FIRST = np.tri(BLOCK + 1, BLOCK, -1, np.float32)
 
 
+def denominators(tally: Tally, weights: Floats) -> dict[str, Floats]:
+    """Each metric's, in each resample. They depend on the labels alone, so runs share them."""
+    totals = {}
+    for metric in ("recall", "fppi", "fpr"):
+        sizes = unit_sizes(tally, metric).astype(np.float32)
+        totals[metric] = np.einsum("u,ur", sizes, weights[:-1]).astype(np.float64)
+    return totals
+
+
 class Resampled:
-    def __init__(self, tally: Tally, weights: Floats) -> None:
-        self.tally, self.weights = tally, weights
+    def __init__(self, tally: Tally, weights: Floats, totals: dict[str, Floats]) -> None:
+        self.tally, self.weights, self.totals = tally, weights, totals
         self.events = {
             "fppi": _Events(tally, tally.false_boxes, weights),
             "fpr": _Events(tally, tally.false_alarms, weights),
         }
-
-    @once
-    def totals(self) -> dict[str, Floats]:
-        """Each metric's denominator."""
-        metrics = ("recall", "fppi", "fpr")
-        sizes = np.array([unit_sizes(self.tally, metric) for metric in metrics], np.float32)
-        totals = csr_array(sizes) @ self.weights[:-1]
-        return dict(zip(metrics, totals.astype(np.float64), strict=True))
 
     @once
     def _found(self) -> Floats:

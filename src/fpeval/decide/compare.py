@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fpeval.core.parallel import progress, thread_map
+from fpeval.core.forks import fork_map
 from fpeval.core.tables import Array, Bools, Floats, Ints
 from fpeval.count.bounds import too_few_groups, unit_sizes
-from fpeval.count.resample import Resampled, draw_weights, unweighted
+from fpeval.count.resample import Resampled, batches, denominators, draw_weights, unweighted
 from fpeval.count.summaries import mean_of_defined
 from fpeval.count.tally import Tally, ratio
 
@@ -78,12 +78,11 @@ def differences(
 
     units = len(targets[0][0].groups.sizes)
     kept, values = _measure_all(targets, rule, unweighted(units))
-    batches = progress(
-        draw_weights(units, resamples, seed), "Resampling", resamples, lambda w: w.shape[1]
-    )
-    drawn = np.concatenate(
-        [_measure_all(targets, rule, weights)[1] for weights in batches], axis=-1
-    )
+
+    def resample(batch: range) -> Floats:
+        return _measure_all(targets, rule, draw_weights(units, batch, seed))[1]
+
+    drawn = np.concatenate(fork_map(resample, batches(units, resamples), "Resampling", 1), axis=-1)
     values = values[..., 0]
     delta, deltas = values - values[:, :1], drawn - drawn[:, :1]
 
@@ -125,21 +124,21 @@ def mcnemar(only_first: int, only_second: int) -> float:
 def _measure_all(
     targets: Sequence[Sequence[Tally]], rule: Rule, weights: Floats
 ) -> tuple[Ints, Floats]:
-    pooled = len(targets) - 1
-    # The pooled tally is the longest job, so it starts first.
-    jobs = [pooled, *range(pooled)] if pooled > 1 else [0]
-    results = thread_map(lambda t: _measure(targets[t], rule, weights, t != pooled), jobs)
-    kept, values = (
-        np.array(part) for part in zip(*results[1:] or results, results[0], strict=True)
+    results = [_measure(tallies, rule, weights, with_ap=True) for tallies in targets[:-1]]
+    # A lone class is its own overall.
+    results.append(
+        _measure(targets[-1], rule, weights, with_ap=False) if results[1:] else results[0]
     )
+    kept, values = (np.array(part) for part in zip(*results, strict=True))
     values[-1, :, METRICS.index("ap")] = mean_of_defined(values[:-1, :, METRICS.index("ap")])
     return kept, values
 
 
 def _measure(
-    tallies: Sequence[Tally], rule: Rule, weights: Floats, with_ap: bool
+    tallies: Sequence[Tally], rule: Rule, weights: Floats, *, with_ap: bool
 ) -> tuple[list[Ints], list[list[Array]]]:
-    runs = [Resampled(tally, weights) for tally in tallies]
+    totals = denominators(tallies[0], weights)
+    runs = [Resampled(tally, weights, totals) for tally in tallies]
     resamples = weights.shape[1]
 
     def at(run: Resampled, conf: float) -> Ints:
@@ -148,7 +147,7 @@ def _measure(
     kept = [at(run, rule.conf) for run in runs]
     unreadable = False
     if not rule.same_conf:
-        allowed = {metric: v * runs[0].totals[metric] for metric, v in rule.limits.items()}
+        allowed = {metric: v * totals[metric] for metric, v in rule.limits.items()}
         allowed = allowed or {rule.matched: runs[0].events[rule.matched].total(kept[0])}
         kept = [at(run, floor) for run, floor in zip(runs, rule.floors, strict=True)]
         for metric, most in allowed.items():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -15,6 +14,7 @@ from fpeval.core.options import Budget, PathLike
 from fpeval.core.tables import Document
 from fpeval.present.csv_files import write_csv
 from fpeval.present.folder import Writer, write_folder
+from fpeval.present.json_text import to_json
 from fpeval.present.plots import COLOURS, Trace, plot_writers
 from fpeval.present.report import report
 from fpeval.present.series import lowest_conf, series
@@ -29,7 +29,7 @@ def save(
     `document` is `result.to_dict()`, if you have it already.
     """
     document = document or result.to_dict()
-    writers = {"results.json": _text(lambda: json.dumps(document, indent=2) + "\n")}
+    writers = {"results.json": _text(lambda: to_json(document) + "\n")}
     if isinstance(result, VideoResult):
         writers |= _video_files(result, document)
     elif isinstance(result, Comparison):

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from fpeval.core.errors import InputError
 from fpeval.core.options import Options
+from fpeval.core.parallel import thread_map
 from fpeval.core.tables import Array, Floats, Images, Ints, factorize, objects, to_xywh
 from fpeval.read.arrow import to_numpy
 from fpeval.read.images import IMAGE_SUFFIXES, posix, suffix_of
@@ -139,7 +140,8 @@ def _named_values(table: Table) -> dict[str, Floats]:
         keys = re.findall(r"""['"]([xy][1-4])['"]\s*:""", filled[0].as_py())
         if keys and len(set(keys)) == len(keys):
             pattern = r"\s*,\s*".join(rf"""['"]{k}['"]\s*:\s*(?P<{k}>[^,}} ]+)""" for k in keys)
-            cells = pc.extract_regex(packed, pattern).flatten()
+            found = thread_map(lambda chunk: pc.extract_regex(chunk, pattern), packed.chunks)
+            cells = pa.chunked_array(found).flatten()
             values |= {k: table.parse(cell, k) for k, cell in zip(keys, cells, strict=True)}
     return values
 

@@ -8,19 +8,20 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fpeval.core.errors import InputError
 from fpeval.core.forks import fork_map
-from fpeval.core.parallel import in_pieces
 from fpeval.core.tables import Array, Floats, Ints, factorize
 from fpeval.read.arrow import dictionary, open_parquet, to_numpy
-from fpeval.read.documents import parse_json, read_text
+from fpeval.read.documents import collector_paused, parse_json, read_text
 from fpeval.read.validate import Where, refuse
 
 MISSING = ["", "NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "#N/A"]
@@ -155,21 +156,32 @@ def read_table(path: Path, known: Collection[str]) -> Table:
         with open_parquet(path) as file:
             return Table.of(file.read(), path, lambda row: f"{path}, row {row + 1}")
     if suffix in (".jsonl", ".ndjson"):
-        lines = read_text(path).split("\n")
-
-        def records(numbers: Sequence[int]) -> Any:
-            try:
-                text = ",".join(lines[n].strip() or "{}" for n in numbers)
-                return from_records(parse_json(f"[{text}]", list[dict[str, Any]], path))
-            except InputError:
-                for n in numbers:
-                    parse_json(lines[n].strip() or "{}", dict[str, Any], f"{path}, line {n + 1}")
-                raise
-
-        parts = fork_map(records, in_pieces(range(len(lines)), 4096), f"Reading {path.name}")
-        return Table.of(stack(parts, path), path, lambda row: f"{path}, line {row + 1}")
+        return Table.of(_json_lines(path), path, lambda row: f"{path}, record {row + 1}")
     arrow, above = from_delimited(read_text(path), known, path)
     return Table.of(arrow, path, lambda row: f"{path}, line {above + row + 1}")
+
+
+@collector_paused()
+def _json_lines(path: Path) -> Any:
+    text, decoder = read_text(path), msgspec.json.Decoder(dict[str, Any])
+    cuts = [
+        0,
+        *(text.find("\n", at) + 1 or len(text) for at in range(1 << 19, len(text), 1 << 19)),
+        len(text),
+    ]
+
+    def records(span: tuple[int, int]) -> Any:
+        try:
+            return from_records(decoder.decode_lines(text[slice(*span)]))
+        except (ValueError, RecursionError):
+            first = text.count("\n", 0, span[0]) + 1
+            for number, line in enumerate(text[slice(*span)].split("\n"), first):
+                parse_json(line.strip() or "{}", dict[str, Any], f"{path}, line {number}")
+            raise InputError(
+                f"{path}, from line {first}: expected one JSON object a line."
+            ) from None
+
+    return stack(fork_map(records, list(pairwise(cuts)), f"Reading {path.name}"), path)
 
 
 def from_delimited(text: str, known: Collection[str], source: object) -> tuple[Any, int]:
@@ -231,9 +243,10 @@ def _squared(body: str, delimiter: str, width: int, source: object, above: int) 
     return squared.getvalue()
 
 
+@collector_paused()
 def from_records(records: list[dict[str, Any]]) -> Any:
     columns = {}
-    for key in dict.fromkeys(key for keys in set(map(tuple, records)) for key in keys):
+    for key in sorted(set().union(*records)):
         values = [record.get(key) for record in records]
         try:
             columns[key] = pa.array(values)

@@ -18,7 +18,7 @@ from fpeval.core.options import Options
 from fpeval.core.parallel import in_pieces
 from fpeval.core.tables import ONLY_CLASS, Detections, Images, Predictions
 from fpeval.read import columns
-from fpeval.read.documents import parse_json, read_text
+from fpeval.read.documents import opening, parse_json, read_text
 from fpeval.read.images import images_at
 from fpeval.read.table import Table, from_delimited, from_records, read_table, stack
 from fpeval.read.validate import FEW_INVERTED, checked_boxes, checked_scores
@@ -27,7 +27,7 @@ from fpeval.read.validate import FEW_INVERTED, checked_boxes, checked_scores
 def read_prediction_table(path: Path, options: Options) -> Predictions:
     if path.suffix.lower() == ".json":
         table = Table.of(_json_rows([str(path)])[0], path, lambda n: f"{path}, record {n + 1}")
-    elif path.suffix.lower() != ".parquet" and not read_text(path).strip():
+    elif not opening(path):
         table = Table(str(path), {}, {}, str)
     else:
         table = read_table(path, columns.KNOWN)
