@@ -211,6 +211,13 @@ def test_a_model_with_more_classes_than_the_data(images, weights, tmp_path):
     np.testing.assert_array_equal(nines[:, 2:], everything[everything[:, 1] == 9][:, 2:])
 
 
+def test_pred_names_rename_a_models_classes(images, weights):
+    names = list("abcdefghij")
+    np.testing.assert_array_equal(
+        ours(images, weights, names=names, pred_names=names), ours(images, weights)
+    )
+
+
 def test_weights_that_cannot_be_used(images, tmp_path, run):
     import torch
 
@@ -234,7 +241,7 @@ def test_weights_that_cannot_be_used(images, tmp_path, run):
 def test_ultralytics_is_contained_even_if_it_was_imported_first(monkeypatch):
     from ultralytics.utils import checks, events
 
-    from fpeval.infer.model import contained
+    from fpeval.infer.contain import contained
 
     monkeypatch.setattr(events.events, "enabled", True)
     monkeypatch.setattr(checks, "AUTOINSTALL", True)

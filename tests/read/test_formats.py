@@ -137,6 +137,7 @@ def test_tables_as_people_type_them(tmp_path, retype):
         ),
         ("image,class,x1,y1,x2,y2,score\na.jpg,smoke,1,1,5,5,0,9", "line 2: 8 cells"),
         ("image,class,x1,y1,x2,y2,score\n,smoke,1,1,5,5,0.9", "line 2: the row has no image"),
+        ("", "the file is empty"),
         ("epoch,time,train/box_loss\n1,2,3", "training log"),
         ("image,class,score\nä.jpg,smoke,0.9".encode("cp1252"), "line 2: not UTF-8"),
     ],
@@ -416,6 +417,12 @@ class TestLabellingTools:
         for stem in formats.LABELS:
             picture(tmp_path / f"images/{stem}.jpg")
         assert counts(data, formats.csv(tmp_path)) == EXPECTED
+
+
+def test_a_footer_is_no_negative_image(tmp_path):
+    data = formats.label_csv(tmp_path)
+    with refused("line 6: this is not an image's file name"):
+        overall(write(data, data.read_text() + "Exported on Monday\n"), {})
 
 
 class TestWithoutBoxes:

@@ -13,6 +13,7 @@ from fpeval.count.figures import plain, records
 from fpeval.count.tally import Tally
 from fpeval.join.groups import parent_folders
 from fpeval.match.fp_types import BACKGROUND, FP_TYPES
+from fpeval.read.names import name_key
 
 if TYPE_CHECKING:
     from fpeval.api.result import Result
@@ -26,7 +27,7 @@ REFERENCE_AREA = 640 * 640
 def causes(result: Result, kept: Tally) -> Document:
     slices = {name: Groups.by(values) for name, values in result.facts.items()}
     group_by = result.options.group_by
-    if group_by and result.groups.names and group_by not in slices:
+    if group_by and result.groups.names and name_key(group_by) not in map(name_key, slices):
         slices["group"] = result.groups
     bins, error = count.calibration(result.tally())
     document = {

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-import fpeval
 from fpeval.api.reading import Reading, refuse_box_limits, target_title
 from fpeval.api.thresholds import FORMAT_VERSION, Thresholds
 from fpeval.core.errors import InputError, counted
 from fpeval.core.files import sha256
 from fpeval.core.options import Budget
 from fpeval.core.tables import Bools, Document, Images
+from fpeval.core.version import __version__
 from fpeval.count.figures import plain
 from fpeval.decide.choose import Decision, choose
 
@@ -87,7 +87,7 @@ class Choice(Reading):
                 "overall": entry(None),
                 "budget": asdict(self.budget),
                 "provenance": {
-                    "fpeval": fpeval.__version__,
+                    "fpeval": __version__,
                     **{k: settings[k] for k in kept},
                     **model,
                 },
@@ -99,6 +99,12 @@ class Choice(Reading):
         notes = []
         if test.names != self.result.names:
             raise InputError("The test set must have the same target classes, in the same order.")
+        own = self.result.dataset
+        if own.source != "arrays" and (own.source, own.split) == (
+            test.dataset.source,
+            test.dataset.split,
+        ):
+            raise InputError(f"The test set is the one that the conf was chosen on: {own.source}.")
         if not (test.dataset.images.paths and self.result.dataset.images.paths):
             notes.append("The images were not found, so any that are in both splits are not known.")
         shared = _same_content(test.dataset.images, self.result.dataset.images)

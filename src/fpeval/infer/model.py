@@ -1,19 +1,13 @@
-"""The only module that touches Ultralytics. It runs `predict` as a deployment would."""
+"""Run Ultralytics' `predict` as a deployment would."""
 
 from __future__ import annotations
 
-import logging
 import os
-import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib import import_module, metadata
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 
@@ -21,21 +15,8 @@ from fpeval.core.errors import InputError
 from fpeval.core.files import sha256
 from fpeval.core.options import DEFAULT_FLOOR, Options
 from fpeval.core.tables import Array, Document, Shape
+from fpeval.infer.contain import INSTALL, LOG, contained, explained
 from fpeval.read.memory import result_rows
-
-INSTALL = 'pip install "fpeval[yolo]" (in a clone: pip install ".[yolo]")'
-_QUIET = {
-    "YOLO_OFFLINE": "true",
-    "YOLO_AUTOINSTALL": "false",
-    "YOLO_VERBOSE": "false",
-    "ULTRALYTICS_SAFE_LOAD": "1",
-}
-# The same switches, for a program that imported Ultralytics before it called us.
-_SWITCHES = {
-    ("ultralytics.utils.events.events", "enabled"): False,
-    ("ultralytics.utils.checks", "AUTOINSTALL"): False,
-    ("ultralytics.nn.tasks", "SAFE_LOAD"): True,
-}
 
 
 @dataclass(frozen=True)
@@ -83,50 +64,8 @@ def _download(weights: Path) -> Path:
 
         if str(weights) not in downloads.GITHUB_ASSETS_NAMES:
             raise InputError(f"{weights}: no such weights file.")
-        with _explained(f"Ultralytics could not download {weights}"):
+        with explained(f"Ultralytics could not download {weights}"):
             return Path(downloads.attempt_download_asset(str(weights))).resolve(strict=True)
-
-
-class _Log(logging.Handler):
-    """Takes the place of Ultralytics' handler, which writes to stdout."""
-
-    timeouts = 0
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.timeouts += "NMS time limit" in record.getMessage()
-
-
-_LOG = _Log()
-
-
-@contextmanager
-def contained() -> Iterator[None]:
-    """Ultralytics with no analytics, no installs, restricted unpickling and nothing on stdout."""
-    with ExitStack() as stack:
-        stack.enter_context(redirect_stdout(sys.stderr))
-        stack.enter_context(patch.dict(os.environ, _QUIET))
-        try:
-            logger = import_module("ultralytics.utils").LOGGER
-        except ImportError as error:
-            raise InputError(f"Ultralytics cannot be imported ({error}). Try: {INSTALL}") from None
-        for (owner, name), value in _SWITCHES.items():
-            stack.enter_context(patch.object(resolve_name(owner), name, value, create=True))
-        stack.enter_context(patch.object(logger, "handlers", [_LOG]))
-        stack.callback(logger.setLevel, logger.level)
-        logger.setLevel(logging.WARNING)
-        yield
-
-
-@contextmanager
-def _explained(what: str) -> Iterator[None]:
-    # Torch, the runtimes and Ultralytics raise every kind of error for a bad file or setting.
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        cause = " ".join(str(error).split())[:400]
-        raise InputError(f"{what}: {type(error).__name__}: {cause}") from error
 
 
 class Model:
@@ -136,7 +75,7 @@ class Model:
         from ultralytics import YOLO
 
         self.spec = spec
-        with _explained(f"Ultralytics could not run {spec.weights}"):
+        with explained(f"Ultralytics could not run {spec.weights}"):
             yolo = YOLO(spec.weights)
             if yolo.task == "classify":
                 raise InputError(f"{spec.weights} is a classifier. Give its scores as a table.")
@@ -185,11 +124,11 @@ class Model:
 
     def detect(self, frames: list[Array]) -> list[tuple[Array, list[Shape]]]:
         """Frames must have one size: in a mixed batch, Ultralytics pads them differently."""
-        timeouts = _LOG.timeouts
+        timeouts = LOG.timeouts
         filler = frames[:1] * (self.batch - len(frames)) * self.static
-        with _explained(f"Ultralytics could not run {self.spec.weights}"):
+        with explained(f"Ultralytics could not run {self.spec.weights}"):
             results = self.predictor(frames + filler)[: len(frames)]
-        if _LOG.timeouts > timeouts and len(frames) > 1:
+        if LOG.timeouts > timeouts and len(frames) > 1:
             # NMS gave up on the rest of the batch. It always finishes the first image.
             return [found for frame in frames for found in self.detect([frame])]
         return [result_rows(result, shapes=True) for result in results]

@@ -14,7 +14,8 @@ import numpy as np
 import pyarrow as pa
 
 from fpeval.core.tables import Array, Document, Shape
-from fpeval.infer.model import Model, Spec, contained, load
+from fpeval.infer.contain import contained
+from fpeval.infer.model import Model, Spec, load
 from fpeval.read.clips import Clip
 from fpeval.read.predictions import saved
 

@@ -11,7 +11,7 @@ import numpy as np
 from fpeval.core.errors import InputError, check_class_count, counted, some
 from fpeval.core.options import Options
 from fpeval.core.tables import ONLY_CLASS, Dataset, Predictions
-from fpeval.read.names import name_key, read_names
+from fpeval.read.names import distinct, name_key, read_names
 
 UNKNOWN, MODEL_ONLY = -1, -2
 # On COCO itself, Ultralytics writes COCO's own ids, which skip these.
@@ -21,7 +21,13 @@ _YAML_BOOLEANS = {"no": "false", "off": "false", "yes": "true", "on": "true"}
 
 
 def with_model_names(predictions: Predictions, options: Options) -> Predictions:
-    """Apply `--pred-names` to predictions that have no names of their own."""
+    """Apply `--pred-names` to predictions that have no names, or only other ones."""
+    if predictions.ordered:
+        own = distinct(list(predictions.names.values()))
+        given = own if options.pred_names is None else read_names(options.pred_names)
+        # They rename a model's classes only outright, since they may be meant for another run.
+        renamed = len(given) == len(own) and not {*map(name_key, given)} & {*map(name_key, own)}
+        return replace(predictions, names=dict(enumerate(given if renamed else own)))
     if options.pred_names is None or predictions.names:
         return predictions
     if str(options.pred_names).lower().endswith(".json"):
@@ -99,6 +105,7 @@ def class_map(
         raise InputError(
             f"{predictions.source} numbers its classes, but the labels only name theirs "
             f"({some(dataset.names)}). Give the model's names in order with --pred-names."
+            + _or_negatives(dataset)
         )
     guessed = not dataset.named and dataset.names[0] == "0"
     indices = _indices(predictions, None if guessed else count, options, notes)
@@ -197,7 +204,8 @@ def _by_name(
     if not shared:
         raise InputError(
             f"No class of {predictions.source} ({some(predictions.names.values(), 5)}) is among "
-            f"the labels' ({some(dataset.names, 5)}). Rename them on one side."
+            f"the labels' ({some(dataset.names, 5)}). --pred-names renames the model's."
+            + _or_negatives(dataset)
         )
     if extra := [predictions.names[cls] for cls, row in joined.items() if row == MODEL_ONLY]:
         notes.append(f"Left out classes that only the model knows: {some(extra)}.")
@@ -205,6 +213,11 @@ def _by_name(
     if predictions.ordered and unknown:
         notes.append(f"The model has no class {some(unknown)}, so it misses all of those.")
     return {cls: joined.get(cls, UNKNOWN) for cls in used}
+
+
+def _or_negatives(dataset: Dataset) -> str:
+    """Subfolders of negatives look just like a folder per class."""
+    return "" if dataset.has_boxes else " If the images hold nothing to find, add --all-negative."
 
 
 def _as_ultralytics_reads(name: str) -> str:

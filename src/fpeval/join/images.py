@@ -19,7 +19,7 @@ UNKNOWN = -1
 
 def loose_stem(name: str) -> str:
     """A stem less what tools change: case, Unicode form, leading zeros, an upload's hash prefix."""
-    stem = re.sub(r"^[0-9a-f]{8}-", "", unicodedata.normalize("NFC", stem_of(name)).casefold())
+    stem = re.sub(r"^[0-9a-f]{8}-", "", unicodedata.normalize("NFKC", stem_of(name)).casefold())
     return re.sub(r"^0*([0-9]+?)(\.0)?$", r"\1", stem)
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-import fpeval
 from fpeval.api.changes import Changes
 from fpeval.api.reading import Reading
 from fpeval.core.tables import Document
+from fpeval.core.version import __version__
 from fpeval.count.figures import plain
 from fpeval.present import causes_text, comparison_text, reading_text
 from fpeval.present.blocks import Block, Line, Sheet
@@ -43,7 +43,7 @@ def render(template: str, **values: Any) -> str:
     assets = files("fpeval.present") / "assets"
     return environment.get_template(template).render(
         asset=lambda name: Markup((assets / name).read_text("utf-8")),
-        version=fpeval.__version__,
+        version=__version__,
         **values,
     )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -47,8 +48,8 @@ def open_parquet(path: PathLike, **settings: Any) -> Iterator[Any]:
     from pyarrow import parquet
 
     try:
-        with open(path, "rb") as stream:
+        with pa.OSFile(os.fspath(path)) as stream:
             yield parquet.ParquetFile(stream, page_checksum_verification=True, **settings)
-    except (pa.ArrowException, OSError, UnicodeError) as error:
+    except (pa.ArrowException, OSError, UnicodeError, KeyError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"{path}: not a whole Parquet file: {cause}") from None

@@ -54,6 +54,8 @@ def listed_names(names: Any, source: object) -> list[str]:
     if not isinstance(names, list) or not names or not all(isinstance(n, str | int) for n in names):
         raise InputError(f"{source}: `names` must be a list of class names, or a map from index.")
     check_class_count(len(names), source)
+    if not all(str(name).strip() for name in names):
+        raise InputError(f"{source}: a class has an empty name.")
     return distinct([str(name).strip() for name in names])
 
 
@@ -65,7 +67,7 @@ def distinct(names: list[str]) -> list[str]:
 
 def name_key(name: str) -> str:
     """What two spellings of one class have in common."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
 
 
 def names_near(folder: Path) -> list[str]:

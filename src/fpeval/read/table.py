@@ -72,7 +72,7 @@ class Table:
             codes, texts = dictionary(self.columns[key].cast(pa.string()))
         except pa.ArrowException:
             raise InputError(f"{self.source}: column {self.headers[key]!r} is not text.") from None
-        merged, texts = factorize([(text or "").strip() for text in texts])
+        merged, texts = factorize([(text or "").replace("\xa0", " ").strip() for text in texts])
         return merged[codes], texts
 
     def texts(self, key: str) -> list[str]:
@@ -207,8 +207,11 @@ def from_delimited(text: str, known: Collection[str], source: object) -> tuple[A
     slots = [str(slot) for slot in range(len(header))]
 
     def parsed(body: str) -> Any:
+        # Arrow's threads may free this after Python has begun to exit, so it must be Arrow's own.
+        copy = pa.BufferOutputStream()
+        copy.write(body.encode(errors="replace"))
         return arrow_csv.read_csv(
-            pa.BufferReader(body.encode(errors="replace")),
+            pa.BufferReader(copy.getvalue()),
             arrow_csv.ReadOptions(column_names=slots),
             arrow_csv.ParseOptions(
                 delimiter=delimiter, ignore_empty_lines=False, newlines_in_values=True

@@ -63,7 +63,7 @@ def checked_classes(values: Array, where: Where) -> Ints:
 
 def checked_sizes(sizes: Floats, where: Where) -> Floats:
     """Image sizes, with NaN where a tool wrote 0 for "unknown"."""
-    sizes = np.where((sizes > 0).all(axis=1, keepdims=True), sizes, np.nan)
+    sizes = np.where((sizes >= 1).all(axis=1, keepdims=True), sizes, np.nan)
     huge = sizes[:, 0] > MAX_PIXELS / np.maximum(sizes[:, 1], 1)
     refuse(huge, where, f"the image is above the limit of {MAX_PIXELS:,} pixels.")
     return sizes

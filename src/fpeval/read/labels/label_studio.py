@@ -19,14 +19,8 @@ from fpeval.read.labels.named import NO_BOX, Label, assemble, turned
 from fpeval.read.validate import checked_sizes
 
 _REGIONS = ("rectangle", "rectanglelabels", "polygon", "polygonlabels", "labels")
-_UNREADABLE = (
-    "brushlabels",
-    "ellipselabels",
-    "videorectangle",
-    "bitmasklabels",
-    "brush",
-    "ellipse",
-)
+# These describe a region that another result draws.
+_NOT_OBJECTS = ("choices", "textarea", "number", "rating", "taxonomy", "keypoint", "keypointlabels")
 
 
 class _Value(msgspec.Struct, gc=False):
@@ -48,6 +42,9 @@ class _Result(msgspec.Struct, gc=False):
     value: _Value = msgspec.field(default_factory=_Value)
     original_width: float = 0
     original_height: float = 0
+
+    def __post_init__(self) -> None:
+        self.type = self.type.strip().lower()
 
 
 class _Annotation(msgspec.Struct, gc=False):
@@ -123,7 +120,8 @@ def _regions(results: list[_Result], where: str) -> list[tuple[_Result, str]]:
     shaped = {result.id for result in results if result.type != "labels"}
     regions = []
     for result in results:
-        if result.type in _UNREADABLE:
+        drawn = result.original_width or result.value.rectanglelabels or result.value.polygonlabels
+        if drawn and result.type not in _REGIONS + _NOT_OBJECTS:
             raise InputError(f"{where}: `{result.type}` regions are not read. Export as COCO.")
         if result.type in _REGIONS and not (result.type == "labels" and result.id in shaped):
             names = (

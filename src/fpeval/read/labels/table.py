@@ -12,7 +12,7 @@ from fpeval.core.errors import InputError, check_class_count, counted
 from fpeval.core.options import Options
 from fpeval.core.tables import CROWD, DIFFICULT, Bools, Dataset, Floats, Images, Labels
 from fpeval.read import columns
-from fpeval.read.images import IMAGE_SUFFIXES, SPLIT_WORDS, absolute, list_files, locate
+from fpeval.read.images import IMAGE_SUFFIXES, SPLIT_WORDS, absolute, list_files, locate, suffix_of
 from fpeval.read.names import NEGATIVE_WORDS, name_key, names_near
 from fpeval.read.table import Table, read_table
 from fpeval.read.validate import checked_boxes, refuse
@@ -33,6 +33,10 @@ def read_label_table(path: Path, options: Options) -> Dataset:
         xywh, boxless = boxes.xywh, np.asarray(np.isnan(boxes.xywh).all(axis=1))
         refuse(boxless & ~empty, table.where, "the row has a class but no box.")
         empty = boxless
+    is_file = table.in_each_row(image_key, lambda name: suffix_of(name) in IMAGE_SUFFIXES)
+    if not empty.all() and is_file[~empty].all():
+        # A footer would otherwise count as a negative image.
+        refuse(~is_file, table.where, "this is not an image's file name, as the other rows have.")
     labelled = table.without(empty)
     cls, names = columns.read_classes(labelled, class_key)
     check_class_count(len(names or ()), path)

@@ -18,17 +18,15 @@ from fpeval.core.options import Options
 from fpeval.core.parallel import in_pieces
 from fpeval.core.tables import ONLY_CLASS, Detections, Images, Predictions
 from fpeval.read import columns
-from fpeval.read.documents import opening, parse_json, read_text
+from fpeval.read.documents import parse_json, read_text
 from fpeval.read.images import images_at
-from fpeval.read.table import Table, from_delimited, from_records, read_table, stack
+from fpeval.read.table import Table, from_delimited, from_records, header_key, read_table, stack
 from fpeval.read.validate import FEW_INVERTED, checked_boxes, checked_scores
 
 
 def read_prediction_table(path: Path, options: Options) -> Predictions:
     if path.suffix.lower() == ".json":
         table = Table.of(_json_rows([str(path)])[0], path, lambda n: f"{path}, record {n + 1}")
-    elif not opening(path):
-        table = Table(str(path), {}, {}, str)
     else:
         table = read_table(path, columns.KNOWN)
     if "epoch" in table.columns:
@@ -79,6 +77,7 @@ def _delimited_rows(files: Sequence[str]) -> tuple[Any, list[int]]:
         from_delimited("\n".join([header, *lines]), columns.KNOWN, os.path.dirname(files[0]))[0]
         for (_, header), lines in bodies.items()
     ]
+    tables = [table.rename_columns(list(map(header_key, table.column_names))) for table in tables]
     if sum(map(len, tables)) != sum(counts):
         raise InputError(f"{os.path.dirname(files[0])}: each file must be a header, then its rows.")
     return stack(tables or [pa.table({})], files[0]), counts
