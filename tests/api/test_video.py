@@ -59,6 +59,16 @@ def test_a_truncated_clip_counts_only_what_was_decoded(footage):
     assert 9 < document["counts"]["hours"] * 3600 < 10
 
 
+def test_a_stride_that_was_not_given(tmp_path):
+    clip = write_clip(tmp_path / "a.avi", 400)
+    pred = text_run(tmp_path / "run", {f"a_{n}": [(0, G, 0.8)] for n in range(1, 101)})
+    with pytest.raises(fpeval.InputError, match="--stride 4"):
+        fpeval.video(clip, pred, all_negative=True)
+    assert fpeval.video(clip, pred, all_negative=True, stride=4).events()["end"].tolist() == [40]
+    (pred / "labels/a_100.txt").unlink()
+    assert fpeval.video(clip, pred, all_negative=True).events()["end"].tolist() == [9.9]
+
+
 def test_an_unreadable_clip(footage, run):
     write(footage[0] / "broken.mp4", "no video")
     assert "broken.mp4 cannot be read" in run("video", *footage, "--all-negative").err

@@ -156,15 +156,8 @@ def _from_text(clips: Images, text: Predictions, options: Options, notes: list[s
         lambda file: f"the clip has only {frames[clip[file]]} frames at --stride {stride}.",
     )
     counts &= number <= frames[clip]
-    if (
-        options.stride is None
-        and counts.sum() >= 20
-        and (2 * number <= frames[clip] + 1)[counts].all()
-    ):
-        raise InputError(
-            f"No detection of {text.source} lies in the second half of a clip, as with "
-            "`vid_stride`. Give it with --stride, or --stride 1 if every frame was processed."
-        )
+    if options.stride is None and counts.any():
+        _check_stride(clip[counts], number[counts], frames, text.source, notes)
     nested = np.array(["/" in name for name in clips.names])
     if (
         nested.any()
@@ -184,3 +177,19 @@ def _from_text(clips: Images, text: Predictions, options: Options, notes: list[s
     truncated = [clips.names[row] for row in np.flatnonzero(cut & (frames > 0))]
     boxes = predictions.detections.xywh.__getitem__
     return Filmed(readable, footage, predictions, stride, truncated, skipped, boxes)
+
+
+def _check_stride(clip: Ints, number: Ints, frames: Ints, source: str, notes: list[str]) -> None:
+    """Text files count processed frames, and do not say whether some were skipped."""
+    last = np.zeros(len(frames), int)
+    np.maximum.at(last, clip, number)
+    frames, last = frames[last > 0], last[last > 0]
+    stride = int((frames // last).min())
+    if stride == 1:
+        return
+    if (frames // stride == last).all() and len(number) >= max(100, 0.9 * last.sum()):
+        raise InputError(
+            f"{source} has a file for every frame up to 1/{stride} of each clip and none after, as "
+            f"with `vid_stride={stride}`. Give --stride {stride}, or --stride 1 if none was skipped."
+        )
+    notes.append("Every frame was taken to be processed. If `vid_stride` was used, give --stride.")

@@ -12,7 +12,7 @@ import numpy as np
 from fpeval.api import listings
 from fpeval.api.causes import causes
 from fpeval.api.thresholds import Thresholds
-from fpeval.core.errors import InputError
+from fpeval.core.errors import InputError, some
 from fpeval.core.options import Budget
 from fpeval.core.tables import Columns, Document, Floats, Ints
 from fpeval.count.bounds import MIN_GROUPS
@@ -46,6 +46,8 @@ class Reading:
         notes = []
         if isinstance(conf, Thresholds):
             confs = {name: result.check_conf(conf.of(name)) for name in result.names}
+            if borrowed := [name for name in conf.borrowed if name in confs]:
+                notes.append(f"No budget was met for {some(borrowed)}, so the shared conf is used.")
             chosen_for = conf.provenance.get("weights_sha256")
             if chosen_for and result.run.provenance.get("weights_sha256", chosen_for) != chosen_for:
                 notes.append("The thresholds were chosen for other weights than these.")

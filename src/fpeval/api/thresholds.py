@@ -44,6 +44,7 @@ class Thresholds:
         shared = file.overall.conf if file.overall else None
         self.provenance = file.provenance
         self.confs = {n: shared if e.conf is None else e.conf for n, e in file.classes.items()}
+        self.borrowed = [name for name, entry in file.classes.items() if entry.conf is None]
         if not self.confs or not all(0 <= (conf or 0) <= 1 for conf in self.confs.values()):
             raise InputError(f"{source}: `classes` must give each class a conf from 0 to 1.")
         self._by_key = {name_key(name): name for name in self.confs}

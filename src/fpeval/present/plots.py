@@ -71,7 +71,8 @@ def _curve(
             **style,
         )
         if (band := _part(grid, y).get(f"{y}_interval")) is not None:
-            axes.fill_between(_part(grid, x)[x], *band.T, color=style["color"], alpha=0.12, lw=0)
+            xs = _part(grid, x)[x]
+            axes.fill_between(xs, *band.T, where=xs > 0, color=style["color"], alpha=0.12, lw=0)
         elif (band := _part(grid, x).get(f"{x}_interval")) is not None:
             axes.fill_betweenx(_part(grid, y)[y], *band.T, color=style["color"], alpha=0.12, lw=0)
         _mark(axes, _part(trace.point, x)[x], _part(trace.point, y)[y], style["color"])
