@@ -7,6 +7,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image
 
 import fpeval
@@ -15,6 +16,10 @@ ROOT = Path(__file__).parent.parent
 DIGITS = ROOT / "fixtures/digits/data.yaml"
 V1, V2 = (ROOT / f"fixtures/runs/{version}/predict-val" for version in ("v1", "v2"))
 G, F = (10, 10, 30, 30), (60, 60, 80, 80)
+
+
+def refused(message):
+    return pytest.raises(fpeval.InputError, match=message)
 
 
 def write(path, content):

@@ -11,6 +11,7 @@ from scenes import (
     in_memory,
     overall,
     picture,
+    refused,
     result_row,
     text_run,
     write,
@@ -18,10 +19,6 @@ from scenes import (
 )
 
 import fpeval
-
-
-def refused(message):
-    return pytest.raises(fpeval.InputError, match=message)
 
 
 @pytest.fixture

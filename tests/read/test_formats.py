@@ -14,6 +14,7 @@ from scenes import (
     coco_labels,
     overall,
     picture,
+    refused,
     result_row,
     text_run,
     write,
@@ -32,10 +33,6 @@ def counts(data, pred, **options):
     )
     assert document["counts"]["images"] == 3
     return {name.lower(): boxes(point) for name, point in document["classes"].items()}
-
-
-def refused(message):
-    return pytest.raises(fpeval.InputError, match=message)
 
 
 def label_boxes(data, **options):

@@ -190,6 +190,6 @@ def _check_stride(clip: Ints, number: Ints, frames: Ints, source: str, notes: li
     if (frames // stride == last).all() and len(number) >= max(100, 0.9 * last.sum()):
         raise InputError(
             f"{source} has a file for every frame up to 1/{stride} of each clip and none after, as "
-            f"with `vid_stride={stride}`. Give --stride {stride}, or --stride 1 if none was skipped."
+            f"with `vid_stride={stride}`. Give --stride {stride}, or else --stride 1."
         )
     notes.append("Every frame was taken to be processed. If `vid_stride` was used, give --stride.")

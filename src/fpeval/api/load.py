@@ -14,7 +14,8 @@ from fpeval.core.errors import InputError
 from fpeval.core.forks import in_background
 from fpeval.core.options import Options
 from fpeval.core.tables import Dataset, Images, Predictions, Run
-from fpeval.join.run import Negatives, join
+from fpeval.join.negatives import Negatives
+from fpeval.join.run import join
 from fpeval.join.splits import pick_split
 from fpeval.read.images import IMAGE_SUFFIXES, images_at, list_files
 from fpeval.read.labels.layout import WHOLE, data_yaml_of, find_splits

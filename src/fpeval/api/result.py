@@ -73,7 +73,6 @@ class Result:
         self._check_class_agreement()
         self.matches = self._match(options.match_iou)
         self._tally_of = self._tallies(self.matches)
-        self._summary_of: dict[str | None, dict[str, float]] = {}
         self._diagnosed_above = np.float32(np.inf)
 
     def __repr__(self) -> str:
@@ -120,14 +119,11 @@ class Result:
     def summary(self, name: str | int | None = None) -> dict[str, float]:
         """AP, ROC AUC, log-average miss rate and FROC; NaN where undefined."""
         key = self._name(name)
-        if key not in self._summary_of:
-            summary = {kind: values[key] for kind, values in self._average_precisions.items()}
-            summary |= summaries.summarise(self._tally_of[key])
-            boxless = not self.dataset.has_boxes
-            self._summary_of[key] = summary | {
-                k: np.nan for k in summary if boxless and k != "roc_auc"
-            }
-        return dict(self._summary_of[key])
+        summary = {kind: values[key] for kind, values in self._average_precisions.items()}
+        summary |= summaries.summarise(self._tally_of[key])
+        if self.dataset.has_boxes:
+            return summary
+        return dict.fromkeys(summary, np.nan) | {"roc_auc": summary["roc_auc"]}
 
     def tally(self, name: str | int | None = None) -> Tally:
         return self._tally_of[self._name(name)]
@@ -185,11 +181,10 @@ class Result:
         }
 
     def counts(self) -> Document:
+        firsts = np.diff(self.detections.image, prepend=np.int32(-1))
         return {
             "images": len(self.dataset.images),
-            "images_with_detections": int(
-                np.count_nonzero(np.diff(self.detections.image, prepend=np.int32(-1)))
-            ),
+            "images_with_detections": int(np.count_nonzero(firsts)),
             "groups": len(self.groups.sizes),
             "labels": len(self.dataset.labels),
             "detections": len(self.detections),
@@ -203,23 +198,15 @@ class Result:
     def _average_precisions(self) -> dict[str, dict[str | None, float]]:
         """Each class's, and overall their mean over the classes that have labels."""
 
-        def at(tally_of: dict[str | None, Tally]) -> list[float]:
-            return [summaries.ap(tally_of[name]) for name in self.names]
+        def at(tally_of: dict[str | None, Tally]) -> Floats:
+            aps = np.array([summaries.ap(tally_of[name]) for name in self.names])
+            return np.append(aps, summaries.mean_of_defined(aps))
 
-        kinds = {"ap": np.array(at(self._tally_of))}
+        kinds = {"ap": at(self._tally_of)}
         if self.options.map:
             by_iou = [at(self._tallies(self._match(iou))) for iou in summaries.MAP_IOUS]
             kinds["map"] = np.mean(by_iou, axis=0)
-        return {
-            kind: dict(
-                zip(
-                    [*self.names, None],
-                    [*aps.tolist(), float(summaries.mean_of_defined(aps))],
-                    strict=True,
-                )
-            )
-            for kind, aps in kinds.items()
-        }
+        return {k: dict(zip(self._tally_of, aps.tolist(), strict=True)) for k, aps in kinds.items()}
 
     def _name(self, name: str | int | None) -> str | None:
         if not isinstance(name, int) and name in self._tally_of:
@@ -231,7 +218,7 @@ class Result:
 
     def _tolerant(self, iou: float) -> float:
         # Fractions of an image do not convert exactly, and an IoU of exactly 0.5 must still match.
-        return iou - 1e-9 * self.run.from_text
+        return iou - 1e-9 * self.run.from_fractions
 
     def _match(self, iou: float) -> Matches:
         return match(self.detections, self.dataset.labels, self.overlap, self._tolerant(iou))

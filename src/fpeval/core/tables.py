@@ -207,7 +207,7 @@ class Run:
     dataset: Dataset
     detections: Detections
     floor: Floor
-    from_text: bool
+    from_fractions: bool
     provenance: Document
     notes: list[str]
 

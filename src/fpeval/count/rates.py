@@ -67,4 +67,4 @@ def image_figures(tally: Tally, kept: Ints) -> Columns:
 
 def observed(tally: Tally, metric: str, kept: Ints) -> Floats:
     """One of the metrics that a budget can limit."""
-    return (alarm_figures if metric in ("fpr", "tpr") else box_figures)(tally, kept)[metric]
+    return (alarm_figures if metric == "fpr" else box_figures)(tally, kept)[metric]

@@ -3,17 +3,44 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
+from enum import Enum, auto
 from typing import TypeVar
 
 import numpy as np
 
 from fpeval.core.errors import InputError, unreadable
 from fpeval.core.options import Options
-from fpeval.core.tables import ORDINARY, Array, Boxes, Detections, Images, Ints, Labels
+from fpeval.core.tables import ORDINARY, Array, Boxes, Dataset, Images, Ints, Predictions
 from fpeval.read.images import read_sizes
 
 B = TypeVar("B", bound=Boxes)
+
+
+class Units(Enum):
+    PIXELS = auto()
+    FRACTIONS = auto()
+    NO_BOXES = auto()
+
+
+def common_units(dataset: Dataset, runs: Sequence[Predictions], options: Options) -> Units:
+    """IoU is the same in fractions of the image, so sizes are needed only if the two are mixed."""
+    if not (dataset.has_boxes and all(run.has_boxes for run in runs)):
+        return Units.NO_BOXES
+    fractions = [run.normalised for run in runs if len(run.detections)]
+    fractions += [dataset.normalised] * bool(len(dataset.labels) or not fractions)
+    return Units.FRACTIONS if all(fractions) and options.match == "box" else Units.PIXELS
+
+
+def labels_in(units: Units, dataset: Dataset, options: Options) -> Dataset:
+    labels = dataset.labels
+    if units is Units.NO_BOXES:
+        labels = without_boxes(labels, worst_last=labels.kind != ORDINARY)
+    elif units is Units.PIXELS and dataset.normalised:
+        labels = in_pixels(labels, dataset.images, options)
+    has_boxes, normalised = units is not Units.NO_BOXES, units is not Units.PIXELS
+    return replace(dataset, labels=labels, has_boxes=has_boxes, normalised=normalised)
 
 
 def learn_sizes(images: Images, rows: Ints, options: Options) -> Ints:
@@ -43,15 +70,7 @@ def in_pixels(boxes: B, images: Images, options: Options) -> B:
     return boxes.scaled(images.sizes)
 
 
-def labels_without_boxes(labels: Labels) -> Labels:
-    return _one_each(labels, labels.kind != ORDINARY)
-
-
-def detections_without_boxes(detections: Detections) -> Detections:
-    return _one_each(detections, -detections.score)
-
-
-def _one_each(boxes: B, worst_last: Array) -> B:
+def without_boxes(boxes: B, *, worst_last: Array) -> B:
     """One row per image and class, all with the same box, so that matching tests presence alone."""
     pair = boxes.image.astype(np.int64) << 32 | boxes.cls
     order = np.lexsort((worst_last, pair))

@@ -173,7 +173,7 @@ def _json_lines(path: Path) -> Any:
     def records(span: tuple[int, int]) -> Any:
         try:
             return from_records(decoder.decode_lines(text[slice(*span)]))
-        except (ValueError, RecursionError):
+        except (msgspec.DecodeError, ValueError, RecursionError):
             first = text.count("\n", 0, span[0]) + 1
             for number, line in enumerate(text[slice(*span)].split("\n"), first):
                 parse_json(line.strip() or "{}", dict[str, Any], f"{path}, line {number}")

@@ -80,7 +80,7 @@ def read_results(path: Path, options: Options) -> Predictions:
     try:
         tasks = in_pieces(_spans(path, size), PIECES_PER_TASK)
         columns = _joined(fork_map(task, tasks, f"Reading {path.name}"))
-    except (ValueError, RecursionError):
+    except (msgspec.DecodeError, ValueError, RecursionError):
         # A cut inside a row cannot parse. Only the whole file tells that from a fault, and where.
         columns = _columns(read_json(path, list[_Row]), path, with_shapes)
 
