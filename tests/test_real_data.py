@@ -53,7 +53,9 @@ def test_blood_cells_from_text(real):
 @pytest.mark.parametrize("version", ["v1", "v2"])
 def test_weights_give_the_counts_of_their_saved_text(real, version):
     results = [
-        fpeval.evaluate(real / "bccd/data.yaml", real / "bccd-runs" / version / pred, split="test")
+        fpeval.evaluate(
+            real / "bccd/data.yaml", real / "bccd-runs" / version / pred, split="test", head="nms"
+        )
         for pred in ("best.pt", "predict-test")
     ]
     for conf in (0.05, 0.25, 0.5):

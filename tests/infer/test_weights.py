@@ -50,6 +50,15 @@ def theirs(folder, model, conf, **arguments):
     )
 
 
+def head(name):
+    """How the installed Ultralytics is told which head to use."""
+    from ultralytics.utils import DEFAULT_CFG_DICT
+
+    if name and "end2end" in DEFAULT_CFG_DICT:
+        return {"end2end": name == "nms-free"}
+    return {"nms": False} if name == "nms-free" else {}
+
+
 def export(weights, folder, **arguments):
     from ultralytics import YOLO
 
@@ -61,8 +70,8 @@ def export(weights, folder, **arguments):
 @pytest.mark.parametrize(
     ("options", "arguments"),
     [
-        ({}, {}),
-        ({"head": "nms-free"}, {"nms": False}),
+        ({"head": "nms"}, {}),
+        ({"head": "nms-free"}, {}),
         (
             {"imgsz": 64, "nms_iou": 0.3, "max_det": 7, "device": "cpu"},
             {"imgsz": 64, "iou": 0.3, "max_det": 7},
@@ -73,6 +82,7 @@ def export(weights, folder, **arguments):
 )
 def test_kept_detections_equal_predict(images, weights, tmp_path, options, arguments):
     model = export(weights, tmp_path) if options.pop("onnx", False) else weights
+    arguments = arguments | head(options.get("head"))
     sizes = set()
     for conf in (0.001, 0.05, 0.25, 0.5):
         expected = theirs(images, model, conf, **arguments)
@@ -118,15 +128,17 @@ def test_a_batch_that_nms_gave_up_on_is_run_again(images, weights, monkeypatch):
 
     from ultralytics.utils import nms
 
-    expected = ours(images, weights)
+    expected = ours(images, weights, head="nms")
     monkeypatch.setattr(nms, "time", SimpleNamespace(time=count(step=60).__next__))
-    assert len(theirs(images, weights, 0.001, batch=4, rect=False)) < len(expected) / 2
-    np.testing.assert_allclose(ours(images, weights, batch=4), expected, atol=1e-9)
+    assert (
+        len(theirs(images, weights, 0.001, batch=4, rect=False, **head("nms"))) < len(expected) / 2
+    )
+    np.testing.assert_allclose(ours(images, weights, batch=4, head="nms"), expected, atol=1e-9)
 
 
 def test_a_conf_baked_into_an_export_is_the_floor(images, weights, tmp_path):
     result = fpeval.evaluate(
-        images, export(weights, tmp_path, nms=True, conf=0.3), all_negative=True
+        images, export(weights, tmp_path, nms=True, conf=0.3, **head("nms")), all_negative=True
     )
     assert (result.floor.conf, result.floor.known) == (0.3, True)
     with pytest.raises(fpeval.InputError, match=r"below 0\.3"):
@@ -151,7 +163,7 @@ def test_the_cache_serves_only_what_is_unchanged(images, weights, tmp_path):
 
     assert [ran(), ran(), ran(imgsz=64)] == [True, False, True]
     stat = (images / "0.png").stat()
-    write(images / "0.png", (images / "0.png").read_bytes()[:-1] + b"\0")
+    write(images / "0.png", (images / "3.png").read_bytes())
     os.utime(images / "0.png", ns=(stat.st_atime_ns, stat.st_mtime_ns))
     assert [ran(), ran()] == [True, False]
     for shard in (tmp_path / ".cache").rglob("*.parquet"):
@@ -209,6 +221,41 @@ def test_a_model_with_more_classes_than_the_data(images, weights, tmp_path):
     nines = ours(images, run_folder, names=["9"])
     everything = ours(images, weights)
     np.testing.assert_array_equal(nines[:, 2:], everything[everything[:, 1] == 9][:, 2:])
+
+
+@pytest.mark.parametrize(("task", "match"), [("seg", "mask"), ("obb", "obb"), ("pose", "box")])
+def test_other_tasks_match_their_own_saved_text(images, tmp_path, task, match):
+    """Labels are the model's own output, so every detection is a hit."""
+    import torch
+    from ultralytics import YOLO
+
+    torch.manual_seed(0)
+    model = YOLO(f"yolo11n-{task}.yaml")
+    for branch in model.model.model[-1].cv3:
+        branch[-1].bias.data[0] = 1
+    for branch in model.model.model[-1].cv2:
+        branch[-1].bias.data.view(4, -1)[:, 1] = 20
+    for branch in model.model.model[-1].cv4 if task == "seg" else ():
+        branch[-1].bias.data.fill_(1)
+        model.model.model[-1].proto.cv3.bn.bias.data.fill_(1)
+    model.save(tmp_path / "model.pt")
+    settings = {"imgsz": 96, "max_det": 3}
+    YOLO(tmp_path / "model.pt").predict(
+        images, save_txt=True, save_conf=True, project=tmp_path, name="run", **settings
+    )
+    for file in (tmp_path / "run/labels").iterdir():
+        write(
+            images / file.name,
+            "\n".join(row.rpartition(" ")[0] for row in file.read_text().splitlines()),
+        )
+    options = {
+        "match": match,
+        "kpt_shape": (17, 3) if task == "pose" else None,
+        "classes": 0,
+        **settings,
+    }
+    for pred in ("model.pt", "run"):
+        assert boxes(fpeval.evaluate(images, tmp_path / pred, **options).at().point()) == (24, 0, 0)
 
 
 def test_pred_names_rename_a_models_classes(images, weights):

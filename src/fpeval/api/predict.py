@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from fpeval.core.errors import InputError, counted
@@ -14,7 +15,7 @@ from fpeval.core.options import Options, PathLike
 from fpeval.core.tables import Images
 from fpeval.infer.cache import cached_run
 from fpeval.join.splits import pick_split
-from fpeval.read.arrow import dictionary, open_parquet
+from fpeval.read.arrow import dictionary, open_parquet, to_numpy
 from fpeval.read.clips import list_clips
 from fpeval.read.images import (
     IMAGE_SUFFIXES,
@@ -62,9 +63,9 @@ def predict(data: PathLike, model: PathLike, out: PathLike, **options: Any) -> P
         for shard in shards:
             with open_parquet(shard) as file:
                 waiting.append(table := file.read())
-            found = table.select(["image", "score"]).drop_null()
-            detections += len(found)
-            with_detections += len(dictionary(found["image"])[1])
+            found = ~np.isnan(to_numpy(table["score"], np.nan))
+            detections += int(found.sum())
+            with_detections += len(np.unique(dictionary(table["image"])[0][found]))
             unreadable += table["width"].null_count
             if sum(map(len, waiting)) >= saved.ROWS_PER_GROUP or shard == shards[-1]:
                 writer.write_table(pa.concat_tables(waiting), saved.ROWS_PER_GROUP)

@@ -16,6 +16,7 @@ import pyarrow as pa
 from fpeval.core.tables import Array, Document, Shape
 from fpeval.infer.contain import contained
 from fpeval.infer.model import Model, Spec, load
+from fpeval.read.arrow import from_numpy, from_texts
 from fpeval.read.clips import Clip
 from fpeval.read.predictions import saved
 
@@ -117,18 +118,26 @@ def _table(seen: list[_Seen], facts: Document, header: saved.Header) -> Any:
     parts = [_NOTHING if one.rows is None or not len(one.rows) else one.rows for one in seen]
     rows, owner = np.concatenate(parts), np.arange(len(seen)).repeat([len(p) for p in parts])
     empty = np.isnan(rows[:, 5])
-    facts["width"], facts["height"] = zip(*(one.size or (None, None) for one in seen), strict=True)
-    columns = {k: pa.array(v).take(owner) for k, v in facts.items()}
-    for place, name in enumerate((*saved.CORNERS, "score")):
-        columns[name] = pa.array(rows[:, place], mask=empty)
-    columns["class_id"] = pa.array(np.nan_to_num(rows[:, 5]).astype(np.int32), mask=empty)
-    columns["class_name"] = pa.array(header.names).take(columns["class_id"])
-    columns["segmentation"] = pa.array(
-        [
-            shape and msgspec.json.encode([polygon.ravel().round(3).tolist() for polygon in shape])  # type: ignore[union-attr]
-            for one in seen
-            for shape in one.shapes or [None]
-        ],
-        pa.string(),
+    sizes = np.array([one.size or (0, 0) for one in seen])
+    columns = {
+        name: from_texts(values).take(from_numpy(owner))
+        if isinstance(values, list)
+        else from_numpy(values[owner])
+        for name, values in facts.items()
+    }
+    for name, side in zip(("width", "height"), sizes[owner].T, strict=True):
+        columns[name] = from_numpy(side, side == 0)
+    for name, values in zip((*saved.CORNERS, "score"), rows.T, strict=False):
+        columns[name] = from_numpy(values, empty)
+    columns["class_id"] = from_numpy(np.nan_to_num(rows[:, 5]).astype(np.int32), empty)
+    columns["class_name"] = from_texts(header.names).take(columns["class_id"])
+    columns["segmentation"] = from_texts(
+        [_as_json(s) for one in seen for s in one.shapes or [None]]
     )
     return saved.table_of(columns, header)
+
+
+def _as_json(shape: Shape) -> str | None:
+    if not isinstance(shape, list):
+        return None
+    return msgspec.json.encode([polygon.ravel().round(3).tolist() for polygon in shape]).decode()

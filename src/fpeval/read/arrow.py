@@ -1,9 +1,9 @@
-"""Arrow columns as NumPy arrays. Arrow's own conversions import pandas, which is slow to load."""
+"""To and from Arrow columns. Arrow's own conversions import pandas, which is slow to load."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -28,6 +28,24 @@ def to_numpy(column: Any, blank: float) -> Array:
             values = np.where(present, values, dtype.type(blank))
         parts.append(values)
     return parts[0] if len(parts) == 1 else np.concatenate([np.zeros(0, dtype), *parts])
+
+
+def from_numpy(values: Array, blank: Array | None = None) -> Any:
+    """A numeric column, null where `blank`."""
+    buffers = [_validity(blank), pa.py_buffer(np.ascontiguousarray(values))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def from_texts(texts: Sequence[str | None]) -> Any:
+    encoded = [(text or "").encode(errors="backslashreplace") for text in texts]
+    ends = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    blank = np.array([text is None for text in texts], bool)
+    buffers = [_validity(blank), pa.py_buffer(ends), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(texts), buffers)
+
+
+def _validity(blank: Array | None) -> Any:
+    return None if blank is None else pa.py_buffer(np.packbits(~blank, bitorder="little"))
 
 
 def dictionary(column: Any) -> tuple[Ints, list[Any]]:

@@ -154,7 +154,9 @@ def read_table(path: Path, known: Collection[str]) -> Table:
     suffix = path.suffix.lower()
     if suffix == ".parquet":
         with open_parquet(path) as file:
-            return Table.of(file.read(), path, lambda row: f"{path}, row {row + 1}")
+            arrow = file.read()
+            arrow.validate(full=True)
+        return Table.of(arrow, path, lambda row: f"{path}, row {row + 1}")
     if suffix in (".jsonl", ".ndjson"):
         return Table.of(_json_lines(path), path, lambda row: f"{path}, record {row + 1}")
     arrow, above = from_delimited(read_text(path), known, path)

@@ -151,6 +151,7 @@ def load(source: object, paths: Sequence[Path], *, video: bool, shapes: bool = F
                 if not found or getattr(found.type, "value_type", found.type) != field.type:
                     raise InputError(f"{path}: the column {name!r} is missing or has been changed.")
             tables.append(file.read(wanted))
+            tables[-1].validate(full=True)
     return Saved(str(source), header, pa.concat_tables(tables))
 
 
