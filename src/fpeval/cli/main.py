@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import sys
 import traceback
@@ -18,6 +20,8 @@ BAD_INPUT, OUR_FAULT, INTERRUPTED = 2, 70, 130
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Only a budget or a gate gives 1, so that CI can tell it from a run that broke."""
+    # Otherwise Python ends by collecting every object, which with torch takes half a second.
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -12,6 +12,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from fpeval.core.errors import InputError
+from fpeval.read.documents import collector_paused
 
 INSTALL = 'pip install "fpeval[yolo]" (in a clone: pip install ".[yolo]")'
 _ENVIRONMENT = {
@@ -46,8 +47,9 @@ def contained() -> Iterator[None]:
         stack.enter_context(redirect_stdout(sys.stderr))
         stack.enter_context(_overridden(os.environ, _ENVIRONMENT))
         try:
-            logger = import_module("ultralytics.utils").LOGGER
-            owners = {name: resolve_name(name) for name in _SWITCHES}
+            with collector_paused():
+                logger = import_module("ultralytics.utils").LOGGER
+                owners = {name: resolve_name(name) for name in _SWITCHES}
         except ImportError as error:
             raise InputError(f"Ultralytics cannot be imported ({error}). Try: {INSTALL}") from None
         for name, switches in _SWITCHES.items():

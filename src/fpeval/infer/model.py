@@ -16,6 +16,7 @@ from fpeval.core.files import sha256
 from fpeval.core.options import DEFAULT_FLOOR, Options
 from fpeval.core.tables import Array, Document, Shape
 from fpeval.infer.contain import INSTALL, LOG, contained, explained
+from fpeval.read.documents import collector_paused
 from fpeval.read.memory import result_rows
 
 
@@ -86,6 +87,8 @@ class Model:
                 f"{spec.weights} or Ultralytics is not what it was when this run began, or differs "
                 "on a worker. Copy weights that are still training before evaluating them."
             )
+        # The first frame's warm-up imports this, which is quicker now, with the collector paused.
+        import_module("torchvision")
         self.predictor, self.head_arguments = yolo.predictor, _head_arguments(spec)
         backend = self.predictor.model
         self.names = [str(backend.names[index]) for index in range(len(backend.names))]
@@ -135,6 +138,7 @@ class Model:
 
 
 @lru_cache(maxsize=1)
+@collector_paused()
 def load(spec: Spec, device: str | None) -> Model:
     """Once per worker."""
     return Model(spec, device)

@@ -84,7 +84,7 @@ def read_json(path: PathLike, shape: Any = Any) -> Any:
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Parsing makes no cycles, and the garbage collector would walk each new object many times."""
+    """For parsing and importing, whose many new objects the collector would walk in vain."""
     was_on = gc.isenabled()
     gc.disable()
     try:
