@@ -18,6 +18,7 @@ from scenes import (
     text_run,
     write,
     write_clip,
+    yolo_dataset,
 )
 
 import fpeval
@@ -171,6 +172,21 @@ def test_users_names_stay_text(browser, tmp_path, run, with_images):
         assert MARKUP in page.inner_text("h1")
         assert page.locator("#gallery b span:first-child").all_inner_texts() == [MARKUP] * 2
         assert page.locator("img").count() == 2 * with_images
+
+
+@pytest.mark.parametrize("command", ["evaluate", "sweep", "compare"])
+@pytest.mark.parametrize(
+    "found", [{}, {"a": [(0, F, 0.9), (0, G, 0)]}], ids=["quiet", "false boxes"]
+)
+@pytest.mark.parametrize("labels", [[], [(0, G)]], ids=["only negatives", "only positives"])
+def test_reports_in_which_much_is_undefined(browser, tmp_path, run, command, found, labels):
+    data, pred = yolo_dataset(tmp_path / "data", {"a": labels}), text_run(tmp_path / "run", found)
+    preds = [pred] * (2 if command == "compare" else 1)
+    assert run(command, data, *preds, "--max-fppi", 1, "--out", tmp_path / "out").status in (0, 1)
+    with opened(browser, tmp_path / "out") as page:
+        page.fill("#conf", "0.5")
+        assert field(page, "fpr" if labels else "recall")[0] == "n/a"
+        assert field(page, "fppi_count")[0] == f"{len(found)} in 1 images"
 
 
 def test_the_files_agree_with_the_document(tmp_path, run):

@@ -343,6 +343,10 @@ class TestJson:
             overall(yolo_dataset(tmp_path, {"a": [(0, G)]}), write(tmp_path / "p.json", [row]))
         ) == (1, 0, 0)
 
+    def test_images_with_no_categories_are_negatives(self, tmp_path):
+        data = write(tmp_path / "l.json", coco_labels({"a.jpg": []}, []))
+        assert alarms(overall(data, {"a.jpg": [(*G, 0.9, 0)]})) == (0, 1, 0, 0)
+
     def test_swapped_arguments(self, tmp_path):
         with refused("DATA comes first"):
             overall(formats.results_json(tmp_path), formats.coco(tmp_path))

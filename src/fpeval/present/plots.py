@@ -76,10 +76,16 @@ def _curve(
         elif (band := _part(grid, x).get(f"{x}_interval")) is not None:
             axes.fill_betweenx(_part(grid, y)[y], *band.T, color=style["color"], alpha=0.12, lw=0)
         _mark(axes, _part(trace.point, x)[x], _part(trace.point, y)[y], style["color"])
-    if x == "fppi" and any((trace.series.curve[x] > 0).any() for trace in traces):
-        axes.set_xscale("log")
-    elif x != "fppi":
+    curves = [trace.series.curve for trace in traces]
+    drawn = np.concatenate([curve[x][~np.isnan(curve[y])] for curve in curves])
+    if not np.isfinite(drawn).any():
+        axes.text(
+            0.5, 0.5, "Undefined here", ha="center", color="#566370", transform=axes.transAxes
+        )
+    if x != "fppi":
         axes.set_xlim(-0.01, 1.01)
+    elif (drawn > 0).any():
+        axes.set_xscale("log")
     axes.set(title=title, xlabel=_TITLES[x], ylabel=_TITLES[y], ylim=(0, 1.02))
     if x in limits:
         axes.axvline(limits[x], color="#444", lw=1, ls=":", label="budget")

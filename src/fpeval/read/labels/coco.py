@@ -79,7 +79,8 @@ def read_coco(path: Path, options: Options) -> Dataset:
         ),
         labels=labels,
         names=names,
-        category_ids=ids,
+        named=bool(names),
+        category_ids=ids or None,
         has_boxes=has_boxes,
         notes=notes,
     )
