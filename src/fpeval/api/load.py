@@ -8,10 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from fpeval.core.errors import InputError
 from fpeval.core.forks import in_background
+from fpeval.core.heap import prime_heap
 from fpeval.core.options import Options
 from fpeval.core.tables import Dataset, Images, Predictions, Run
 from fpeval.join.negatives import Negatives
@@ -30,9 +29,7 @@ def is_path(value: object) -> bool:
 def load_runs(data: Any, preds: Sequence[Any], options: Options) -> list[Run]:
     if is_path(data) and not os.path.exists(data):
         raise InputError(f"{data}: no such file or folder.")
-    # Once glibc has freed a block this large, it reuses smaller ones. Otherwise it hands each
-    # temporary back to the system, and a fifth of our time goes on page faults.
-    np.empty(30 << 20, np.uint8)
+    prime_heap()
     options = replace(options, kpt_shape=options.kpt_shape or _keypoints(data))
     if _is_large_annotation_file(data):
         # An annotation file has no splits to choose from, so it need not wait for the predictions.

@@ -9,6 +9,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
+from fpeval.core.heap import prime_heap
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -55,6 +57,8 @@ def thread_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     waiting = iter(list(enumerate(items)))
 
     def work() -> None:
+        # Each thread has a heap of its own.
+        prime_heap()
         try:
             for place, item in waiting:
                 results[place] = function(item)

@@ -30,7 +30,7 @@ ORDINARY, CROWD, DIFFICULT = 0, 1, 2
 # The names of predictions that have no class column.
 ONLY_CLASS = {0: ""}
 
-ROWS_IN_CACHE = 1 << 16
+ROWS_IN_CACHE = 1 << 17
 
 B = TypeVar("B", bound="Boxes")
 

@@ -10,7 +10,7 @@ from fpeval.core.tables import Array, Boxes, Floats, Ints
 from fpeval.match.ranking import by_falling_score
 
 # A block's temporaries stay in the CPU's cache, and memory stays bounded on any image.
-PAIRS_PER_BLOCK = 1 << 15
+PAIRS_PER_BLOCK = 1 << 16
 CELLS = 1 << 12
 
 
