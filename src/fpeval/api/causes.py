@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fpeval.api import listings
-from fpeval.core.tables import Document, Floats, Groups, Ints
+from fpeval.core.tables import CORNERS, Document, Floats, Groups, Ints
 from fpeval.count import causes as count
 from fpeval.count.figures import plain, records
 from fpeval.count.tally import Tally
@@ -73,7 +73,7 @@ def review_list(result: Result, rows: Ints) -> list[Document]:
 
 
 def _brief(columns: Document) -> list[Document]:
-    return records({k: columns[k] for k in ("image", "class", "score", *listings.CORNERS, "units")})
+    return records({k: columns[k] for k in ("image", "class", "score", *CORNERS, "units")})
 
 
 def _cameras(result: Result, slices: dict[str, Groups]) -> Groups:

@@ -7,14 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fpeval.core.tables import ORDINARY, Array, Boxes, Columns, Ints, objects
+from fpeval.core.tables import CORNERS, ORDINARY, Array, Boxes, Columns, Ints, objects
 from fpeval.count.tally import EXCLUDED, POSITIVE, Tally
 from fpeval.match.fp_types import FP_TYPES
 
 if TYPE_CHECKING:
     from fpeval.api.result import Result
-
-CORNERS = ("x1", "y1", "x2", "y2")
 
 
 def _named(names: Sequence[str], rows: Ints) -> Array:

@@ -64,7 +64,7 @@ def _is_large_annotation_file(data: Any) -> bool:
 def _keypoints(data: Any) -> tuple[int, int] | None:
     """Pose predictions are read before the labels, but need their `kpt_shape`."""
     yaml = data_yaml_of(Path(data)) if is_path(data) else None
-    return yaml.classes().kpt_shape if yaml else None
+    return yaml.kpt_shape() if yaml else None
 
 
 def _open(pred: Any, options: Options) -> Predictions | Path:

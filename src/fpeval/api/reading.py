@@ -76,7 +76,8 @@ class Reading:
     def to_dict(self) -> Document:
         """The JSON document. Each call builds a new one."""
         result = self.result
-        lowest = min(*self.confs.values(), *self.table, 1 if self.conf is None else self.conf)
+        lowest = min(*self.confs.values(), *self.table, self._lowest_conf(None))
+        # One pass types the false positives for every class, which then only look them up.
         self._types(lowest)
         document = {
             "schema": SCHEMA,
@@ -90,11 +91,10 @@ class Reading:
 
     def point(self, name: str | None = None) -> Document:
         """One class's part of the document, or with None the overall part."""
-        conf = self.conf_of(name)
         tally, kept = self._place(name)
-        lowest = min(self.confs.values()) if conf is None else conf
+        lowest = self._lowest_conf(name)
         point = {
-            "conf": conf,
+            "conf": self.conf_of(name),
             "below_floor": self.result.floor.hides(lowest),
             **records(self._figures(tally, kept, lowest))[0],
             "summary": plain(self.result.summary(name)),
@@ -144,6 +144,10 @@ class Reading:
         overall = result.tally()
         return overall.only(overall.score > confs.take(result.detections.cls.take(overall.rows)))
 
+    def _lowest_conf(self, name: str | None) -> float:
+        conf = self.conf_of(name)
+        return min(self.confs.values()) if conf is None else conf
+
     def _place(self, name: str | None) -> tuple[Tally, Ints]:
         if (conf := self.conf_of(name)) is None:
             return self.kept, np.array([len(self.kept.score)])
@@ -171,8 +175,7 @@ class Reading:
 
     def _gate(self, name: str | None) -> Gate:
         tally, kept = self._place(name)
-        conf = self.conf_of(name)
-        below = self.result.floor.hides(min(self.confs.values()) if conf is None else conf)
+        below = self.result.floor.hides(self._lowest_conf(name))
         return gate(
             tally, int(kept[0]), self.budget, target_title(self.result, name), below_floor=below
         )

@@ -30,6 +30,7 @@ ORDINARY, CROWD, DIFFICULT = 0, 1, 2
 # The names of predictions that have no class column.
 ONLY_CLASS = {0: ""}
 
+CORNERS = ("x1", "y1", "x2", "y2")
 ROWS_IN_CACHE = 1 << 17
 
 B = TypeVar("B", bound="Boxes")

@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from fpeval.core.tables import Array, Document, Shape
+from fpeval.core.tables import CORNERS, Array, Document, Shape
 from fpeval.infer.contain import contained
 from fpeval.infer.model import Model, Spec, load
 from fpeval.read.arrow import from_numpy, from_texts
@@ -127,7 +127,7 @@ def _table(seen: list[_Seen], facts: Document, header: saved.Header) -> Any:
     }
     for name, side in zip(("width", "height"), sizes[owner].T, strict=True):
         columns[name] = from_numpy(side, side == 0)
-    for name, values in zip((*saved.CORNERS, "score"), rows.T, strict=False):
+    for name, values in zip((*CORNERS, "score"), rows.T, strict=False):
         columns[name] = from_numpy(values, empty)
     columns["class_id"] = from_numpy(np.nan_to_num(rows[:, 5]).astype(np.int32), empty)
     columns["class_name"] = from_texts(header.names).take(columns["class_id"])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from fpeval.core.tables import Document
+from fpeval.core.tables import CORNERS, Document
 from fpeval.present.blocks import Sheet, out_of, rate, score, share
 
 CLASSES_IN_MATRIX = 12
@@ -104,4 +104,4 @@ def _slice(name: str, rows: list[Document], has_boxes: bool) -> Sheet:
 
 def _box(row: Document) -> str:
     digits = 0 if row["units"] == "pixels" else 3
-    return ", ".join(f"{row[corner]:.{digits}f}" for corner in ("x1", "y1", "x2", "y2"))
+    return ", ".join(f"{row[corner]:.{digits}f}" for corner in CORNERS)

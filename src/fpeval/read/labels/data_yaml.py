@@ -41,16 +41,19 @@ class DataYaml:
             raise InputError(f"{self.path}: no `train`, `val` or `test` key; is this a data.yaml?")
         return splits
 
+    def kpt_shape(self) -> tuple[int, int] | None:
+        keypoints = self._integers("kpt_shape", 2)
+        return (keypoints[0], keypoints[1]) if keypoints else None
+
     def classes(self) -> Classes:
-        count, keypoints = self._integers("nc", 1), self._integers("kpt_shape", 2)
-        kpt_shape = (keypoints[0], keypoints[1]) if keypoints else None
+        count = self._integers("nc", 1)
         if "names" in self.entries:
             names = listed_names(self.entries["names"], self.path)
             if count and count != [len(names)]:
                 raise InputError(f"{self.path}: `nc` is {count[0]}, but `names` has {len(names)}.")
-            return Classes(names, True, kpt_shape)
+            return Classes(names)
         check_class_count(sum(count), self.path)
-        return Classes([f"class_{index}" for index in range(sum(count))], False, kpt_shape)
+        return Classes([f"class_{index}" for index in range(sum(count))], named=False)
 
     def images(self, places: list[str], notes: list[str]) -> Images:
         paths: list[str] = []

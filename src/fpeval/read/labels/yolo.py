@@ -25,7 +25,6 @@ SLACK = 0.01
 class Classes:
     names: list[str]
     named: bool = True
-    kpt_shape: tuple[int, int] | None = None
 
 
 def label_folder(image_folder: str) -> str:
@@ -95,7 +94,7 @@ def read_yolo(
 ) -> Dataset:
     labelled = np.flatnonzero([file is not None for file in files]).astype(np.int32)
     rows = read_rows([file for file in files if file is not None])
-    width, kpt_shape = rows.width, options.kpt_shape or classes.kpt_shape
+    width, kpt_shape = rows.width, options.kpt_shape
     posed = width == (5 + kpt_shape[0] * kpt_shape[1] if kpt_shape else 5)
     polygon = (width >= 7) & (width % 2 == 1) & (kpt_shape is None)
     if not kpt_shape:

@@ -17,6 +17,7 @@ import pyarrow as pa
 
 from fpeval.core.errors import InputError
 from fpeval.core.tables import (
+    CORNERS,
     Array,
     Detections,
     Document,
@@ -41,7 +42,6 @@ from fpeval.read.validate import (
 FORMAT_VERSION = 1
 KEY = b"fpeval"
 ROWS_PER_GROUP = 1 << 17
-CORNERS = ("x1", "y1", "x2", "y2")
 _FIELDS = {
     "image": pa.string(),
     "width": pa.int32(),
