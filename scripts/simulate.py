@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 
 import fpeval
-from fpeval.count.events import Alarm, Footage, Truth
+from fpeval.core.timeline import AlarmRule, Timeline, Truth
+from fpeval.count.events import Alarms, Track
 
 POPULATION = 1_000_000
 BUDGETS = {"max_fpr": 0.15, "max_fppi": 0.25, "min_recall": 0.6, "min_precision": 0.8}
@@ -156,6 +157,29 @@ def budget_trials(world: World, option: str, trials: int) -> dict[str, float]:
     return dict(zip(("broken", "empirical", "feasible"), np.mean(outcomes, axis=0), strict=True))
 
 
+def shipped_trials(classes: int, option: str, trials: int) -> dict[str, float]:
+    """The same for what `thresholds.yaml` holds under one budget for many classes.
+
+    The truth is counted on a large sample, with each box at the conf that ships for its class.
+    """
+    world, rng, limit = World(classes=classes), np.random.default_rng(7), BUDGETS[option]
+    large = draw_scene(world, rng, POPULATION // 5)
+    false, negative = draw_scores(large, rng).false, np.ones(len(large.group), bool)
+    negative[large.object_image] = False
+    outcomes = []
+    for _ in range(trials):
+        scene = draw_scene(world, rng)
+        result = fpeval.evaluate(*as_arrays(scene, draw_scores(scene, rng)), **options_for(world))
+        choice = result.choose(**{option: limit})
+        confs = np.array([conf or 1 for conf in choice.thresholds.confs.values()], np.float32)
+        boxes = np.bincount(
+            large.clutter_image[false > confs[large.clutter_class]], minlength=len(negative)
+        )
+        true = boxes.mean() if option == "max_fppi" else (boxes[negative] > 0).mean()
+        outcomes.append((true > limit, choice.feasible))
+    return dict(zip(("broken", "feasible"), np.mean(outcomes, axis=0), strict=True))
+
+
 def interval_trials(world: World, trials: int) -> dict[str, float]:
     """Each interval's coverage, at the worst of three confs from common to rare false alarms."""
     rng, confs = np.random.default_rng(3), [0.82, 0.52, 0.22]
@@ -163,10 +187,12 @@ def interval_trials(world: World, trials: int) -> dict[str, float]:
     for _ in range(trials):
         scene = draw_scene(world, rng)
         result = fpeval.evaluate(*as_arrays(scene, draw_scores(scene, rng)), **options_for(world))
-        for row, point in zip(covered, result.at().points(None, confs), strict=True):
+        for row, point in zip(covered, result.metrics(None, confs), strict=True):
             for place, metric in enumerate(METRICS):
-                low, high = point["images" if metric == "fpr" else "boxes"][f"{metric}_interval"]
-                row[place] += low <= population(world).at(point["conf"])[metric] <= high
+                low, high = getattr(
+                    point.images if metric == "fpr" else point.boxes, f"{metric}_interval"
+                )
+                row[place] += low <= population(world).at(point.conf)[metric] <= high
     return dict(zip(METRICS, covered.min(axis=0) / trials, strict=True))
 
 
@@ -209,15 +235,14 @@ def gate_trials(world: World, trials: int, loss: float = 0.0, **rule: Any) -> fl
 def hourly_trials(clips: int, per_hour: float, spread: float, trials: int) -> float:
     """The coverage of the interval on false events an hour, over clips of an hour each."""
     rng, frames, covered = np.random.default_rng(6), 3600, 0
-    seconds = np.tile(np.arange(frames, dtype=float), clips)
-    footage = Footage.of(np.full(clips, frames), seconds, seconds + 1)
-    nothing = Truth(np.zeros(0, int), np.zeros(0), np.zeros(0))
+    timeline = Timeline.of([np.arange(frames + 1.0)] * clips)
     for _ in range(trials):
         rates = per_hour * (rng.gamma(1 / spread, spread, clips) if spread else np.ones(clips))
         levels = np.zeros((clips, frames), np.float32)
         levels[:, ::2] = np.arange(frames // 2) < rng.poisson(rates)[:, None]
-        alarm = Alarm(footage, nothing, levels.ravel(), 1.0)
-        events = alarm.events(0.5)
+        kept = np.flatnonzero(levels)
+        alarm = Alarms(timeline, [Track(kept, levels.ravel()[kept], kept, Truth.nothing())], 1.0)
+        events = alarm.at(0.5, AlarmRule(1, 1))
         covered += alarm.rate_bound(events, 0.025) <= per_hour <= alarm.rate_bound(events, 0.975)
     return covered / trials
 
@@ -240,6 +265,14 @@ def main() -> None:
                 name,
                 ("{broken:.1%} ({empirical:.0%}) [{feasible:.0%}]".format(**r) for r in results),
             )
+        for classes in (3, 80):
+            shipped = (
+                shipped_trials(classes, option, trials) for option in ("max_fpr", "max_fppi")
+            )
+            row(
+                f"{classes} classes, as shipped",
+                ("{broken:.1%} [{feasible:.0%}]".format(**r) for r in shipped),
+            )
     if "intervals" in arguments.parts:
         row("interval covers", METRICS)
         for name, world in WORLDS.items():
@@ -253,6 +286,12 @@ def main() -> None:
         many = World(images=800, classes=20)
         row("equal 20-class models trip", [f"{gate_trials(many, trials // 2):.1%}"])
         row("the same, same conf", [f"{gate_trials(many, trials // 2, same_conf=True):.1%}"])
+        row("the same, at a budget", [f"{gate_trials(many, trials // 2, max_fppi=0.25):.1%}"])
+        for classes in (1, 3):
+            row(
+                f"equal {classes}-class models trip",
+                [f"{gate_trials(World(classes=classes), trials // 2):.1%}"],
+            )
         for classes in (1, 20):
             caught = gate_trials(World(classes=classes), trials // 2, loss=0.1)
             row(f"10 points lost on 500 objects in {classes} classes", [f"{caught:.1%}"])

@@ -8,7 +8,7 @@ import matplotlib
 import numpy as np
 import pytest
 from PIL import Image
-from scenes import DIGITS
+from scenes import DIGITS, ROOT, write, write_clip
 
 from fpeval.cli.main import main
 
@@ -92,3 +92,20 @@ def weights(tmp_path_factory):
     torch.save({"model": model.eval(), "train_args": model.args}, path)
     assert YOLO(path).task == "detect"
     return path
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch, weights):
+    """The files that the manual takes a reader to have."""
+    for folder in ("fixtures", "configs"):
+        (tmp_path / folder).symlink_to(ROOT / folder)
+    for name in ("best.pt", "old.pt", "new.pt"):
+        shutil.copy(weights, tmp_path / name)
+    for split, first in (("train", 0), ("val", 4), ("", 8)):
+        for source in sorted(DIGITS.parent.glob("*/val/*")):
+            if first <= int(source.stem[4:]) < first + 4 and (split or source.suffix == ".jpg"):
+                folder = f"{source.parts[-3]}/{split}" if split else "empty-scenes"
+                write(tmp_path / folder / source.name, source.read_bytes())
+    write(tmp_path / "data.yaml", f"train: images/train\nval: images/val\nnames: {list(range(10))}")
+    write_clip(tmp_path / "clips/yard.avi", 20)
+    monkeypatch.chdir(tmp_path)

@@ -66,6 +66,14 @@ def _thresholds(root):
     return lambda: result.at(fpeval.Thresholds.load(path))
 
 
+def _thresholds_2(root):
+    path = write(root / "own/thresholds.yaml", (STORED / "thresholds-v2-video.yaml").read_bytes())
+    clips = write(root / "clips/short.avi", b"").parent
+    return lambda: fpeval.video(
+        clips, STORED / "video-v1.parquet", all_negative=True, thresholds=path
+    )
+
+
 def _metadata(root):
     data, path = (
         formats.coco(root),
@@ -87,7 +95,7 @@ READERS = {
     **{make.__name__: _predictions(make) for make in formats.PREDICTION_FORMATS},
     **{
         prepare.__name__[1:]: prepare
-        for prepare in (_masks, _saved, _thresholds, _metadata, _intervals)
+        for prepare in (_masks, _saved, _thresholds, _thresholds_2, _metadata, _intervals)
     },
 }
 

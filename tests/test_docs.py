@@ -2,30 +2,20 @@
 
 import re
 import shlex
-import shutil
 
 import pytest
-from scenes import DIGITS, ROOT, write, write_clip
+from scenes import ROOT, write
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+) ?(\S*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
-@pytest.fixture
-def project(tmp_path, monkeypatch, weights):
-    """The files that the manual takes a reader to have."""
-    for folder in ("fixtures", "configs"):
-        (tmp_path / folder).symlink_to(ROOT / folder)
-    for name in ("best.pt", "old.pt", "new.pt"):
-        shutil.copy(weights, tmp_path / name)
-    for split, first in (("train", 0), ("val", 4), ("", 8)):
-        for source in sorted(DIGITS.parent.glob("*/val/*")):
-            if first <= int(source.stem[4:]) < first + 4 and (split or source.suffix == ".jpg"):
-                folder = f"{source.parts[-3]}/{split}" if split else "empty-scenes"
-                write(tmp_path / folder / source.name, source.read_bytes())
-    write(tmp_path / "data.yaml", f"train: images/train\nval: images/val\nnames: {list(range(10))}")
-    write_clip(tmp_path / "clips/yard.avi", 20)
-    monkeypatch.chdir(tmp_path)
+def run_as_written(line, run):
+    """A command exits with 0, unless a comment after it says otherwise."""
+    command, _, comment = line.partition("  # exits ")
+    outcome = run(*shlex.split(command.partition(" > ")[0])[1:])
+    assert outcome.status == int(comment[:1] or 0), (line, outcome.out, outcome.err)
+    return outcome.out
 
 
 @pytest.mark.parametrize(
@@ -42,14 +32,13 @@ def test_the_examples_work_as_written(page, project, run):
         elif language == "python":
             exec(body, names)
         elif language == "console":
-            printed = run(*shlex.split(lines[0])[2:]).out
+            printed = run_as_written(lines[0].removeprefix("$ "), run)
             for passage in "\n".join(lines[1:]).split("\n...\n"):
                 assert passage in printed
         elif language == "sh":
             for line in lines:
                 if line.startswith("fpeval"):
-                    outcome = run(*shlex.split(line.partition(" > ")[0])[1:])
-                    assert outcome.status in (0, 1), outcome.err
+                    run_as_written(line, run)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

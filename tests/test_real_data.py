@@ -54,9 +54,9 @@ def test_blood_cells_from_text(real):
 def test_weights_give_the_counts_of_their_saved_text(real, version):
     results = [
         fpeval.evaluate(
-            real / "bccd/data.yaml", real / "bccd-runs" / version / pred, split="test", head="nms"
+            real / "bccd/data.yaml", real / "bccd-runs" / version / pred, split="test", head=head
         )
-        for pred in ("best.pt", "predict-test")
+        for pred, head in (("best.pt", "nms"), ("predict-test", None))
     ]
     for conf in (0.05, 0.25, 0.5):
         for name in results[0].names:
@@ -77,7 +77,7 @@ def test_ids_from_0(real):
 def test_ids_from_1_on_the_test_split(real):
     files = real / "ultra-ewaste-2025/data.yaml", real / "ultra-ewaste-2025/runs/detect/val28"
     assert round(fpeval.evaluate(*files, split="test").summary()["ap"], 4) == 0.6444
-    with pytest.raises(fpeval.InputError, match="--split test"):
+    with pytest.raises(fpeval.InputError, match="split='test'"):
         fpeval.evaluate(*files)
 
 
@@ -101,10 +101,50 @@ def test_ids_from_1_on_the_test_split(real):
 )
 def test_real_pairs(real, data, preds, options, verdict):
     comparison = fpeval.compare(real / data, *(real / pred for pred in preds), **options)
-    assert {
-        row["verdict"] for row in comparison.differences()[-5:] if row["metric"] in ("recall", "ap")
-    } == {verdict}
-    assert comparison.passed == (verdict == "better")
+    overall = {
+        row["metric"]: row["verdict"]
+        for row in comparison.differences()
+        if row["class"] == "overall"
+    }
+    assert (overall["recall"], overall["ap"]) == (verdict, verdict)
+    at_a_budget = fpeval.compare(
+        real / data, *(real / pred for pred in preds), max_fppi=1, **options
+    )
+    assert at_a_budget.passed == (verdict == "better")
+
+
+def test_what_ships_for_the_blood_cells(real, run):
+    sweep = "sweep", real / "bccd", real / "bccd-runs/v2/predict-val", "--max-fppi", 1
+    assert "starves 'Platelets' (1 of 83 found, against 76 at its own conf)" in run(*sweep).out
+    assert (
+        "Conf 0.61 finds the same 87 objects of 'WBC' here with 1 false positive, not 29."
+        in run(*sweep, "--class", "WBC").out
+    )
+
+
+def test_eighty_classes_ship_within_one_budget(real):
+    folder = real / "coco200-fasterrcnn/derived"
+    result = fpeval.evaluate(folder / "instances.json", folder / "fasterrcnn_results.json")
+    assert result.at(result.choose(max_fppi=0.5).thresholds).points[None].boxes.fppi < 0.5
+
+
+def test_white_cells_are_found_alike_with_fewer_false_boxes(real, run):
+    runs = [real / f"bccd-runs/{version}/predict-val" for version in ("v1", "v2")]
+    gate = "--class", "WBC", "--fail-if-worse"
+    better = run("compare", real / "bccd", *runs, *gate)
+    assert (better.status, "v2 is better than v1 for 'WBC'" in better.out) == (0, True)
+    assert (
+        "Conf 0.25 stays for 'WBC': v2 finds 87 of 87 with 5 false boxes; v1 87 of 87 with 65"
+        in better.out
+    )
+    assert "0.002" not in better.out
+    assert run("compare", real / "bccd", *runs[::-1], *gate).status == 1
+    for order in (runs, runs[::-1]):
+        outcome = run("compare", real / "bccd", *order, "--max-fpr", 0.05, "--fail-if-worse")
+        assert (outcome.status, "'Platelets'" in outcome.out.split("\n\n")[1].splitlines()[0]) == (
+            1,
+            True,
+        )
 
 
 def label_rows(data, sizes=None, **options):
@@ -113,7 +153,7 @@ def label_rows(data, sizes=None, **options):
     labels = dataset.labels
     if dataset.normalised:
         labels = labels.scaled(np.array([sizes[stem] for stem in stems]))
-    rows = zip(labels.image, labels.cls, labels.xywh.round(2).tolist(), strict=True)
+    rows = zip(labels.image, labels.cls, labels.ltwh.round(2).tolist(), strict=True)
     return sorted((stems[image], dataset.names[cls], *box) for image, cls, box in rows), dataset
 
 
@@ -153,7 +193,7 @@ def test_one_set_of_detections_in_each_format(real):
     assert {(len(result.detections), boxes(result.at().point())) for result in results} == {
         (452, boxes(results[0].at().point()))
     }
-    with pytest.raises(fpeval.InputError, match="--score-column 2"):
+    with pytest.raises(fpeval.InputError, match="score_column=2"):
         fpeval.evaluate(folder / "gts/cvat_format", folder / "dets/rel_xywh")
 
 

@@ -1,6 +1,4 @@
-import sys
-
-from fpeval.cli.main import main
+from fpeval.cli.main import run
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run()

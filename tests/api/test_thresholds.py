@@ -1,8 +1,21 @@
 import shutil
+from pathlib import Path
 
 import pytest
 import yaml
-from scenes import DIGITS, ROOT, V2, G, alarms, boxes, picture, text_run, write, yolo_dataset
+from scenes import (
+    DIGITS,
+    ROOT,
+    V2,
+    G,
+    alarms,
+    boxes,
+    picture,
+    refused,
+    text_run,
+    write,
+    yolo_dataset,
+)
 
 import fpeval
 
@@ -45,7 +58,7 @@ def test_evaluate_reads_what_sweep_wrote(tmp_path, run):
     )
     file = yaml.safe_load((tmp_path / "thresholds.yaml").read_text())
     assert (file["format_version"], file["budget"]["max_fpr"], file["provenance"]["split"]) == (
-        1,
+        2,
         0.1,
         "val",
     )
@@ -75,7 +88,58 @@ def test_held_out_figures_leave_out_images_seen_in_both(tmp_path, run):
 
 
 def test_stored_thresholds_of_format_1_open():
-    assert fpeval.Thresholds.load(STORED / "thresholds-v1.yaml").confs == {"9": 0.492}
+    stored = fpeval.Thresholds.load(STORED / "thresholds-v1.yaml")
+    assert (stored.confs, stored.scope, stored.budget.max_fpr) == ({"9": 0.492}, None, 0.05)
+    assert (stored.classes["9"].evidence.negatives, stored.provenance.split) == (145, "val")
+
+
+def test_in_format_1_a_class_with_no_conf_takes_the_shared_one(tmp_path):
+    text = "format_version: 1\nclasses: {'9': {conf: null, evidence: {feasible: false, guaranteed: false, basis: closest}}, '3': {conf: 0.3}}\noverall: {conf: 0.6}"
+    reading = fpeval.evaluate(DIGITS, V2, thresholds=write(tmp_path / "t.yaml", text)).at()
+    assert reading.confs == {"9": 0.6, "3": 0.3}
+    assert "No budget was met for 9, so the shared conf is used." in reading.all_notes
+
+
+def test_stored_thresholds_of_format_2_open_whole():
+    images, video = (
+        fpeval.Thresholds.load(STORED / f"thresholds-v2{kind}.yaml") for kind in ("", "-video")
+    )
+    assert (images.scope, list(images.confs), images.budget.max_fppi) == ("each", ["9", "3"], 1)
+    assert images.predict_arguments == {"conf": 0.25, "imgsz": (128, 64), "iou": 0.5, "max_det": 50}
+    assert (video.scope, video.classes["9"].rule, video.cooldown, video.inference.stride) == (
+        "total",
+        "2/3",
+        5,
+        2,
+    )
+    for stored in (images, video):
+        assert yaml.safe_load(stored.to_yaml()) == yaml.safe_load(Path(stored.source).read_text())
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            "format_version: 2\nclasses: {a: {conf: 0.5}}\nfilter: {min_size: 3}",
+            "unknown key `filter`",
+        ),
+        (
+            "format_version: 2\nclasses: {a: {conf: 0.5, rules: 3/5}}",
+            "unknown key `classes.a.rules`",
+        ),
+        (
+            "format_version: 2\nclasses: {a: {conf: 0.5}}\ninference: {iou: 0.5}",
+            "unknown key `inference.iou`",
+        ),
+        ("format_version: 1\nclasses: {a: {conf: 0.5}}\nscope: each", "unknown key `scope`"),
+        ("format_version: 2\nclasses: {a: {conf: 50}}", "a conf from 0 to 1"),
+        ("format_version: 2\nclasses: {a: {conf: 0.5, rule: 5/3}}", "N/M"),
+        ("format_version: 2\nclasses: {a: {conf: 0.5}}\nscope: all", "scope"),
+    ],
+)
+def test_a_file_that_would_not_do_what_it_says_is_refused(tmp_path, text, message):
+    with refused(f"t.yaml: .*{message}"):
+        fpeval.Thresholds.load(write(tmp_path / "t.yaml", text))
 
 
 def test_stored_predictions_of_format_1_open(tmp_path):
@@ -95,8 +159,8 @@ def test_stored_predictions_of_format_1_open(tmp_path):
 def test_files_of_a_later_format_are_refused(tmp_path):
     from pyarrow import parquet
 
-    with pytest.raises(fpeval.InputError, match="format version 2"):
-        fpeval.Thresholds.load(write(tmp_path / "t.yaml", "format_version: 2"))
+    with pytest.raises(fpeval.InputError, match="format version 3"):
+        fpeval.Thresholds.load(write(tmp_path / "t.yaml", "format_version: 3"))
     table = parquet.read_table(STORED / "predictions-v1.parquet")
     parquet.write_table(
         table.replace_schema_metadata({"fpeval": '{"format_version": 2}'}), tmp_path / "p.parquet"

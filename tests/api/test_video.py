@@ -1,6 +1,8 @@
+import itertools
+
 import pandas as pd
 import pytest
-from scenes import G, text_run, write, write_clip
+from scenes import DIGITS, G, text_run, write, write_clip, yolo_row
 
 import fpeval
 
@@ -62,7 +64,7 @@ def test_a_truncated_clip_counts_only_what_was_decoded(footage):
 def test_a_stride_that_was_not_given(tmp_path):
     clip = write_clip(tmp_path / "a.avi", 400)
     pred = text_run(tmp_path / "run", {f"a_{n}": [(0, G, 0.8)] for n in range(1, 101)})
-    with pytest.raises(fpeval.InputError, match="--stride 4"):
+    with pytest.raises(fpeval.InputError, match="stride=4"):
         fpeval.video(clip, pred, all_negative=True)
     assert fpeval.video(clip, pred, all_negative=True, stride=4).events()["end"].tolist() == [40]
     (pred / "labels/a_100.txt").unlink()
@@ -108,3 +110,87 @@ def test_a_budget_that_the_footage_cannot_show(footage, tmp_path, run):
     assert "needs at least 3 hours" in outcome.out
     assert run("video", *footage, "--all-negative", "--out", tmp_path / "out").status == 0
     assert pd.read_csv(tmp_path / "out/events.csv")["peak_frame"].tolist() == [10, 60]
+
+
+def test_a_false_smoke_alarm_does_not_catch_a_fire(footage, tmp_path, run):
+    write(footage[1] / "labels/yard_64.txt", f"{yolo_row(0, G, 0.8)}\n{yolo_row(1, G, 0.2)}")
+    truth = write(tmp_path / "truth.csv", "clip,class,start,end\nyard,fire,5.5,8.5")
+    arguments = (
+        "video",
+        *footage,
+        "--truth",
+        truth,
+        "--names",
+        "smoke,fire",
+        "--json",
+        "--out",
+        tmp_path / "out",
+    )
+    for conf, caught in ((0.25, 0), (0.199, 1)):
+        document = run(*arguments, "--conf", conf).json
+        events, listed = document["overall"]["events"], pd.read_csv(tmp_path / "out/events.csv")
+        assert (events["false"], events["caught"], events["total"]) == (2, caught, 2 + caught)
+        assert (listed["false"].sum(), len(listed)) == (2, 2 + caught)
+        assert pd.read_csv(tmp_path / "out/intervals.csv")["delay"].count() == caught
+        assert "2 of 2, each at its highest" in (tmp_path / "out/report.html").read_text()
+
+
+def test_classes_do_not_add_up_to_one_alarm(tmp_path):
+    clip = write_clip(tmp_path / "a.avi", 10)
+    pred = text_run(tmp_path / "run", {f"a_{n}": [(n % 3, G, 0.8)] for n in (1, 2, 3)})
+    assert fpeval.video(clip, pred, all_negative=True, rule="2/3").points[None].events.total == 0
+
+
+def test_a_dead_model_holds_no_budget(footage, tmp_path):
+    dead = {"pred": text_run(tmp_path / "dead", {}), "all_negative": True, "max_per_hour": 1000}
+    assert "--all-processed" in fpeval.video(footage[0], **dead).decisions[None].reason
+    assert fpeval.video(footage[0], **dead, all_processed=True).passed
+
+
+@pytest.mark.parametrize(
+    ("scope", "stride", "cooldown"), [("total", 1, 0.3), ("each", 2, 0), ("total", 3, 1)]
+)
+def test_what_video_ships_passes_its_gate_and_alarms_alike_in_deployment(
+    weights, tmp_path, run, scope, stride, cooldown
+):
+    import cv2
+    from ultralytics import YOLO
+
+    frames = [
+        cv2.imread(str(path)) for path in sorted((DIGITS.parent / "images/val").iterdir())[:150]
+    ]
+    clip, out = write_clip(tmp_path / "yard.avi", frames), tmp_path / "out"
+    inputs = "video", clip, weights, "--all-negative", "--max-per-hour", 3000, "--json"
+    settings = (
+        "--rule",
+        "2/3",
+        "--rule",
+        "2/4",
+        "--stride",
+        stride,
+        "--cooldown",
+        cooldown,
+        "--imgsz",
+        64,
+    )
+    chosen = run(*inputs, *settings, "--scope", scope, "--out", out)
+    gate = run(*inputs, "--thresholds", out / "thresholds.yaml")
+    assert (chosen.status, gate.status, gate.json["passed"]) == (0, 0, True)
+    for key in ("conf", "rule", "events"):
+        assert gate.json["overall"][key] == chosen.json["overall"][key]
+    assert run(*inputs, "--thresholds", out / "thresholds.yaml", "--max-per-hour", 100).status == 1
+
+    thresholds = fpeval.Thresholds.load(out / "thresholds.yaml")
+    monitor, results = (
+        fpeval.Monitor(thresholds),
+        YOLO(weights).predict(clip, stream=True, **thresholds.predict_arguments),
+    )
+    times = ((n * stride - 1) / 10 for n in itertools.count(1))
+    raised = [
+        (int(name), time)
+        for result, time in zip(results, times, strict=False)
+        for name in monitor.update(result, time)
+    ]
+    listed = pd.read_csv(out / "events.csv")
+    assert sorted(raised) == sorted(zip(listed["class"], listed["start"], strict=True))
+    assert len(raised) == chosen.json["overall"]["events"]["total"] > 0

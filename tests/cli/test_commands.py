@@ -36,7 +36,8 @@ def test_the_document_has_the_fixed_keys_and_equals_pythons(run):
         (["sweep", V2, "--class", 9, "--conf", "0.005,0.5", "--negatives-per-day", 1000], 0),
         (["sweep", V2, "--max-fppi", 0.2, "--min-precision", 0.7], 0),
         (["sweep", V2, "--max-fpr", 0.001], 1),
-        (["compare", V1, V2, "--fail-if-worse"], 0),
+        (["compare", V1, V2, "--fail-if-worse", "--class", 9], 0),
+        (["compare", V1, V2, "--fail-if-worse"], 1),
         (["compare", V2, V1], 0),
         (["compare", V2, V1, V2, "--fail-if-worse", "--same-conf"], 1),
     ],
@@ -45,7 +46,11 @@ def test_exit_status_and_width(run, arguments, status, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     outcome = run(arguments[0], DIGITS, *arguments[1:])
     assert outcome.status == status
-    assert 40 < max(map(len, outcome.out.splitlines())) <= 100
+    assert (
+        40
+        < max(len(line) for line in outcome.out.splitlines() if not line.startswith("  fpeval"))
+        <= 100
+    )
     assert run(arguments[0], DIGITS, *arguments[1:], "--markdown").out.count("| :-- |") > 0
     assert not list(tmp_path.iterdir())
 
@@ -111,6 +116,8 @@ def test_every_option_of_the_api_is_a_flag():
     from fpeval.cli.commands import cli
 
     flags = {parameter.name for command in cli.commands.values() for parameter in command.params}
+    # The command line sets this one itself, to the keys of a config file.
+    flags.add("optional")
     assert {
         field.name for settings in (fpeval.Options, fpeval.Budget) for field in fields(settings)
     } <= flags
@@ -141,7 +148,7 @@ def test_a_long_read_shows_progress_on_a_terminal():
     screen, terminal = pty.openpty()
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
     python(
-        "import time; from fpeval.core.forks import fork_map; fork_map(time.sleep, [0.3] * 5, 'Reading')",
+        "import time; from fpeval.core.parallel import process_map; process_map(time.sleep, [0.3] * 5, 'Reading')",
         stderr=terminal,
     )
     assert b"Reading" in os.read(screen, 4096)

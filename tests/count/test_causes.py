@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scenes import DIGITS, V2, F, G, in_memory, write
@@ -64,7 +66,14 @@ def test_slices_equal_evaluating_each_alone():
     slices = result.at().causes()["slices"]["camera"]
     assert sorted(row["value"] for row in slices) == ["day", "dusk", "night"]
     for row in slices:
-        alone = result.on_images(np.array(result.facts["camera"]) == row["value"]).at().point()
+        alone = (
+            replace(
+                result,
+                run=result.run.on_images(np.array(result.run.facts["camera"]) == row["value"]),
+            )
+            .at()
+            .point()
+        )
         assert (row["fp"], row["fppi_interval"]) == (
             alone["boxes"]["fp"],
             alone["boxes"]["fppi_interval"],
@@ -82,7 +91,7 @@ def test_ways_to_group(tmp_path, group_by):
         tmp_path / "m.csv", "image,site\n" + "".join(f"{name},{name[:4]}\n" for name in data)
     )
     result = fpeval.evaluate(data, {}, group_by=group_by, metadata=metadata)
-    assert (result.groups.names, result.groups.sizes.tolist()) == (["cam1", "cam2"], [3, 3])
+    assert (result.run.groups.names, result.run.groups.sizes.tolist()) == (["cam1", "cam2"], [3, 3])
     assert any("only 2 groups" in note for note in result.at().to_dict()["notes"])
 
 

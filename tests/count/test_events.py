@@ -1,22 +1,25 @@
 from fractions import Fraction
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import simulate
 from scipy import stats
 
-from fpeval.count.events import Alarm, AlarmRule, Footage, Truth, alarm_levels
-from fpeval.decide.per_hour import HourlyBudget, choose_setting
+from fpeval import Budget
+from fpeval.core.timeline import AlarmRule, Timeline, Truth
+from fpeval.count.events import Alarms, Track
+from fpeval.decide import per_hour
 
 
-def alarm_on(clips, rule="1/1", cooldown=1.0, intervals=(), fps=10):
+def alarms_on(clips, cooldown=1.0, intervals=(), fps=10):
     """`clips` are lists of each frame's top score; `intervals` are (clip, start, end)."""
-    frames = np.concatenate([np.arange(len(clip)) for clip in clips])
-    footage = Footage.of(np.array([len(clip) for clip in clips]), frames / fps, (frames + 1) / fps)
+    timeline = Timeline.of([np.arange(len(clip) + 1) / fps for clip in clips])
     clip, start, end = np.array(intervals, float).reshape(-1, 3).T
-    offset = footage.offsets[clip.astype(int)]
-    levels = alarm_levels(np.concatenate(clips).astype(np.float32), footage, AlarmRule.parse(rule))
-    return Alarm(footage, Truth(clip.astype(int), start + offset, end + offset), levels, cooldown)
+    clip, scores = clip.astype(int), np.concatenate(clips).astype(np.float32)
+    truth = Truth(0 * clip, clip, start + timeline.offsets[clip], end + timeline.offsets[clip])
+    frames = np.flatnonzero(scores)
+    return Alarms(timeline, [Track(frames, scores[frames], frames, truth)], cooldown)
 
 
 def pattern(text):
@@ -39,7 +42,9 @@ def pattern(text):
     ],
 )
 def test_hand_worked(clips, rule, cooldown, spans):
-    events = alarm_on([pattern(clip) for clip in clips], rule, cooldown).events(0.25)
+    (events,) = alarms_on([pattern(clip) for clip in clips], cooldown).at(
+        0.25, AlarmRule.parse(rule)
+    )
     assert list(zip(events.first, events.stop, strict=True)) == spans
 
 
@@ -80,21 +85,22 @@ def test_equals_a_frame_by_frame_oracle(seed):
         for clip in rng.integers(len(clips), size=rng.integers(4))
     ]
     in_seconds = [(clip, start / 10, end / 10) for clip, start, end in intervals]
-    alarm = alarm_on(clips, f"{needed}/{window}", float(Fraction(int(cooldown), 10)), in_seconds)
-    events = alarm.events(conf)
+    alarm = alarms_on(clips, float(Fraction(int(cooldown), 10)), in_seconds)
+    (events,) = alarm.at(conf, AlarmRule(needed, window))
     false, delays, alarm_frames, free_frames = frame_by_frame(
         clips, needed, window, cooldown, intervals, conf
     )
     assert events.false.sum() == false
     assert 10 * events.delay == pytest.approx(delays, nan_ok=True, abs=1e-6)
-    assert (10 * events.alarm_seconds, 36000 * alarm.free_hours) == pytest.approx(
-        (alarm_frames, free_frames), abs=1e-6
-    )
+    assert (
+        10 * alarm.free_seconds([(events.rises, events.falls)]),
+        36000 * alarm.free_hours,
+    ) == pytest.approx((alarm_frames, free_frames), abs=1e-6)
 
 
 def test_on_one_clip_the_interval_is_poissons():
-    alarm = alarm_on([pattern(("x" + "." * 599) * 3)], fps=1)
-    bounds = [alarm.rate_bound(alarm.events(0.25), level) for level in (0.025, 0.975)]
+    alarm = alarms_on([pattern(("x" + "." * 599) * 3)], fps=1)
+    bounds = [alarm.rate_bound(alarm.at(0.25, AlarmRule(1, 1)), level) for level in (0.025, 0.975)]
     assert bounds == pytest.approx([stats.chi2.ppf(0.025, 6), stats.chi2.ppf(0.975, 8)])
 
 
@@ -102,11 +108,17 @@ def test_intervals_cover_when_clips_differ():
     assert simulate.hourly_trials(clips=30, per_hour=2, spread=2, trials=400) >= 0.93
 
 
-def choose(scores, per_hour, rules=("1/1",), intervals=(), empirical=False):
-    alarms = {
-        AlarmRule.parse(rule): alarm_on([scores], rule, 1, intervals, fps=1) for rule in rules
-    }
-    return choose_setting(alarms, HourlyBudget(per_hour, 0.95, empirical), floor=0.01)
+def choose(scores, limit, rules=("1/1",), intervals=(), empirical=False):
+    alarms, budget = (
+        alarms_on([scores], 1, intervals, fps=1),
+        Budget(max_per_hour=limit, empirical=empirical),
+    )
+    conf, rule, decision = per_hour.choose(
+        alarms, [*map(AlarmRule.parse, rules)], budget, floor=0.01
+    )
+    return SimpleNamespace(
+        conf=conf, rule=rule, reason=decision.reason, confidence=decision.limits[0].confidence
+    )
 
 
 def test_the_lowest_conf_whose_bound_holds():

@@ -133,8 +133,8 @@ def test_each_row_of_a_curve_is_what_its_conf_gives():
     curve = result.curves()["9"]
     assert (np.diff(curve["score"]) < 0).all()
     assert curve["conf"].min() >= result.floor.conf
-    points = result.at().points("9", [float(repr(conf)) for conf in curve["conf"].tolist()])
-    assert [(*boxes(p), p["images"]["fp"]) for p in points] == list(
+    points = result.metrics("9", [float(repr(conf)) for conf in curve["conf"].tolist()])
+    assert [(p.boxes.tp, p.boxes.fp, p.boxes.fn, p.images.fp) for p in points] == list(
         zip(*(curve[k] for k in ("tp", "fp", "fn", "image_fp")), strict=True)
     )
 

@@ -111,7 +111,9 @@ def test_the_data_that_are_said_to_be_enough_are():
 def test_too_few_groups_give_no_guarantee():
     def choice(groups):
         data = {f"{group}/{frame}.jpg": [] for group in range(groups) for frame in range(20)}
-        return fpeval.evaluate(data, {}, group_by="folder", floor=0).choose(max_fpr=0.2)
+        return fpeval.evaluate(data, {}, group_by="folder", floor=0, all_processed=True).choose(
+            max_fpr=0.2
+        )
 
     assert choice(30).feasible
     assert "Too few groups" in choice(29).point()["reason"]
@@ -127,13 +129,11 @@ def test_named_classes_decide_and_otherwise_overall():
 
 def test_the_shared_conf_covers_any_class_firing():
     found = [[(n % 2, F, 0.5 + n / 1000)] for n in range(100)]
-    document = in_memory([[]] * 100, found).choose(max_fpr=0.1, empirical=True).to_dict()
-    assert [
-        point["images"]["fp"] for point in (*document["classes"].values(), document["overall"])
-    ] == [10] * 3
-    assert document["overall"]["conf"] > max(
-        point["conf"] for point in document["classes"].values()
-    )
+    result = in_memory([[]] * 100, found)
+    total, each = (result.choose(max_fpr=0.1, empirical=True, scope=s) for s in (None, "each"))
+    assert [point.images.fp for point in total.points.values()] == [5, 5, 10]
+    assert [point.images.fp for point in each.points.values()] == [10, 10, 20]
+    assert (each.conf, total.conf > max(each.confs.values())) == (None, True)
 
 
 def test_gates():

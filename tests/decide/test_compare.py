@@ -1,11 +1,15 @@
+import re
+import shlex
+
 import numpy as np
+import pandas as pd
 import pytest
 import simulate
-from scenes import DIGITS, V1, V2, F, G, boxes, evaluate_json, random_scenes
+from scenes import DIGITS, V1, V2, F, G, boxes, evaluate_json, random_scenes, text_run, yolo_dataset
 from scipy import stats
 
 import fpeval
-from fpeval.api.comparison import short_names
+from fpeval.api.compare import short_names
 from fpeval.count.resample import Resampled, denominators, draw_weights
 
 
@@ -68,7 +72,8 @@ def test_rescaled_scores_make_no_difference(rule, rescale):
     assert {(r["delta"], tuple(r["interval"]), r["verdict"]) for r in comparison.differences()} == {
         (0, (0, 0), "unclear")
     }
-    assert comparison.passed
+    # As it stands, a rescaled run raises more alarms or finds less.
+    assert comparison.passed == bool(rule)
 
 
 @pytest.mark.parametrize(
@@ -126,17 +131,122 @@ def test_changes_and_mcnemar_by_hand():
     assert not comparison.passed
 
 
-def test_more_false_alarms_fail_the_gate_only_at_the_same_conf():
+@pytest.mark.parametrize("rescale", [np.sqrt, np.square])
+def test_the_gate_holds_each_run_at_its_conf_unless_a_budget_will_choose_it_again(rescale):
     data, pred = arrays()
-    louder = pred | {"score": np.sqrt(pred["score"])}
-    assert fpeval.compare(data, pred, louder, floor=0).passed
-    assert not fpeval.compare(data, pred, louder, floor=0, same_conf=True).passed
+    runs = data, pred, pred | {"score": rescale(pred["score"])}
+    failed = fpeval.compare(*runs, floor=0, fail_if_worse=True)
+    assert (
+        f"worse in {'FPPI' if rescale is np.sqrt else 'recall'} at conf 0.25" in failed.failures[0]
+    )
+    assert failed.passing_confs == pytest.approx([0.25, rescale(0.25)], abs=0.02)
+    assert fpeval.compare(*runs, floor=0, conf=failed.passing_confs).passed
+    assert fpeval.compare(*runs, floor=0, conf=0.25, max_fppi=0.3).passed
+    assert not fpeval.compare(*runs, floor=0, same_conf=True).passed
+
+
+def test_more_false_alarms_at_the_conf_fail_whatever_the_recall_and_the_printed_command_passes(run):
+    failed = run("compare", DIGITS, V1, V2, "--conf=0.25", "--fail-if-worse")
+    assert failed.status == 1
+    assert failed.out.split("\n\n")[1].startswith(
+        "FAIL: v2 is worse in FPPI at conf 0.25: 8 (0.075 against 0.01667)"
+    )
+    assert "v2 is better than v1 in recall" in failed.out
+    (command,) = re.findall(r"^  fpeval (.*)", failed.out, re.MULTILINE)
+    assert run(*shlex.split(command)).status == 0
+
+
+def test_no_conf_is_offered_for_a_run_that_is_worse_at_every_conf():
+    assert fpeval.compare(DIGITS, V2, V1, fail_if_worse=True).passing_confs is None
+
+
+@pytest.mark.parametrize("rule", [{}, {"max_fppi": 1}])
+def test_fewer_false_alarms_at_equal_recall_are_better(rule):
+    data = [[(*G, 0)]] * 80
+    noisy = [[(*G, 0.8, 0), (*F, 0.9 if n % 2 else 0.02, 0)] for n in range(80)]
+    quiet = [[(*G, 0.8, 0), (*F, 0.9 if n < 3 else 0.01 + n / 1000, 0)] for n in range(80)]
+    forward, back = (
+        fpeval.compare(data, *runs, floor=0, **rule) for runs in ((noisy, quiet), (quiet, noisy))
+    )
+    row = rows(forward)["fppi_at_recall"]
+    assert (row["baseline"], row["value"], row["verdict"]) == (40 / 80, 3 / 80, "better")
+    assert (rows(forward)["recall"]["verdict"], forward.passed) == ("unclear", True)
+    assert any("worse in FPPI at equal recall" in failure for failure in back.failures)
+    assert [each.point.conf for each in forward.replacements] == [0.25] * (not rule)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_replacement_is_the_highest_conf_that_finds_as_much(seed):
+    rng = np.random.default_rng(seed)
+    scene = simulate.draw_scene(simulate.World(images=100), rng)
+    old, new = simulate.draw_scores(scene, rng), simulate.draw_scores(scene, rng, 3)
+    new = simulate.Scores(new.hit**3, new.false**3)
+    (offer,) = fpeval.compare(
+        *simulate.as_arrays(scene, old, new), floor=0, resamples=100
+    ).replacements
+    kept = [scores[scores > np.float32(offer.point.conf)] for scores in (new.hit, new.false)]
+    assert len(kept[1]) <= (old.false > 0.25).sum()
+    assert offer.point.conf == 0.25 or kept[0].min() < kept[1].min(initial=1)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [[], ["--scope", "each"], ["--max-fppi", 0.2], ["--class", 9, "--class", 3], ["--same-conf"]],
+)
+def test_what_changed_overall_is_the_sum_of_the_csv(tmp_path, run, flags):
+    *classes, overall = run(
+        "compare", DIGITS, V1, V2, *flags, "--resamples", 100, "--json", "--out", tmp_path
+    ).json["changes"]
+    listed = pd.read_csv(tmp_path / "changes.csv")["change"]
+    false = pd.read_csv(tmp_path / "false_positives.csv")["run"]
+    for part in ("false_positives", "objects"):
+        for kind, count in overall[part].items():
+            assert count == (listed == kind).sum() == sum(row[part][kind] for row in classes)
+    assert (false == "v2").sum() == listed.isin(["new", "shared"]).sum()
+
+
+def test_what_cannot_be_judged_neither_passes_nor_leads(tmp_path, run):
+    data = yolo_dataset(tmp_path / "data", {f"{n}": [(n % 2, G)] for n in range(60)})
+    pred = text_run(tmp_path / "run", {f"{n}": [(n % 2, G, 0.9)] for n in range(60)})
+    arguments = "compare", data, pred, pred, "--max-fpr", 0.05, "--fail-if-worse"
+    outcome = run(*arguments)
+    assert (outcome.status, "n/a against" in outcome.out) == (1, False)
+    assert "for 'smoke', 'fire' in recall" in outcome.out.split("\n\n")[1].splitlines()[0]
+    assert run(*arguments, "--scope", "each").status == 0
+    negatives = [[]] * 50, [[(*G, 0.9, 0)]] * 50, [[(*G, 0.9, 0)]] * 50
+    assert [fpeval.compare(*negatives, **rule).passed for rule in ({}, {"max_fppi": 2})] == [
+        True,
+        False,
+    ]
+
+
+@pytest.mark.parametrize("rule", [{}, {"max_fpr": 0.1}, {"same_conf": True}])
+def test_three_runs_or_more_are_ranked_against_the_best(rule):
+    rng = np.random.default_rng(0)
+    scene = simulate.draw_scene(simulate.World(), rng)
+    runs = [simulate.draw_scores(scene, rng, skill) for skill in (0.3, 2, -0.5, 2)]
+    ranking = fpeval.compare(
+        *simulate.as_arrays(scene, *runs), floor=0, run_names="abcd", **rule
+    ).ranking
+    assert (sorted(ranking.order[:2]), ranking.order[2:], ranking.tied) == (
+        ["b", "d"],
+        ["a", "c"],
+        ranking.order[1:2],
+    )
+
+
+def test_the_ranking_is_one_table(run):
+    printed = run(
+        "compare", DIGITS, V1, V2, V2, "--class", 9, "--name", "a", "--name", "b", "--name", "c"
+    ).out
+    assert "b is the best of 3 runs for '9'.\nc cannot be told from it." in printed
+    assert printed.count("\n──") == 1
 
 
 def test_a_dead_model_fails_even_where_the_loss_is_not_significant():
     comparison = fpeval.compare([[(*G, 0)], []], [[(*G, 0.9, 0)], []], [[], []])
     assert rows(comparison)["recall"]["verdict"] == "unclear"
-    assert comparison.failures == ["run2 finds no label of any class."]
+    assert comparison.failures == ["run2 finds no label of 0."]
 
 
 def test_one_class_of_eighty_that_gets_worse_is_caught():
@@ -147,7 +257,7 @@ def test_one_class_of_eighty_that_gets_worse_is_caught():
         & (np.arange(len(pred["class"])) % 3 == 0)
     )
     comparison = fpeval.compare(data, pred, part(pred, ~gone), floor=0, resamples=300)
-    assert comparison.failures[0].startswith("run2 is worse in recall: 7")
+    assert comparison.failures[0].startswith("run2 is worse in recall: 7 (")
 
 
 def test_an_fpr_budget_needs_negatives():
@@ -180,8 +290,9 @@ def test_difference_intervals_cover(world, same_conf):
     )
 
 
-def test_equally_good_models_seldom_trip_the_gate():
-    assert simulate.gate_trials(simulate.World(classes=20), trials=60) <= 0.05
+@pytest.mark.parametrize("classes", [1, 20])
+def test_equally_good_models_seldom_trip_the_gate(classes):
+    assert simulate.gate_trials(simulate.World(classes=classes), trials=60) <= 0.05
 
 
 def test_a_ten_point_loss_on_500_objects_is_caught():

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from scenes import DIGITS, alarms, boxes, write, write_clip
+from scenes import DIGITS, alarms, boxes, refused, write, write_clip
 
 import fpeval
+from fpeval.cli.main import main
 from fpeval.core.files import sha256
 from fpeval.core.tables import to_xyxy
 
@@ -33,7 +34,7 @@ def images(tmp_path):
 
 def ours(folder, model, conf=0.001, **options):
     found = fpeval.evaluate(folder, model, all_negative=True, **options).detections
-    return np.c_[found.image, found.cls, found.score, to_xyxy(found.xywh)][
+    return np.c_[found.image, found.cls, found.score, to_xyxy(found.ltwh)][
         found.score > np.float32(conf)
     ]
 
@@ -185,7 +186,7 @@ def test_the_saved_file_describes_itself_and_needs_no_torch(images, weights, tmp
         "import sys, fpeval\n"
         f"for pred in {str(out)!r}, {str(weights)!r}:\n"
         f"    result = fpeval.evaluate({str(images)!r}, pred, all_negative=True, floor=0.98)\n"
-        "    print(len(result.detections), result.floor.conf, result.settings()['model']['weights_sha256'])\n"
+        "    print(len(result.detections), result.floor.conf, result.run.provenance.weights_sha256)\n"
         "assert not {'torch', 'ultralytics', 'cv2'} & set(sys.modules)"
     )
     printed = subprocess.run(
@@ -252,10 +253,13 @@ def test_other_tasks_match_their_own_saved_text(images, tmp_path, task, match):
         "match": match,
         "kpt_shape": (17, 3) if task == "pose" else None,
         "classes": 0,
-        **settings,
     }
-    for pred in ("model.pt", "run"):
-        assert boxes(fpeval.evaluate(images, tmp_path / pred, **options).at().point()) == (24, 0, 0)
+    for pred, own in (("model.pt", settings), ("run", {})):
+        assert boxes(fpeval.evaluate(images, tmp_path / pred, **options, **own).at().point()) == (
+            24,
+            0,
+            0,
+        )
 
 
 def test_pred_names_rename_a_models_classes(images, weights):
@@ -285,30 +289,98 @@ def test_weights_that_cannot_be_used(images, tmp_path, run):
     assert not (tmp_path / "ran").exists()
 
 
-def test_ultralytics_is_contained_even_if_it_was_imported_first(monkeypatch):
+def test_ultralytics_sends_and_installs_nothing_even_if_it_was_imported_first(
+    images, weights, monkeypatch
+):
+    from ultralytics import YOLO
     from ultralytics.utils import checks, events
 
-    from fpeval.infer.contain import contained
+    from fpeval.infer.model import Model
 
-    monkeypatch.setattr(events.events, "enabled", True)
+    sent, installs, read = [], set(), Model.read
+    monkeypatch.setattr(type(events.events), "__call__", lambda *given: sent.append(given))
     monkeypatch.setattr(checks, "AUTOINSTALL", True)
-    with contained():
-        assert (events.events.enabled, checks.AUTOINSTALL) == (False, False)
-    assert (events.events.enabled, checks.AUTOINSTALL) == (True, True)
+    monkeypatch.setattr(
+        Model, "read", lambda *given: installs.add(checks.AUTOINSTALL) or read(*given)
+    )
+    ours(images, weights)
+    assert (sent, installs, checks.AUTOINSTALL) == ([], {False}, True)
+    YOLO(weights).predict(images)
+    assert sent
 
 
-def test_thresholds_apply_to_results(images, weights):
+@pytest.mark.parametrize(
+    "place",
+    [
+        "fpeval.infer.model.result_rows",
+        "fpeval.infer.model._arguments",
+        "ultralytics.engine.results.Boxes.cpu",
+    ],
+)
+def test_a_fault_of_ours_during_inference_is_not_bad_input(
+    images, weights, monkeypatch, capsys, place
+):
+    monkeypatch.setattr(place, lambda *_, **__: 1 / 0)
+    assert main(["evaluate", str(images), str(weights), "--all-negative"]) == 70
+    assert "ZeroDivisionError" in capsys.readouterr().err
+
+
+def test_the_settings_in_force_are_recorded_and_printed(images, weights, run):
+    arguments = (
+        "evaluate",
+        images,
+        weights,
+        "--all-negative",
+        "--half",
+        "--imgsz",
+        50,
+        "--max-det",
+        3,
+    )
+    outcome = run(*arguments, "--device", "mps", "--json")
+    used = outcome.json["settings"]["model"]["settings"]
+    assert (used["half"], used["device"], used["imgsz"], used["max_det"]) == (False, "cpu", 64, 3)
+    for note in ("--half was not used", "--device was not used", "--imgsz was rounded up to 64"):
+        assert note in outcome.err
+    full = theirs(images, weights, 0.25, imgsz=64, max_det=3)[:, 0]
+    assert (
+        outcome.json["counts"]["cut_by_max_det"] == (np.bincount(full.astype(int)) == 3).sum() > 0
+    )
+    printed = " ".join(run(*arguments).out.split())
+    assert "tiny.pt, imgsz 64," in printed
+    assert "max_det cut boxes above the conf in" in printed
+    assert "max_det cut" not in run(*arguments, "--max-det", 300).out
+    assert "half" not in run("sweep", *arguments[1:], "--max-fppi", 1, "--empirical").out
+
+
+def test_settings_that_a_model_cannot_take_are_refused(images, weights, tmp_path):
+    with refused("`nms_iou=` cannot apply: tiny.pt: it runs no NMS"):
+        ours(images, weights, head="nms-free", nms_iou=0.5)
+    baked = export(weights, tmp_path, nms=True, conf=0.3, **head("nms"))
+    for option in (
+        {"nms_iou": 0.5},
+        {"head": "nms-free"},
+        {"imgsz": 64},
+        {"max_det": 1000},
+        {"floor": 0.1},
+    ):
+        with refused(f"`{next(iter(option))}=` cannot apply"):
+            ours(images, baked, **option)
+    result = fpeval.evaluate(images, baked, all_negative=True, nms_iou=0.5, optional=["nms_iou"])
+    assert result.run.provenance.settings.nms_iou is None
+    assert any(note.startswith("--nms-iou was not used") for note in result.notes)
+
+
+@pytest.mark.parametrize("conf", [0.1, 0.4])
+def test_thresholds_apply_to_results_and_keep_unlisted_classes(images, weights, tmp_path, conf):
     from ultralytics import YOLO
 
-    thresholds = fpeval.Thresholds(
-        {"format_version": 1, "classes": {"9": {"conf": 0.1}, "3": {"conf": 0.5}}}
-    )
+    text = f"format_version: 1\nclasses: {{'9': {{conf: {conf}}}, '3': {{conf: 0.5}}}}"
+    thresholds = fpeval.Thresholds.load(write(tmp_path / "t.yaml", text))
     kept = thresholds.apply(YOLO(weights).predict(images, conf=thresholds.lowest))
-    for cls, conf in ((9, 0.1), (3, 0.5), (0, 0.25)):
-        assert (
-            sum(int((r.boxes.cls == cls).sum()) for r in kept)
-            == (theirs(images, weights, conf)[:, 1] == cls).sum()
-        )
+    for cls in range(10):
+        expected = theirs(images, weights, {9: conf, 3: 0.5}.get(cls, 0.25))[:, 1] == cls
+        assert sum(int((r.boxes.cls == cls).sum()) for r in kept) == expected.sum()
 
 
 @pytest.fixture(scope="module")
@@ -457,5 +529,5 @@ def test_video_from_weights_saved_predictions_and_text_agree(weights, tmp_path, 
     assert others == [first, first]
     assert first["false"] > 0
     assert first["target_free_hours"] * 3600 == pytest.approx(7)
-    peaks = [result.peak_boxes(None, np.arange(first["false"])) for result in results]
+    peaks = [result.peak_boxes() for result in results]
     np.testing.assert_allclose(peaks[1:], [peaks[0]] * 2, atol=1e-4)

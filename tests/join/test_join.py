@@ -36,7 +36,7 @@ def test_images_with_no_file_of_any_kind_are_counted(tmp_path):
         0.1,
         None,
     )
-    with refused("--all-negative"):
+    with refused("all_negative="):
         overall(tmp_path / "clean", pred)
 
 
@@ -60,7 +60,7 @@ def test_a_folder_of_negatives_is_added(data, tmp_path):
     assert (boxes(result.at().point()), alarms(result.at().point())) == ((1, 1, 0), (1, 1, 3, 0))
     assert result.at().false_positives()["image"].tolist() == ["extra/a.jpg"]
     assert result.floor.conf < 0.1
-    with refused("--negatives-pred"):
+    with refused("negatives_pred="):
         overall(data, pred, negatives=tmp_path / "extra")
 
 
@@ -99,7 +99,7 @@ class TestImages:
 
     def test_unknown_images_are_refused_or_counted(self, data, tmp_path):
         pred = text_run(tmp_path / "run", {"a": [(0, G, 0.9)], "z": [(0, G, 0.9), (0, F, 0.5)]})
-        with refused("--drop-unknown"):
+        with refused("drop_unknown="):
             overall(data, pred)
         result = fpeval.evaluate(data, pred, drop_unknown=True)
         assert boxes(result.at().point()) == (1, 0, 0)
@@ -109,7 +109,7 @@ class TestImages:
         yolo_dataset(tmp_path, {"a": [], "b": [], "c": [], "d": []})
         data = yolo_dataset(tmp_path, {"a": [(0, G)], "b": []}, split="test")
         pred = text_run(tmp_path / "run", {"a": [(0, G, 0.9)], "b": [(0, G, 0.9)]})
-        with refused("--split test"):
+        with refused("split='test'"):
             overall(data, pred)
         assert [boxes(overall(data, pred, split=s)) for s in ("test", "val")] == [
             (1, 1, 0),
@@ -144,7 +144,7 @@ class TestImages:
         shutil.rmtree(data.parent / "images")
         labels, pixels = data.parent / "labels/val", {"a": [(*G, 0.9, 0)]}
         assert boxes(overall(labels, text_run(tmp_path / "run", {"a": [(0, G, 0.9)]}))) == (1, 0, 0)
-        with refused("--image-size"):
+        with refused("image_size="):
             overall(labels, pixels)
         assert boxes(overall(labels, pixels, image_size=(100, 100))) == (1, 0, 0)
 
@@ -187,7 +187,7 @@ class TestClasses:
         assert self.found(data, write(tmp_path / "p.json", rows), **options) == expected
 
     def test_a_base_that_cannot_be_told_is_not_guessed(self, data, tmp_path):
-        with refused("--class-offset"):
+        with refused("class_offset="):
             overall(data, write(tmp_path / "p.json", [result_row("a", 1, G, 0.9)]))
 
     def test_cocos_own_ids_against_yolo_labels(self, tmp_path):
@@ -255,7 +255,7 @@ class TestClasses:
             "image,class,x1,y1,x2,y2\na.jpg,smoke,10,10,30,30\na.jpg,fire,60,60,80,80",
         )
         pred = {"a.jpg": [(*G, 0.9, 0)]}
-        with refused("--pred-names"):
+        with refused("pred_names="):
             overall(data, pred)
         for option in ("names", "pred_names"):
             assert self.found(data, pred, **{option: ["smoke", "fire"]}) == {"smoke": (1, 0)}

@@ -15,19 +15,17 @@ from scenes import (
 
 import fpeval
 from fpeval.match import greedy, pairs
-from fpeval.match.greedy import FALSE, HIT, IGNORED
+from fpeval.match.greedy import FP, IGNORED, TP
 
 
 def assert_same_verdicts(result, labels, results, iou, kind="bbox"):
     expected = np.full(len(results), -1)
     for scene in filter(None, pycocotools_evaluation(labels, results, [iou], kind).evalImgs):
-        verdicts = np.where(
-            scene["dtIgnore"][0], IGNORED, np.where(scene["dtMatches"][0], HIT, FALSE)
-        )
+        verdicts = np.where(scene["dtIgnore"][0], IGNORED, np.where(scene["dtMatches"][0], TP, FP))
         expected[np.array(scene["dtIds"], int) - 1] = verdicts
     by_image = np.argsort([row["image_id"] for row in results], kind="stable")
-    assert {HIT, FALSE} <= set(expected)
-    assert result.matches.verdict.tolist() == expected[by_image].tolist()
+    assert {TP, FP} <= set(expected)
+    assert result.matches.status.tolist() == expected[by_image].tolist()
 
 
 @pytest.mark.parametrize("iou", [0.1, 0.5, 0.75, 1.0])
@@ -100,7 +98,7 @@ def test_thousands_of_boxes_on_one_spot_need_little_memory():
     tracemalloc.start()
     result = fpeval.evaluate(data, pred, floor=0)
     tracemalloc.reset_peak()
-    point = result.on_images(np.array([True])).at(0).point()
+    point = result.at(0).point()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert boxes(point) == (2000, 1000, 0)

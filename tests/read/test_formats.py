@@ -1,3 +1,4 @@
+import contextlib
 import json
 import re
 import shutil
@@ -22,6 +23,7 @@ from scenes import (
 )
 
 import fpeval
+from fpeval.read.formats import FORMATS
 from fpeval.read.predictions import results_json
 
 
@@ -37,7 +39,7 @@ def counts(data, pred, **options):
 
 def label_boxes(data, **options):
     labels = fpeval.evaluate(data, {}, **options).dataset.labels
-    return labels.xywh.round(6).tolist()
+    return labels.ltwh.round(6).tolist()
 
 
 @pytest.mark.parametrize("pred", formats.PREDICTION_FORMATS)
@@ -119,7 +121,7 @@ def test_tables_as_people_type_them(tmp_path, retype):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("image,class,x,y,w,h,score\na.jpg,smoke,20,20,20,20,0.9", "--box-format"),
+        ("image,class,x,y,w,h,score\na.jpg,smoke,20,20,20,20,0.9", "box_format="),
         ("image,class,x1,y1,x2,score\na.jpg,smoke,1,1,2,0.9", "incomplete"),
         ("image,class,x1,y1,x2,y2\na.jpg,smoke,1,1,5,5", "no score column"),
         (
@@ -136,7 +138,6 @@ def test_tables_as_people_type_them(tmp_path, retype):
         ("image,class,x1,y1,x2,y2,score\n,smoke,1,1,5,5,0.9", "line 2: the row has no image"),
         ("", "the file is empty"),
         ("epoch,time,train/box_loss\n1,2,3", "training log"),
-        ("image,class,score\nä.jpg,smoke,0.9".encode("cp1252"), "line 2: not UTF-8"),
     ],
 )
 def test_tables_that_cannot_be_read_say_why(tmp_path, text, message):
@@ -190,7 +191,7 @@ class TestYoloLabels:
         for name in "abc":
             write(tmp_path / f"data/labels/val/{name}.txt", f"0 0.2 0.2 0.2 0.2 {keypoints}")
             write(tmp_path / f"run/{name}.txt", f"0 0.2 0.2 0.2 0.2 {keypoints} 0.9")
-        with refused("--kpt-shape 3x3"):
+        with refused(r"kpt_shape=\(3, 3\)"):
             overall(data, tmp_path / "run")
         write(data, data.read_text() + "kpt_shape: [3, 3]")
         assert boxes(overall(data, tmp_path / "run")) == (3, 0, 0)
@@ -279,8 +280,8 @@ class TestTextPredictions:
             ("0 0.1 0.1 0.3 0.1 0.3 0.3", "no score"),
             ("0 0.2 0.2 0.2 0.2 1\n0 0.2 0.2 0.2 0.2 2", "track ids"),
             ("0 0.2 0.2 0.2 0.2 1", "track ids"),
-            ("0 0.99 0.5 0.5 0.2 0.2", "--score-column 2"),
-            ("0 0.9 10 10 30 30", "--box-format"),
+            ("0 0.99 0.5 0.5 0.2 0.2", "score_column=2"),
+            ("0 0.9 10 10 30 30", "box_format="),
         ],
     )
     def test_refusals(self, tmp_path, text, message):
@@ -318,7 +319,7 @@ class TestJson:
             data, write(tmp_path / "p.json", json.dumps(rows, indent=1))
         ).detections
         rows.sort(key=lambda row: row["image_id"])
-        assert found.xywh.tolist() == [row["bbox"] for row in rows]
+        assert found.ltwh.tolist() == [row["bbox"] for row in rows]
         assert found.score.tolist() == [np.float32(row["score"]) for row in rows]
         del rows[4321]["score"]
         with refused(r"`score` - at `\$\[4321\]`"):
@@ -484,3 +485,47 @@ class TestWithoutBoxes:
         }
         assert "1 of 2" in run("sweep", truth, scores).out
         assert run("evaluate", truth, scores, "--max-fppi", 1).status == 2
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16"])
+def test_accents_in_any_encoding_that_excel_writes(tmp_path, encoding):
+    data = write(tmp_path / "l.json", coco_labels({"Straße €.jpg": [(1, G)]}, [(1, "fumée")]))
+    text = "image;class;x1;y1;x2;y2;score;Größe, in m\nStraße €.jpg;fumée;10;10;30;30;0,9;1"
+    assert boxes(overall(data, write(tmp_path / "p.csv", text.encode(encoding)))) == (1, 0, 0)
+
+
+class TestNamedFormats:
+    def test_files_whose_names_do_not_tell(self, tmp_path):
+        data = formats.coco(tmp_path).rename(tmp_path / "labels.dat")
+        pred = formats.csv(tmp_path).rename(tmp_path / "found.out")
+        with refused("found.out: its format is not one that is recognised.*`pred_format=`"):
+            counts(data, pred, format="coco")
+        assert counts(data, pred, format="coco", pred_format="table") == EXPECTED
+        with refused("`format=` must be label-studio or coco or"):
+            counts(data, pred, format="excel", pred_format="table")
+
+    def test_a_folder_that_holds_two_formats(self, tmp_path):
+        data, pred = formats.yolo(tmp_path / "data").parent, formats.text(tmp_path / "run")
+        write(
+            data / "images/val/labels.json", coco_labels({"a.jpg": [], "b.jpg": [], "007.jpg": []})
+        )
+        write(pred / "predictions.json", [])
+        assert counts(data, pred, pred_format="yolo") == EXPECTED
+        assert counts(data, pred, pred_format="yolo", format="coco") == {
+            "smoke": (0, 3, 0),
+            "fire": (0, 1, 0),
+        }
+        assert counts(data, pred) == {"smoke": (0, 0, 2), "fire": (0, 0, 1)}
+
+    @pytest.mark.parametrize("entry", FORMATS, ids=lambda entry: f"{entry.keyword}={entry.name}")
+    def test_the_wrong_name_gives_the_right_figures_or_a_clear_error(self, tmp_path, entry):
+        makers = formats.LABEL_FORMATS if entry.keyword == "format" else formats.PREDICTION_FORMATS
+        for make in makers:
+            own = make(tmp_path / make.__name__)
+            pair = (
+                (own, formats.csv(tmp_path))
+                if entry.keyword == "format"
+                else (formats.coco(tmp_path), own)
+            )
+            with contextlib.suppress(fpeval.InputError):
+                assert counts(*pair, **{entry.keyword: entry.name}) == EXPECTED

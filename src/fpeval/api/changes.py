@@ -7,24 +7,42 @@ from dataclasses import dataclass
 import numpy as np
 
 from fpeval.api import listings
-from fpeval.api.result import Result
-from fpeval.core.tables import Columns, Document, Ints, Labels, objects
+from fpeval.core.records import Record
+from fpeval.core.tables import Columns, Ints, Labels, objects
+from fpeval.count.evaluation import Evaluation
 from fpeval.count.tally import Tally
 from fpeval.decide.compare import mcnemar
-from fpeval.match.greedy import HIT, match
+from fpeval.match.greedy import TP, match
 from fpeval.match.overlap import BoxOverlap
 
 SAME_BOX_IOU = 0.5
 
 
-@dataclass(frozen=True)
+class AlarmChanges(Record, frozen=True):
+    """The negative images that alarm in one run or both, with McNemar's exact test."""
+
+    new: int
+    fixed: int
+    shared: int
+    mcnemar_p: float | None
+
+
+class ChangeCounts(Record, frozen=True, rename={"name": "class"}):
+    run: str
+    name: str | None
+    false_positives: dict[str, int]
+    objects: dict[str, int]
+    false_alarms: AlarmChanges
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Changes:
     """`new` and `shared` are the candidate's detection rows, `fixed` the baseline's; `lost` and
     `gained` are label rows.
     """
 
-    baseline: Result
-    candidate: Result
+    baseline: Evaluation
+    candidate: Evaluation
     new: Ints
     shared: Ints
     fixed: Ints
@@ -32,12 +50,14 @@ class Changes:
     gained: Ints
 
     @classmethod
-    def between(cls, baseline: Result, before: Tally, candidate: Result, after: Tally) -> Changes:
+    def between(
+        cls, baseline: Evaluation, before: Tally, candidate: Evaluation, after: Tally
+    ) -> Changes:
         """`before` and `after` hold the kept detections."""
         old_rows, new_rows = (np.sort(kept.rows[kept.false_boxes]) for kept in (before, after))
         old, new = baseline.detections.take(old_rows), candidate.detections.take(new_rows)
         as_labels = Labels(
-            image=old.image, cls=old.cls, xywh=old.xywh, kind=np.zeros(len(old), np.int8)
+            image=old.image, cls=old.cls, ltwh=old.ltwh, kind=np.zeros(len(old), np.int8)
         )
         pairs = match(new, as_labels, BoxOverlap(new, as_labels), SAME_BOX_IOU)
         missed_before = listings.missed_rows(baseline, before)
@@ -45,8 +65,8 @@ class Changes:
         return cls(
             baseline,
             candidate,
-            new=_by_score(candidate, new_rows[pairs.verdict != HIT]),
-            shared=_by_score(candidate, new_rows[pairs.verdict == HIT]),
+            new=_by_score(candidate, new_rows[pairs.status != TP]),
+            shared=_by_score(candidate, new_rows[pairs.status == TP]),
             fixed=_by_score(baseline, old_rows[pairs.found_by < 0]),
             lost=np.setdiff1d(missed_after, missed_before),
             gained=np.setdiff1d(missed_before, missed_after),
@@ -84,16 +104,15 @@ class Changes:
         return columns
 
 
-def alarm_changes(before: Tally, kept_before: int, after: Tally, kept_after: int) -> Document:
-    """The negative images that alarm in only one run, with McNemar's exact test."""
+def alarm_changes(before: Tally, kept_before: int, after: Tally, kept_after: int) -> AlarmChanges:
     old = before.image[before.false_alarms[before.false_alarms < kept_before]]
     new = after.image[after.false_alarms[after.false_alarms < kept_after]]
     shared = len(np.intersect1d(old, new, assume_unique=True))
     fixed, added = len(old) - shared, len(new) - shared
     # The test takes images to be independent.
     p_value = None if before.groups.clustered else mcnemar(fixed, added)
-    return {"new": added, "fixed": fixed, "shared": shared, "mcnemar_p": p_value}
+    return AlarmChanges(added, fixed, shared, p_value)
 
 
-def _by_score(result: Result, rows: Ints) -> Ints:
+def _by_score(result: Evaluation, rows: Ints) -> Ints:
     return rows[np.argsort(-result.detections.score[rows], kind="stable")]

@@ -4,138 +4,115 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from dataclasses import asdict, dataclass, field, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from fpeval.api.reading import Reading, refuse_box_limits, target_title
-from fpeval.api.thresholds import FORMAT_VERSION, Thresholds
+from fpeval.api.outcome import Target, choose_in_scope, title_of, unless_dead
+from fpeval.api.reading import Reading, refuse_box_limits, thresholds_at
+from fpeval.api.thresholds import Entry
 from fpeval.core.errors import InputError, counted
 from fpeval.core.files import sha256
-from fpeval.core.options import Budget
-from fpeval.core.tables import Bools, Document, Images
-from fpeval.core.version import __version__
-from fpeval.count.figures import plain
-from fpeval.decide.choose import Decision, choose
+from fpeval.core.records import Json, to_json_values
+from fpeval.core.settings import Budget, Scope
+from fpeval.core.tables import Bools, Images
+from fpeval.count.evaluation import Evaluation
+from fpeval.decide import advice
+from fpeval.decide.choose import choose
+from fpeval.decide.limits import Decision
 
-if TYPE_CHECKING:
-    from fpeval.api.result import Result
 
-
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Choice(Reading):
-    """Each class at its own conf, and overall at one that they share.
+    """A reading at the confs that were chosen for a budget.
 
     Check `feasible`: without it, a conf is only the empirical or the closest point.
     """
 
-    decisions: dict[str | None, Decision] = field(repr=False)
-    test: Reading | None = field(default=None, repr=False)
-    left_out: int = field(default=0, repr=False)
+    test: Reading | None = None
+    left_out: int = 0
 
     @staticmethod
-    def within(result: Result, budget: Budget) -> Choice:
+    def within(result: Evaluation, budget: Budget, scope: Scope) -> Choice:
         if not budget.limits:
-            raise InputError("Give a budget: max_fpr, max_fppi, min_recall or min_precision.")
+            raise InputError(
+                "Give a budget: `max_fpr=`, `max_fppi=`, `min_recall=` or `min_precision=`."
+            )
         refuse_box_limits(result, budget)
-        decisions = {
-            name: choose(result.tally(name), budget, result.floor.conf, target_title(result, name))
-            for name in (*result.names, None)
-        }
-        confs = {name: decisions[name].conf for name in result.names}
+        entries, decisions = choose_in_scope(
+            result.run, scope, lambda n: _choose(result, n, budget)
+        )
         return Choice(
+            run=result.run,
             result=result,
-            confs=confs,
-            conf=decisions[None].conf,
+            applied=thresholds_at(result, scope, entries),
             budget=budget,
             decisions=decisions,
+            chosen=True,
         )
 
     @property
     def feasible(self) -> bool:
-        return all(self.decisions[name].reason is None for name in self.deciding)
+        return self.passed
 
-    @property
-    def passed(self) -> bool:
-        return self.feasible
-
-    @property
-    def operating(self) -> dict[str, float]:
-        if self.result.options.wanted_classes:
-            return self.confs
-        return dict.fromkeys(self.confs, self.decisions[None].conf)
-
-    @property
-    def thresholds(self) -> Thresholds:
-        """What to ship. A class whose budget was not met has no conf in it."""
-
-        def entry(name: str | None) -> Document:
-            verdict = self._verdict(name)
-            conf = self.decisions[name].conf if verdict["feasible"] else None
-            tally = self.result.tally(name)
-            sizes = {"images": tally.images, "negatives": tally.negatives, "labels": tally.labels}
-            return {"conf": conf, "evidence": verdict | sizes}
-
-        settings = self.result.settings()
-        model = settings.pop("model") or {}
-        kept = ("data", "pred", "split", "match", "match_iou", "floor", "group_by")
-        return Thresholds(
-            {
-                "format_version": FORMAT_VERSION,
-                "classes": {name: entry(name) for name in self.result.names},
-                "overall": entry(None),
-                "budget": asdict(self.budget),
-                "provenance": {
-                    "fpeval": __version__,
-                    **{k: settings[k] for k in kept},
-                    **model,
-                },
-            }
+    @cached_property
+    def starved(self) -> list[advice.Starved]:
+        """The classes that a shared conf starves, those that lose most objects first."""
+        if self.deciding != [None]:
+            return []
+        found = (
+            advice.starved(
+                self.result, name, conf, _choose(self.result, name, self.budget)[0].conf or 0
+            )
+            for name, conf in self.confs.items()
         )
+        return sorted(filter(None, found), key=lambda each: each.found - each.found_at_own_conf)
 
-    def tested_on(self, test: Result) -> Choice:
+    @cached_property
+    def quieter(self) -> dict[Target, advice.Quieter]:
+        """Higher confs that find as much with far fewer false positives, where there are any."""
+        confs = {
+            name: self._conf_of(name)[1] for name in self.deciding if self.decisions[name].feasible
+        }
+        found = {name: advice.quieter(self.result, name, conf) for name, conf in confs.items()}
+        return {name: higher for name, higher in found.items() if higher}
+
+    def tested_on(self, test: Evaluation) -> Choice:
         """Add the figures on held-out images, leaving out those that the choice was made on."""
-        notes = []
-        if test.names != self.result.names:
+        notes, own, other = list(self.notes), self.run.dataset, test.dataset
+        if test.names != self.run.names:
             raise InputError("The test set must have the same target classes, in the same order.")
-        own = self.result.dataset
-        if own.source != "arrays" and (own.source, own.split) == (
-            test.dataset.source,
-            test.dataset.split,
-        ):
+        if own.source != "arrays" and (own.source, own.split) == (other.source, other.split):
             raise InputError(f"The test set is the one that the conf was chosen on: {own.source}.")
-        if not (test.dataset.images.paths and self.result.dataset.images.paths):
+        if not (other.images.paths and own.images.paths):
             notes.append("The images were not found, so any that are in both splits are not known.")
-        shared = _same_content(test.dataset.images, self.result.dataset.images)
+        shared = _same_content(other.images, own.images)
         if shared.all():
             raise InputError("Every test image is also in the split that the conf was chosen on.")
-        if shared.any():
-            test = test.on_images(~shared)
-            notes.append(
-                f"The test figures leave out {counted(int(shared.sum()), 'image')} in both splits."
-            )
-        confs = {name: test.check_conf(conf) for name, conf in self.confs.items()}
-        reading = Reading(result=test, confs=confs, conf=test.check_conf(self.decisions[None].conf))
-        return replace(self, test=reading, left_out=int(shared.sum()), notes=self.notes + notes)
+        if left_out := int(shared.sum()):
+            test = replace(test, run=test.run.on_images(~shared))
+            notes.append(f"The test figures leave out {counted(left_out, 'image')} in both splits.")
+        confs = {name: test.floor.check(c, test.run.source) for name, c in self.confs.items()}
+        return replace(
+            self, test=Reading.of(test, confs, self.scope), left_out=left_out, notes=notes
+        )
 
-    def _verdict(self, name: str | None) -> Document:
-        decision = self.decisions[name]
-        return {
-            "feasible": decision.reason is None,
-            "guaranteed": decision.basis == "bound",
-            "basis": decision.basis,
-            "reason": decision.reason,
-            "limits": [plain(asdict(check)) for check in decision.checks],
-        }
-
-    def _outcome(self) -> Document:
-        outcome: Document = {"feasible": self.feasible}
+    def to_dict(self) -> Json:
+        document = super().to_dict() | {"starved": to_json_values(self.starved)}
+        for name, higher in self.quieter.items():
+            point = document["overall"] if name is None else document["classes"][name]
+            point["quieter"] = to_json_values(higher)
         if self.test:
-            held_out = self.test.to_dict()
-            del held_out["causes"], held_out["schema"]
-            outcome["test"] = held_out | {"left_out": self.left_out}
-        return outcome | {"causes": self.causes()}
+            document["test"] = self.test.document(self.test.points) | {"left_out": self.left_out}
+            del document["test"]["schema"]
+        return document
+
+
+def _choose(result: Evaluation, name: Target, budget: Budget) -> tuple[Entry, Decision]:
+    tally = result.tally(name)
+    conf, decision = choose(tally, budget, result.floor.conf, title_of(result.run, name))
+    return Entry(conf), unless_dead(result.run, decision, has_truth=tally.labels > 0)
 
 
 def _same_content(images: Images, others: Images) -> Bools:

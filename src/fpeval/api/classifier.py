@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fpeval.core.errors import InputError
-from fpeval.core.tables import Columns, Document, Groups
-from fpeval.count.figures import figures, records
-from fpeval.count.rates import alarm_figures
+from fpeval.core.records import Json, to_json_values
+from fpeval.core.tables import Columns, Groups
+from fpeval.count.metrics import of_images
+from fpeval.count.rates import alarm_metrics
 from fpeval.count.summaries import roc_auc
 from fpeval.count.tally import Tally
-from fpeval.match.greedy import FALSE, HIT
+from fpeval.match.greedy import FP, TP
 
 
 class Classifier:
@@ -38,20 +39,21 @@ class Classifier:
             rows=order,
             score=score[order],
             image=order,
-            verdict=np.where(truth[order], HIT, FALSE),
+            status=np.where(truth[order], TP, FP),
             label_image=positives,
             label_ordinary=np.ones(len(positives), bool),
             groups=Groups.singletons(len(truth)),
         )
 
-    def at(self, threshold: float = 0.5) -> Document:
+    def at(self, threshold: float = 0.5) -> Json:
         """The 2x2 table and its rates where `score > threshold`; None for an undefined rate."""
-        return records(figures(self._tally, self._tally.kept(threshold), None, None)["images"])[0]
+        (metrics,) = of_images(self._tally, self._tally.kept(threshold), None, has_boxes=False)
+        return dict(to_json_values(metrics))
 
     def curve(self) -> Columns:
         """The ROC: one row per distinct score, counting the samples with at least that score."""
         kept = self._tally.steps()
-        return {"score": self._tally.score[kept - 1], **alarm_figures(self._tally, kept)}
+        return {"score": self._tally.score[kept - 1], **alarm_metrics(self._tally, kept)}
 
     @property
     def auc(self) -> float:

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fpeval.core.tables import CORNERS, ORDINARY, Array, Boxes, Columns, Ints, objects
+from fpeval.core.tables import CORNERS, ORDINARY, Array, Boxes, Columns, Ints, objects, to_xyxy
+from fpeval.count.evaluation import Evaluation
 from fpeval.count.tally import EXCLUDED, POSITIVE, Tally
 from fpeval.match.fp_types import FP_TYPES
-
-if TYPE_CHECKING:
-    from fpeval.api.result import Result
+from fpeval.read.images import learn_sizes
 
 
 def _named(names: Sequence[str], rows: Ints) -> Array:
@@ -20,7 +18,7 @@ def _named(names: Sequence[str], rows: Ints) -> Array:
     return objects([*names, ""])[rows]
 
 
-def _box_columns(result: Result, boxes: Boxes, rows: Ints) -> Columns:
+def _box_columns(result: Evaluation, boxes: Boxes, rows: Ints) -> Columns:
     image = boxes.image[rows]
     columns = {
         "image": _named(result.dataset.images.names, image),
@@ -28,16 +26,21 @@ def _box_columns(result: Result, boxes: Boxes, rows: Ints) -> Columns:
     }
     if not result.dataset.has_boxes:
         return columns
-    corners, pixels = result.corners(boxes.xywh[rows], image)
+    corners, pixels = to_xyxy(boxes.ltwh[rows]), np.ones(len(rows), bool)
+    if result.dataset.normalised:
+        # A box stays a fraction of its image if no size is known.
+        learn_sizes(result.dataset.images, np.unique(image))
+        sizes = result.dataset.images.sizes[image]
+        corners, pixels = corners * np.tile(np.nan_to_num(sizes, nan=1), 2), ~np.isnan(sizes[:, 0])
     units = _named(["fraction", "pixels"], pixels.astype(int))
     return columns | dict(zip(CORNERS, corners.round(4).T, strict=True)) | {"units": units}
 
 
-def labels(result: Result, rows: Ints) -> Columns:
+def labels(result: Evaluation, rows: Ints) -> Columns:
     return _box_columns(result, result.dataset.labels, rows)
 
 
-def false_positives(result: Result, rows: Ints) -> Columns:
+def false_positives(result: Evaluation, rows: Ints) -> Columns:
     score = result.detections.score[rows]
     boxes = _box_columns(result, result.detections, rows)
     # Seven digits give back a float32's short form.
@@ -61,17 +64,17 @@ def false_positives(result: Result, rows: Ints) -> Columns:
     }
 
 
-def target_labels(result: Result) -> Ints:
+def target_labels(result: Evaluation) -> Ints:
     table = result.dataset.labels
-    return np.flatnonzero((table.kind == ORDINARY) & np.isin(table.cls, result.classes))
+    return np.flatnonzero((table.kind == ORDINARY) & np.isin(table.cls, result.run.classes))
 
 
-def missed_rows(result: Result, kept: Tally) -> Ints:
+def missed_rows(result: Evaluation, kept: Tally) -> Ints:
     wanted = target_labels(result)
     return wanted[~np.isin(result.matches.found_by[wanted], kept.rows[kept.hits])]
 
 
-def images(result: Result, kept: Tally) -> Columns:
+def images(result: Evaluation, kept: Tally) -> Columns:
     def per_image(image: Ints) -> Ints:
         return np.bincount(image, minlength=kept.images)
 
@@ -82,8 +85,8 @@ def images(result: Result, kept: Tally) -> Columns:
     alarm = per_image(kept.image) > 0
     outcome = np.where(states == EXCLUDED, 4, 2 * (states == POSITIVE) + alarm)
     groups = (
-        {"group": _named(result.groups.names, result.groups.of_image)}
-        if result.groups.names
+        {"group": _named(result.run.groups.names, result.run.groups.of_image)}
+        if result.run.groups.names
         else {}
     )
     return {

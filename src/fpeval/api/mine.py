@@ -3,30 +3,45 @@
 from __future__ import annotations
 
 import os
-import re
 import shutil
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import yaml
 
+from fpeval.api.evaluate import Result
+from fpeval.api.keywords import entry_point
 from fpeval.api.load import load_runs
-from fpeval.api.result import Result
 from fpeval.core.errors import InputError, counted
-from fpeval.core.options import DEFAULT_CONF, Options, PathLike, require
-from fpeval.core.tables import CROWD, Document, Ints
-from fpeval.join.units import need_sizes
+from fpeval.core.records import Record
+from fpeval.core.settings import (
+    DEFAULT_CONF,
+    BoxFormat,
+    Classes,
+    Head,
+    LabelSettings,
+    MatchSettings,
+    Names,
+    Options,
+    Overlap,
+    PathLike,
+    Size,
+    among,
+    require,
+)
+from fpeval.core.tables import CROWD, Ints
+from fpeval.join.coordinates import need_sizes
 from fpeval.match.fp_types import WRONG_CLASS
-from fpeval.read.images import SPLIT_WORDS, absolute
-from fpeval.read.labels.layout import WHOLE, data_yaml_of, find_splits
+from fpeval.read.images import SPLIT_WORDS, absolute, splits_named_by
+from fpeval.read.splits import WHOLE, data_yaml_of, find_splits
 from fpeval.read.text_rows import read_rows
 
 
-@dataclass(frozen=True)
-class Mined:
+class Mined(Record, frozen=True):
     path: str
     images: list[str]
     false_positives: int
@@ -34,6 +49,7 @@ class Mined:
     notes: list[str]
 
 
+@entry_point("`mine` takes images, and reports no rates")
 def mine(
     data: PathLike,
     pred: Any,
@@ -42,22 +58,73 @@ def mine(
     conf: float = DEFAULT_CONF,
     top: int = 500,
     per_group: int = 5,
-    **options: Any,
+    split: str | None = None,
+    format: str | None = None,
+    images: PathLike | None = None,
+    image_size: Size | None = None,
+    classes: Classes = (),
+    names: Names | None = None,
+    all_negative: bool = False,
+    kpt_shape: Size | None = None,
+    pred_format: str | None = None,
+    pred_names: Names | None = None,
+    score_column: int | None = None,
+    drop_unknown: bool = False,
+    all_processed: bool = False,
+    box_format: BoxFormat | None = None,
+    class_offset: int | None = None,
+    negatives: PathLike | None = None,
+    negatives_pred: Any = (),
+    group_by: str | None = None,
+    metadata: PathLike | None = None,
+    match: Overlap = "box",
+    match_iou: float = 0.5,
+    floor: float | None = None,
+    skip_unreadable: bool = False,
+    imgsz: int | Size | None = None,
+    nms_iou: float | None = None,
+    max_det: int | None = None,
+    half: bool = False,
+    head: Head | None = None,
+    device: str | None = None,
+    batch: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    cache_dir: PathLike | None = None,
+    optional: Collection[str] = (),
 ) -> Mined:
-    """Copy the `top` images with the highest-scoring false positives, and their labels, to `out`.
+    """Copy the images with the highest-scoring false positives, and their labels, to a dataset.
 
-    At most `per_group` come from one group. The split is `train` unless one is named.
+    Parameters
+    ----------
+    out : a new folder
+    conf : only false positives above this count
+    top, per_group : the most images to take in all, and from one group
+    split : by default `train`, since mining another split spoils it for evaluation
+    data, pred and the other keywords
+        As in `evaluate`.
+
+    Examples
+    --------
+    >>> data, pred = "fixtures/digits", "fixtures/runs/v2/predict-val"
+    >>> len(fpeval.mine(data, pred, "hard", split="val", top=20).images)
+    20
     """
-    settings, out = Options(**options), Path(out)
+    options, out = among(Options, locals()), Path(out)
     require(top > 0, "top", "above 0", top)
     require(per_group > 0, "per_group", "above 0", per_group)
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} exists and is not empty. Give a new folder.")
-    settings = replace(settings, split=_split_to_mine(Path(data), settings))
-    result = Result(load_runs(data, [pred], settings)[0], settings)
+    options = replace(
+        options, split=split or _split_to_mine(Path(data), options.only(LabelSettings))
+    )
+    if split:
+        # Naming a split also says that it may be mined, even where the data have no others.
+        options = replace(options, optional=[*optional, "split"])
+    result = Result(load_runs(data, [pred], options)[0], options.only(MatchSettings))
     dataset, notes = result.dataset, list(result.notes)
     if not dataset.has_boxes or not dataset.images.paths:
-        raise InputError("Mining needs the image files (see --images) and labels with boxes.")
+        raise InputError("Mining needs the image files (see `images=`) and labels with boxes.")
 
     kept = result.at(conf).kept
     false = kept.rows[kept.false_boxes]
@@ -68,8 +135,8 @@ def mine(
     if not chosen:
         notes.append(f"There is no false positive above conf {conf:g}, so nothing was written.")
         return Mined(str(out), [], 0, False, notes)
-    if SPLIT_WORDS.get(settings.split or "train") != "train":
-        notes.append(f"A model trained on these can no longer be judged on {settings.split}.")
+    if SPLIT_WORDS.get(options.split or "train") != "train":
+        notes.append(f"A model trained on these can no longer be judged on {options.split}.")
 
     staging = out.absolute().with_name(f".{out.absolute().name}.{os.urandom(4).hex()}.partial")
     try:
@@ -82,21 +149,15 @@ def mine(
     return Mined(str(out), names, int(np.isin(ranked, chosen).sum()), combined, notes)
 
 
-def _split_to_mine(data: Path, options: Options) -> str | None:
-    if options.split:
-        return options.split
-    splits = find_splits(data, options)
+def _split_to_mine(data: Path, settings: LabelSettings) -> str | None:
+    splits = find_splits(data, settings)
     if "train" in splits:
         return "train"
-    own = Path(absolute(data))
-    words = [*re.findall(r"[a-z]+", own.name.lower()), own.parent.name.lower()]
-    held_out = sorted(
-        SPLIT_WORDS.get(word, "train") for word in (words if WHOLE in splits else splits)
-    )
-    if held_out := [split for split in held_out if split != "train"]:
+    named = splits_named_by(data) if WHOLE in splits else splits.keys()
+    if held_out := sorted(named & {"val", "test"}):
         raise InputError(
             f"{data} is not a train split, and mining others spoils later evaluation. "
-            f"To do it anyway, pass --split {held_out[-1]}."
+            f"To do it anyway, pass `split={held_out[-1]!r}`."
         )
     return None
 
@@ -110,7 +171,10 @@ def _choose(result: Result, ranked: Ints, top: int, per_group: int, notes: list[
     taken: Counter[int] = Counter()
     chosen = []
     for image in candidates:
-        if image not in crowded and taken[group := int(result.groups.of_image[image])] < per_group:
+        if (
+            image not in crowded
+            and taken[group := int(result.run.groups.of_image[image])] < per_group
+        ):
             taken[group] += 1
             chosen.append(image)
     return chosen[:top]
@@ -151,9 +215,9 @@ def _box_rows(result: Result, image: int) -> list[Any]:
     dataset = result.dataset
     labels = dataset.labels.take(dataset.labels.image == image)
     if not dataset.normalised:
-        need_sizes(dataset.images, labels, result.options)
+        need_sizes(dataset.images, labels)
         labels = labels.scaled(1 / dataset.images.sizes)
-    low, high = labels.xywh[:, :2].clip(0, 1), (labels.xywh[:, :2] + labels.xywh[:, 2:]).clip(0, 1)
+    low, high = labels.ltwh[:, :2].clip(0, 1), (labels.ltwh[:, :2] + labels.ltwh[:, 2:]).clip(0, 1)
     return list(np.c_[labels.cls, (low + high) / 2, high - low])
 
 
@@ -166,7 +230,7 @@ def _write_yamls(result: Result, data: Path, root: Path) -> bool:
             found[split] = [absolute(original.find(place)[1]) for place in places if original]
         except InputError:
             continue
-    document: Document = {"train": "images/train", "val": found.get("val", "images/train")}
+    document: dict[str, object] = {"train": "images/train", "val": found.get("val", "images/train")}
     document["names"] = dict(enumerate(result.dataset.names))
     for key in ("kpt_shape", "flip_idx"):
         if original and key in original.entries:

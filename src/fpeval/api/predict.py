@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from fpeval.core.errors import InputError, counted
+from fpeval.api.keywords import entry_point
+from fpeval.core.errors import InputError, cannot_apply, counted
 from fpeval.core.files import atomic
-from fpeval.core.options import Options, PathLike
+from fpeval.core.records import Record
+from fpeval.core.settings import (
+    Head,
+    InferenceSettings,
+    LabelSettings,
+    Options,
+    PathLike,
+    Size,
+    among,
+)
 from fpeval.core.tables import Images
 from fpeval.infer.cache import cached_run
 from fpeval.join.splits import pick_split
@@ -25,13 +36,12 @@ from fpeval.read.images import (
     list_files,
     suffix_of,
 )
-from fpeval.read.labels.layout import data_yaml_of, find_splits
 from fpeval.read.predictions import saved
-from fpeval.read.predictions.layout import weights_in
+from fpeval.read.predictions.folders import weights_in
+from fpeval.read.splits import data_yaml_of, find_splits
 
 
-@dataclass(frozen=True)
-class Predicted:
+class Predicted(Record, frozen=True):
     path: str
     video: bool
     files: int
@@ -42,18 +52,60 @@ class Predicted:
     notes: list[str]
 
 
-def predict(data: PathLike, model: PathLike, out: PathLike, **options: Any) -> Predicted:
-    """Run `model` on a dataset's images, or on videos, and save one Parquet file at `out`."""
-    settings, out = Options(**options), Path(out)
+@entry_point("`predict` saves every detection of every class, and judges none")
+def predict(
+    data: PathLike,
+    model: PathLike,
+    out: PathLike,
+    *,
+    split: str | None = None,
+    format: str | None = None,
+    images: PathLike | None = None,
+    all_negative: bool = False,
+    stride: int | None = None,
+    floor: float | None = None,
+    skip_unreadable: bool = False,
+    imgsz: int | Size | None = None,
+    nms_iou: float | None = None,
+    max_det: int | None = None,
+    half: bool = False,
+    head: Head | None = None,
+    device: str | None = None,
+    batch: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    cache_dir: PathLike | None = None,
+    optional: Collection[str] = (),
+) -> Predicted:
+    """Run a model once, and save a file that serves as `pred` everywhere.
+
+    Parameters
+    ----------
+    data : a dataset, an image, a video, or a folder of either
+    model : weights, or a training run's folder
+    out : the `.parquet` file to write
+    stride : process every Nth frame of a video
+    split, format, images, all_negative, floor, skip_unreadable, imgsz, nms_iou, max_det, half,
+    head, device, batch, workers, scheduler, cache_dir, optional
+        As in `evaluate`.
+
+    Examples
+    --------
+    >>> fpeval.predict("data.yaml", "best.pt", "val.parquet").path
+    'val.parquet'
+    """
+    options, out = among(Options, locals()), Path(out)
     if out.suffix != ".parquet":
-        raise InputError(f"--out must be a file name that ends in .parquet, not {out}.")
+        raise InputError(f"`out=` must be a file name that ends in .parquet, not {out}.")
     if out.exists() and not _is_ours(out):
         raise InputError(f"{out} exists and is not saved predictions, so it was left as it is.")
     if not (weights := weights_in(Path(model), even_if_saved=True)):
         raise InputError(f"{model} is not weights, or a training run folder that holds some.")
-    files, video = _inputs(Path(data), settings)
-    notes: list[str] = []
-    shards = cached_run(weights, files, settings, notes, video=video)
+    files, notes = _inputs(Path(data), options.only(LabelSettings)), []
+    if not (video := files.noun == "clip") and (stride or 1) > 1:
+        notes.append(cannot_apply("stride", "it is for video", optional))
+        options = replace(options, stride=None)
+    shards = cached_run(weights, files, options.only(InferenceSettings), notes)
     header = saved.read_header(shards[0])
     assert header is not None
 
@@ -86,12 +138,12 @@ def _is_ours(path: Path) -> bool:
         return False
 
 
-def _inputs(data: Path, options: Options) -> tuple[Images, bool]:
-    """The files to run on, and whether they are videos. Labels are not needed."""
+def _inputs(data: Path, settings: LabelSettings) -> Images:
+    """The images or clips to run on. Labels are not needed."""
     if suffix_of(data.name) in IMAGE_SUFFIXES and data.is_file():
-        return images_at([absolute(data)], data.parent), False
+        return images_at([absolute(data)], data.parent)
     only_videos = data.is_dir() and not data_yaml_of(data) and not list_files(data, IMAGE_SUFFIXES)
     if suffix_of(data.name) in VIDEO_SUFFIXES or (only_videos and list_files(data, VIDEO_SUFFIXES)):
-        return list_clips(data), True
-    splits = find_splits(data, options)
-    return splits[pick_split(data, splits, options.split)].images(), False
+        return list_clips(data)
+    splits = find_splits(data, settings)
+    return splits[pick_split(data, splits, settings.split)].images()

@@ -1,119 +1,131 @@
-"""A result read at an operating point: the JSON document, and the rows behind its counts."""
+"""A result read at an operating point: its figures, and the rows behind its counts."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
+from msgspec import UNSET, UnsetType, structs
 
 from fpeval.api import listings
-from fpeval.api.causes import causes
-from fpeval.api.thresholds import Thresholds
-from fpeval.core.errors import InputError, some
-from fpeval.core.options import Budget
-from fpeval.core.tables import Columns, Document, Floats, Ints
+from fpeval.api.causes import Causes, causes
+from fpeval.api.outcome import Outcome, Target, thresholds_for, title_of, unless_dead
+from fpeval.api.thresholds import Entry, Evidence, Thresholds
+from fpeval.core.errors import InputError
+from fpeval.core.records import Json, Record, defined, to_json_values
+from fpeval.core.settings import Budget, Class, Scope
+from fpeval.core.tables import Bools, Columns, Ints
 from fpeval.count.bounds import MIN_GROUPS
-from fpeval.count.confs import conf_keeping
-from fpeval.count.figures import figures, plain, records
-from fpeval.count.rates import alarm_figures, box_figures
+from fpeval.count.evaluation import Evaluation
+from fpeval.count.metrics import Metrics
+from fpeval.count.rates import alarm_metrics, box_metrics
 from fpeval.count.tally import Tally
-from fpeval.decide.limits import Gate, gate
+from fpeval.decide.limits import Decision, gate
 
-if TYPE_CHECKING:
-    from fpeval.api.result import Result
-
-SCHEMA = 1
 SWEEP_CONFS = [step / 20 for step in range(1, 20)]
 R = TypeVar("R", bound="Reading")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Reading:
-    """`confs` is each class's conf, and `conf` the overall one: None if each keeps its own."""
+class Summary(Record, frozen=True, kw_only=True):
+    ap: float | None
+    map: float | UnsetType | None = UNSET
+    roc_auc: float | None
+    lamr: float | None
+    froc: float | None
 
-    result: Result = field(repr=False)
-    confs: dict[str, float]
-    conf: float | None
-    budget: Budget = field(default_factory=Budget, repr=False)
-    table: list[float] = field(default_factory=list, repr=False)
-    notes: list[str] = field(default_factory=list, repr=False)
+
+class Best(Record, frozen=True):
+    """The highest confs with the best F1 and the best Youden's J, over every distinct score."""
+
+    f1: Metrics | None
+    youden: Metrics | None
+
+
+class Point(Metrics, frozen=True, kw_only=True):
+    """One target at its operating point, and in a sweep at each conf of the table too."""
+
+    summary: Summary
+    sweep: tuple[Metrics, ...] = ()
+    best: Best | None = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Reading(Outcome):
+    """`points` holds each class's figures, and under None their joint effect."""
+
+    result: Evaluation
+    # The falling confs of a sweep's table.
+    table: tuple[float, ...] = ()
 
     @staticmethod
-    def of(result: Result, conf: float | Thresholds, budget: Budget) -> Reading:
-        notes = []
-        if isinstance(conf, Thresholds):
-            confs = {name: result.check_conf(conf.of(name)) for name in result.names}
-            if borrowed := [name for name in conf.borrowed if name in confs]:
-                notes.append(f"No budget was met for {some(borrowed)}, so the shared conf is used.")
-            chosen_for = conf.provenance.get("weights_sha256")
-            if chosen_for and result.run.provenance.get("weights_sha256", chosen_for) != chosen_for:
-                notes.append("The thresholds were chosen for other weights than these.")
-        else:
-            confs = dict.fromkeys(result.names, result.check_conf(conf))
-        refuse_box_limits(result, budget)
-        shared = min(confs.values()) if len(set(confs.values())) == 1 else None
-        return Reading(result=result, confs=confs, conf=shared, budget=budget, notes=notes)
+    def of(result: Evaluation, confs: Mapping[str, float], scope: Scope) -> Reading:
+        applied = thresholds_at(result, scope, {name: Entry(conf) for name, conf in confs.items()})
+        return Reading(
+            run=result.run, result=result, applied=applied, budget=Budget(), decisions={}
+        )
+
+    def gated(self, budget: Budget) -> Reading:
+        refuse_box_limits(self.result, budget)
+        targets = (*self.run.names, None) if budget.limits else ()
+        return replace(self, budget=budget, decisions={n: self._gate(n, budget) for n in targets})
 
     def over(self: R, confs: Iterable[float] | None) -> R:
-        """The same, with a table over `confs` in its document."""
-        floor = self.result.floor.conf
+        """The same, with a table over `confs`."""
+        floor = self.run.floor
         if confs is None:
-            confs = [conf for conf in SWEEP_CONFS if conf >= floor] or [floor]
-        return replace(self, table=sorted(set(map(self.result.check_conf, confs)), reverse=True))
+            confs = [conf for conf in SWEEP_CONFS if conf >= floor.conf] or [floor.conf]
+        checked = {floor.check(conf, self.run.source) for conf in confs}
+        return replace(self, table=tuple(sorted(checked, reverse=True)))
 
-    @property
-    def passed(self) -> bool:
-        """Whether the limits hold: for the classes that were named, or else overall."""
-        return not self.budget.limits or all(self._gate(n).reason is None for n in self.deciding)
-
-    @property
-    def deciding(self) -> list[str | None]:
-        return [*self.result.names] if self.result.options.wanted_classes else [None]
-
-    def to_dict(self) -> Document:
-        """The JSON document. Each call builds a new one."""
-        result = self.result
-        lowest = min(*self.confs.values(), *self.table, self._lowest_conf(None))
+    @cached_property
+    def points(self) -> dict[Target, Point]:
         # One pass types the false positives for every class, which then only look them up.
-        self._types(lowest)
-        document = {
-            "schema": SCHEMA,
-            "settings": result.settings() | self._settings(),
-            "counts": result.counts(),
-            "notes": list(dict.fromkeys(result.notes + self.notes + self._warnings(lowest))),
-            "classes": {name: self.point(name) for name in result.names},
-            "overall": self.point(None),
-        }
-        return document | self._outcome()
+        self.result.diagnosis(self._lowest_conf())
+        return {name: self.point_of(name) for name in (*self.run.names, None)}
 
-    def point(self, name: str | None = None) -> Document:
+    @cached_property
+    def kept(self) -> Tally:
+        """The kept detections of all the target classes."""
+        return self.result.tally().only(self._keeps)
+
+    @cached_property
+    def breakdown(self) -> Causes:
+        """Where the false positives come from: by type, class, size, slice and spot."""
+        return causes(self.result, self.kept)
+
+    def point(self, name: Class | None = None) -> Json:
         """One class's part of the document, or with None the overall part."""
-        tally, kept = self._place(name)
-        lowest = self._lowest_conf(name)
-        point = {
-            "conf": self.conf_of(name),
-            "below_floor": self.result.floor.hides(lowest),
-            **records(self._figures(tally, kept, lowest))[0],
-            "summary": plain(self.result.summary(name)),
+        target = self.result.target(name)
+        return self._point_json(self.point_of(target), target)
+
+    def causes(self) -> Json:
+        """The document's `causes`."""
+        return dict(to_json_values(self.breakdown))
+
+    def to_dict(self) -> Json:
+        """The JSON document. Each call builds a new one."""
+        return self.document(self.points) | {"causes": self.causes()}
+
+    def document(self, points: Mapping[Target, Point]) -> Json:
+        run, matching = self.run, self.result.settings
+        settings: Json = {"data": run.dataset.source, "split": run.dataset.split, "conf": self.conf}
+        settings |= {"match": matching.match, "match_iou": matching.match_iou}
+        settings |= {"floor_known": run.floor.known, "group_by": run.group_by}
+        settings |= {"negatives_per_day": matching.negatives_per_day}
+        settings |= {"budget": self.budget if self.budget.limits else None}
+        counts = {
+            "images": len(run.dataset.images),
+            "images_with_detections": run.images_with_detections,
+            "groups": len(run.groups.sizes),
+            "labels": len(run.dataset.labels),
+            "detections": len(run.detections),
         }
-        if self.table:
-            point |= {"sweep": self.points(name, self.table)[::-1], "best": self._best(name)}
-        return point | self._verdict(name)
-
-    def points(self, name: str | None, confs: list[float]) -> list[Document]:
-        """The figures at each of the falling `confs`."""
-        return records(self.columns(name, np.array(confs)))
-
-    def columns(self, name: str | None, confs: Floats) -> Document:
-        tally, floor = self.result.tally(name), np.float32(self.result.floor.conf)
-        marks = {"conf": confs, "below_floor": confs.astype(np.float32) < floor}
-        return marks | self._figures(tally, tally.kept(confs), confs.min())
-
-    def conf_of(self, name: str | None) -> float | None:
-        return self.conf if name is None else self.confs[name]
+        return self._document(
+            settings, counts, {n: self._point_json(p, n) for n, p in points.items()}
+        )
 
     def false_positives(self) -> Columns:
         """The kept false positives by falling score: image, class, box, type and nearest label."""
@@ -127,93 +139,90 @@ class Reading:
         """Each image's counts and outcome, over the target classes."""
         return listings.images(self.result, self.kept)
 
-    def causes(self) -> Document:
-        """Where the false positives come from: by type, class, size, slice and spot."""
-        return causes(self.result, self.kept)
-
     @property
-    def operating(self) -> dict[str, float]:
-        """The conf that each class would run at."""
-        return self.confs
+    def all_notes(self) -> list[str]:
+        groups = self.run.groups
+        few = (
+            f"There are only {len(groups.sizes)} groups. Intervals need about {MIN_GROUPS} to "
+            "hold, so these carry no guarantee."
+        )
+        return super().all_notes + [few] * (groups.clustered and len(groups.sizes) < MIN_GROUPS)
+
+    def place(self, name: Target) -> tuple[Tally, Ints]:
+        """A target's tally, and the prefix of it that is kept."""
+        if name is not None:
+            return self.result.tally(name), np.array([self._kept_by_class[name]])
+        tally = self.result.tally()
+        if self.conf is None:
+            tally = tally.only(np.argsort(~self._keeps, kind="stable"))
+        return tally, np.array([len(self.kept.rows)])
 
     @cached_property
-    def kept(self) -> Tally:
-        """The kept detections of all the target classes."""
-        result, confs = self.result, np.ones(len(self.result.dataset.names), np.float32)
-        confs[result.classes] = list(self.operating.values())
-        overall = result.tally()
-        return overall.only(overall.score > confs.take(result.detections.cls.take(overall.rows)))
-
-    def _lowest_conf(self, name: str | None) -> float:
-        conf = self.conf_of(name)
-        return min(self.confs.values()) if conf is None else conf
-
-    def _place(self, name: str | None) -> tuple[Tally, Ints]:
-        if (conf := self.conf_of(name)) is None:
-            return self.kept, np.array([len(self.kept.score)])
-        return self.result.tally(name), self.result.tally(name).kept(conf)
-
-    def _types(self, conf: float) -> Ints | None:
-        return self.result.diagnosis(conf).type if self.result.dataset.has_boxes else None
-
-    def _figures(self, tally: Tally, kept: Ints, lowest: float) -> Document:
-        return figures(tally, kept, self._types(lowest), self.result.options.negatives_per_day)
-
-    def _best(self, name: str | None) -> Document:
-        """The highest confs with the best F1 and the best Youden's J, over every distinct score."""
-        tally, floor = self.result.tally(name), self.result.floor.conf
-        kept = tally.steps()
-        kept = kept[kept <= tally.kept(floor)]
-        alarms = alarm_figures(tally, kept)
-        merits = {"f1": box_figures(tally, kept)["f1"], "youden": alarms["tpr"] - alarms["fpr"]}
-        best: Document = dict.fromkeys(merits)
-        for key, merit in merits.items():
-            if (merit > 0).any():
-                conf = conf_keeping(tally.score, kept[[np.argmax(merit)]], floor)
-                best[key] = self.points(name, conf.tolist())[0]
-        return best
-
-    def _gate(self, name: str | None) -> Gate:
-        tally, kept = self._place(name)
-        below = self.result.floor.hides(self._lowest_conf(name))
-        return gate(
-            tally, int(kept[0]), self.budget, target_title(self.result, name), below_floor=below
+    def _keeps(self) -> Bools:
+        pooled, run = self.result.tally(), self.run
+        return self.applied.keeps(
+            run.dataset.names, run.detections.cls.take(pooled.rows), pooled.score
         )
 
-    def _verdict(self, name: str | None) -> Document:
-        if not self.budget.limits:
-            return {}
-        outcome = self._gate(name)
-        checks = [plain(asdict(check)) for check in outcome.checks]
-        return {"passed": outcome.reason is None, "reason": outcome.reason, "limits": checks}
+    @cached_property
+    def _kept_by_class(self) -> dict[str, int]:
+        run = self.run
+        kept = np.bincount(
+            run.detections.cls.take(self.kept.rows), minlength=len(run.dataset.names)
+        )
+        return dict(zip(run.names, kept[run.classes].tolist(), strict=True))
 
-    def _outcome(self) -> Document:
-        return ({"passed": self.passed} if self.budget.limits else {}) | {"causes": self.causes()}
+    def _conf_of(self, name: Target) -> tuple[float | None, float]:
+        """A target's conf, and the lowest of those of its classes."""
+        if name is None:
+            return self.conf, min(self.confs.values())
+        return self.applied.of(name), self.applied.of(name)
 
-    def _settings(self) -> Document:
-        return {"conf": self.conf, "budget": asdict(self.budget) if self.budget.limits else None}
+    def _lowest_conf(self) -> float:
+        return min(*self.confs.values(), *self.table, 1)
 
-    def _warnings(self, lowest: float) -> list[str]:
-        result, warnings = self.result, []
-        if result.floor.hides(lowest):
-            warnings.append(
-                f"conf {lowest:g} is below {result.floor.conf:g}, where the saved scores end, so "
-                "there may be more false alarms. If the export's conf was lower, give --floor."
-            )
-        if result.groups.clustered and len(result.groups.sizes) < MIN_GROUPS:
-            warnings.append(
-                f"There are only {len(result.groups.sizes)} groups. Intervals need about "
-                f"{MIN_GROUPS} to hold, so these carry no guarantee."
-            )
-        if self.budget.limits and self.budget.empirical:
-            warnings.append("--empirical holds limits on the observed figures, with no guarantee.")
-        return warnings
+    def point_of(self, name: Target) -> Point:
+        result, (conf, lowest) = self.result, self._conf_of(name)
+        (metrics,) = result.metrics_of(*self.place(name), [conf], lowest)
+        return Point(
+            **structs.asdict(metrics),
+            summary=Summary(**{key: defined(value) for key, value in result.summary(name).items()}),
+            sweep=tuple(result.metrics(name, self.table)[::-1]) if self.table else (),
+            best=self._best(name) if self.table else None,
+        )
+
+    def _best(self, name: Target) -> Best:
+        result, tally = self.result, self.result.tally(name)
+        kept = tally.steps()
+        kept = kept[kept <= tally.kept(result.floor.conf)]
+        alarms = alarm_metrics(tally, kept)
+        f1, youden = (
+            result.metrics(name, [result.conf_keeping(name, kept[np.argmax(merit)])])[0]
+            if (merit > 0).any()
+            else None
+            for merit in (box_metrics(tally, kept)["f1"], alarms["tpr"] - alarms["fpr"])
+        )
+        return Best(f1, youden)
+
+    def _gate(self, name: Target, budget: Budget) -> Decision:
+        (tally, kept), below = self.place(name), self.run.floor.hides(self._conf_of(name)[1])
+        decision = gate(tally, int(kept[0]), budget, title_of(self.run, name), below_floor=below)
+        return unless_dead(self.run, decision, has_truth=tally.labels > 0)
+
+    def _with_sizes(self, evidence: Evidence, name: Target) -> Evidence:
+        tally = self.result.tally(name)
+        return structs.replace(
+            evidence, images=tally.images, negatives=tally.negatives, labels=tally.labels
+        )
 
 
-def target_title(result: Result, name: str | None) -> str:
-    return name or (result.names[0] if len(result.names) == 1 else "any target class")
+def thresholds_at(result: Evaluation, scope: Scope, classes: dict[str, Entry]) -> Thresholds:
+    matching = result.settings
+    return thresholds_for(
+        result.run, scope, classes, match=matching.match, match_iou=matching.match_iou
+    )
 
 
-def refuse_box_limits(result: Result, budget: Budget) -> None:
+def refuse_box_limits(result: Evaluation, budget: Budget) -> None:
     if budget.max_fppi is not None and not result.dataset.has_boxes:
-        raise InputError("--max-fppi counts boxes, and there are none here. Use --max-fpr.")
+        raise InputError("`max_fppi=` counts boxes, and there are none here. Use `max_fpr=`.")

@@ -1,93 +1,225 @@
-"""`thresholds.yaml`: a conf for each class, and a way to apply them to Ultralytics `Results`."""
+"""What ships: a conf for each class, the alarm rule, and the settings they were measured under."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
+from fpeval.core.classes import name_key
 from fpeval.core.errors import InputError, some
-from fpeval.core.options import DEFAULT_CONF, PathLike
-from fpeval.core.tables import Document
+from fpeval.core.records import Inference, Record, to_json_values
+from fpeval.core.settings import DEFAULT_CONF, Budget, PathLike, Scope, require
+from fpeval.core.tables import Array, Bools
+from fpeval.core.timeline import AlarmRule
+from fpeval.decide.limits import Basis, Check
 from fpeval.read.documents import read_yaml
-from fpeval.read.names import name_key
 
 # Files of every released format version must stay readable.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Results = TypeVar("Results")
+T = TypeVar("T")
 
 
-class _Entry(msgspec.Struct):
+class Evidence(Record, frozen=True):
+    feasible: bool
+    guaranteed: bool
+    basis: Basis
+    reason: str | None = None
+    limits: tuple[Check, ...] = ()
+    images: int | None = None
+    negatives: int | None = None
+    labels: int | None = None
+    hours: float | None = None
+
+
+class Entry(Record, frozen=True):
+    """One class. It has no conf if its budget was not met, and a rule only for video."""
+
     conf: float | None
+    rule: str | None = None
+    evidence: Evidence | None = None
 
 
-class _File(msgspec.Struct):
-    classes: dict[str, _Entry]
-    overall: _Entry | None = None
-    provenance: dict[str, Any] = {}
+class Origin(Record, frozen=True):
+    """Where the thresholds came from. Only version 1 has `settings`, and they are not applied."""
+
+    fpeval: str | None = None
+    data: str | None = None
+    pred: str | None = None
+    split: str | None = None
+    match: str | None = None
+    match_iou: float | None = None
+    floor: float | None = None
+    group_by: str | None = None
+    weights: str | None = None
+    weights_sha256: str | None = None
+    ultralytics: str | None = None
+    settings: Inference | None = None
 
 
-class Thresholds:
-    """A class whose own budget could not be met takes the shared conf, if there is one."""
+class Thresholds(Record, frozen=True, kw_only=True):
+    """The contents of `thresholds.yaml`. Classes that are not listed are kept above `others`.
 
-    def __init__(self, document: Document, source: object = "The thresholds") -> None:
-        self.document, self.source = document, source
-        if str(version := document.get("format_version")) != str(FORMAT_VERSION):
-            problem = "no `format_version`" if version is None else f"format version {version}"
-            raise InputError(f"{source} has {problem}; this fpeval reads version {FORMAT_VERSION}.")
-        try:
-            file = msgspec.convert(document, _File, strict=False)
-        except msgspec.ValidationError as error:
-            raise InputError(f"{source}: {error}.") from None
-        shared = file.overall.conf if file.overall else None
-        self.provenance = file.provenance
-        self.confs = {n: shared if e.conf is None else e.conf for n, e in file.classes.items()}
-        self.borrowed = [name for name, entry in file.classes.items() if entry.conf is None]
-        if not self.confs or not all(0 <= (conf or 0) <= 1 for conf in self.confs.values()):
-            raise InputError(f"{source}: `classes` must give each class a conf from 0 to 1.")
-        self._by_key = {name_key(name): name for name in self.confs}
+    >>> thresholds = Thresholds(classes={"smoke": Entry(0.5)})
+    >>> thresholds.keeps(["smoke", "fire"], np.array([0, 1]), np.array([0.4, 0.4])).tolist()
+    [False, True]
+    """
+
+    scope: Scope | None = None
+    classes: dict[str, Entry]
+    others: float = DEFAULT_CONF
+    cooldown: float | None = None
+    inference: Inference | None = None
+    budget: Budget | None = None
+    # For a budget whose scope is `total`; with `each`, every class has its own.
+    evidence: Evidence | None = None
+    provenance: Origin = Origin()
+    source: str = "The thresholds"
+
+    def __post_init__(self) -> None:
+        if not self.classes or not all(
+            0 <= (c or 0) <= 1 for c in (*self.confs.values(), self.others)
+        ):
+            raise InputError("`classes` must give each class a conf from 0 to 1.")
+        require(0 <= (self.cooldown or 0) < np.inf, "cooldown", "0 or more", self.cooldown)
+        for rule in {entry.rule for entry in self.classes.values() if entry.rule}:
+            AlarmRule.parse(rule)
 
     @classmethod
     def load(cls, path: PathLike) -> Thresholds:
-        return cls(read_yaml(path), path)
+        """Read a file of any format version."""
+        written = _with_nulls(read_yaml(path))
+        version = written.pop("format_version", None)
+        if version not in ("1", "2"):
+            problem = "no `format_version`" if version is None else f"format version {version}"
+            raise InputError(f"{path} has {problem}; this fpeval reads versions 1 and 2.")
+        try:
+            read = (
+                _convert(written, _Version1).migrated()
+                if version == "1"
+                else _convert(written, cls)
+            )
+            return replace(read, source=str(path))
+        except (msgspec.ValidationError, InputError) as error:
+            raise InputError(f"{path}: {str(error).rstrip('.')}.") from None
 
     def to_yaml(self) -> str:
         import yaml
 
-        return yaml.safe_dump(self.document, sort_keys=False, allow_unicode=True)
+        document = {"format_version": FORMAT_VERSION} | _without_blanks(to_json_values(self))
+        del document["source"]
+        return yaml.safe_dump(document, sort_keys=False, allow_unicode=True)
+
+    @property
+    def confs(self) -> dict[str, float | None]:
+        return {name: entry.conf for name, entry in self.classes.items()}
 
     def of(self, name: str) -> float:
-        listed = name if name in self.confs else self._by_key.get(name_key(name))
+        """A listed class's conf."""
+        (listed,) = self.listed_as([name])
         if listed is None:
-            raise InputError(f"{self.source} has no class {name!r}, only {some(self.confs, 8)}.")
-        if (conf := self.confs[listed]) is None:
+            raise InputError(f"{self.source} has no class {name!r}, only {some(self.classes, 8)}.")
+        if (conf := self.classes[listed].conf) is None:
             raise InputError(f"{self.source} has no conf for {name!r}: its budget was not met.")
         return conf
 
+    def listed_as(self, names: Sequence[str]) -> list[str | None]:
+        """How each of a model's classes is spelled here; None if it is not listed."""
+        if all(name in self.classes for name in names):
+            return list(names)
+        by_key = {name_key(name): name for name in self.classes}
+        return [name if name in self.classes else by_key.get(name_key(name)) for name in names]
+
     @property
     def lowest(self) -> float:
-        """The conf to give `predict`, before `apply`."""
-        return min(map(self.of, self.confs))
+        """The conf to give `predict` before `apply`. It is never above `others`."""
+        return min(self.others, *map(self.of, self.classes))
 
-    def apply(self, results: Results, *, others: float = DEFAULT_CONF) -> Results:
-        """Keep the detections with `score > conf` of their class; `others` serves unlisted classes.
+    @property
+    def predict_arguments(self) -> dict[str, object]:
+        """The keywords for Ultralytics' `predict` that these thresholds were measured under."""
+        used = self.inference or Inference()
+        arguments = {"conf": self.lowest, "imgsz": used.imgsz, "iou": used.nms_iou}
+        arguments |= {"max_det": used.max_det, "half": used.half or None, **used.head_arguments}
+        arguments["vid_stride"] = used.stride if used.stride > 1 else None
+        return {key: value for key, value in arguments.items() if value is not None}
 
-        Takes one `Results`, a list of them or a stream, and gives back the same kind.
+    def keeps(self, names: Sequence[str], cls: Array, score: Array) -> Bools:
+        """Which detections are kept: those whose score is above their class's conf, as float32.
+
+        `cls` indexes `names`. Every figure that fpeval gives at these thresholds counts these.
+        """
+        confs = [self.others if name is None else self.of(name) for name in self.listed_as(names)]
+        return np.asarray(score, np.float32) > np.array(confs, np.float32).take(cls)
+
+    def apply(self, results: Results, *, others: float | None = None) -> Results:
+        """Keep what ships of Ultralytics' `Results`: one, a list or a stream, given back alike.
+
+        `others` replaces the conf of unlisted classes; predict at a conf that is no higher.
         """
         given: Any = results
         if not hasattr(given, "orig_shape"):
-            stream: Iterable[Any] = (self.apply(one, others=others) for one in given)
+            stream = (self.apply(one, others=others) for one in given)
             return list(stream) if isinstance(given, list | tuple) else stream  # type: ignore[return-value]
         names = [given.names[index] for index in range(len(given.names))]
-        listed = [name_key(name) in self._by_key for name in names]
-        if not any(listed):
+        if not any(self.listed_as(names)):
             raise InputError(f"The model has none of the classes of {self.source}.")
-        confs = [
-            self.of(name) if known else others for name, known in zip(names, listed, strict=True)
-        ]
         found = (given.boxes if given.obb is None else given.obb).cpu().numpy()
-        keep = found.conf.astype(np.float32) > np.array(confs, np.float32)[found.cls.astype(int)]
+        thresholds = self if others is None else replace(self, others=others)
+        keep = thresholds.keeps(names, found.cls.astype(int), found.conf)
         kept: Results = given[np.flatnonzero(keep).tolist()]
         return kept
+
+
+def as_thresholds(given: Thresholds | PathLike | None) -> Thresholds | None:
+    return given if given is None or isinstance(given, Thresholds) else Thresholds.load(given)
+
+
+class _Version1(Record, frozen=True):
+    classes: dict[str, Entry]
+    overall: Entry = Entry(None)
+    budget: Budget | None = None
+    provenance: Origin = Origin()
+
+    def migrated(self) -> Thresholds:
+        """It records no scope, and a class with no conf of its own takes the shared one."""
+        classes = {
+            name: replace(entry, conf=self.overall.conf) if entry.conf is None else entry
+            for name, entry in self.classes.items()
+        }
+        evidence, origin = self.overall.evidence, self.provenance
+        return Thresholds(classes=classes, budget=self.budget, evidence=evidence, provenance=origin)
+
+
+def _with_nulls(value: Any) -> Any:
+    """Our YAML reader leaves every value as text."""
+    if isinstance(value, dict):
+        return {key: _with_nulls(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_nulls(item) for item in value]
+    return None if value in ("null", "~", "") else value
+
+
+def _without_blanks(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    filled = (key for key, item in value.items() if key == "conf" or item not in (None, [], {}))
+    return {key: _without_blanks(value[key]) for key in filled}
+
+
+def _convert(written: object, kind: type[T]) -> T:
+    read = msgspec.convert(written, kind, strict=False)
+    _refuse_unknown_keys(written, to_json_values(read), "")
+    return read
+
+
+def _refuse_unknown_keys(written: object, known: Any, place: str) -> None:
+    if isinstance(written, Mapping | list):
+        for key, item in written.items() if isinstance(written, Mapping) else enumerate(written):
+            if isinstance(key, str) and (key not in known or f"{place}{key}" == "source"):
+                raise InputError(f"unknown key `{place}{key}`")
+            _refuse_unknown_keys(item, known[key], f"{place}{key}.")

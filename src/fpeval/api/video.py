@@ -2,300 +2,177 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
 
-import numpy as np
+from msgspec import structs
 
-from fpeval.api.footage import Filmed, load_footage
-from fpeval.api.reading import SCHEMA
-from fpeval.core.errors import InputError, counted
-from fpeval.core.options import DEFAULT_CONF, Budget, Options, PathLike, require
-from fpeval.core.tables import Columns, Document, Floats, Floor, Images, Ints, objects
-from fpeval.count.events import HOUR, Alarm, AlarmRule, Events, Truth, alarm_levels
-from fpeval.count.figures import plain
-from fpeval.count.tally import ratio
-from fpeval.decide.per_hour import HourlyBudget, Setting, choose_setting
-from fpeval.join.classes import resolve_class
-from fpeval.join.floor import floor_of
-from fpeval.join.images import UNKNOWN, ImageIndex
-from fpeval.read.names import read_names
-from fpeval.read.validate import refuse
+from fpeval.api.keywords import as_measured, entry_point, settled_by
+from fpeval.api.load import join_runs, open_pred
+from fpeval.api.outcome import Target, choose_in_scope, stored_entries, thresholds_for, unless_dead
+from fpeval.api.thresholds import Entry, Thresholds, as_thresholds
+from fpeval.api.video_result import VideoResult, alarms_of
+from fpeval.core.errors import InputError, cannot_apply
+from fpeval.core.records import Inference
+from fpeval.core.settings import (
+    DEFAULT_CONF,
+    Budget,
+    Classes,
+    Head,
+    Names,
+    Options,
+    PathLike,
+    PredictionSettings,
+    Scope,
+    Size,
+    among,
+    require,
+    settle_scope,
+)
+from fpeval.core.tables import Dataset, Images, Predictions, Run, no_labels
+from fpeval.core.timeline import DEFAULT_COOLDOWN, DEFAULT_RULE, AlarmRule, Truth
+from fpeval.count.events import Track
+from fpeval.decide import per_hour
+from fpeval.decide.limits import Decision
+from fpeval.join.frames import text_as_frames, timeline_of, true_intervals
+from fpeval.read.clips import list_clips, timed
+from fpeval.read.intervals import read_intervals
 
-SWEEP_CONFS = [step / 10 for step in range(1, 10)]
 
-
+@entry_point("`video` counts events in clips, not boxes in labelled images")
 def video(
     clips: PathLike,
     pred: PathLike,
     *,
     truth: PathLike | None = None,
-    conf: float = DEFAULT_CONF,
-    rule: str | Sequence[str] = "1/1",
-    cooldown: float = 1.0,
+    conf: float | None = None,
+    thresholds: Thresholds | PathLike | None = None,
+    rule: str | Sequence[str] = (),
+    cooldown: float | None = None,
+    stride: int | None = None,
     max_per_hour: float | None = None,
     confidence: float = 0.95,
     empirical: bool = False,
-    **options: Any,
+    scope: Scope | None = None,
+    classes: Classes = (),
+    names: Names | None = None,
+    all_negative: bool = False,
+    kpt_shape: Size | None = None,
+    pred_format: str | None = None,
+    pred_names: Names | None = None,
+    score_column: int | None = None,
+    drop_unknown: bool = False,
+    all_processed: bool = False,
+    floor: float | None = None,
+    skip_unreadable: bool = False,
+    imgsz: int | Size | None = None,
+    nms_iou: float | None = None,
+    max_det: int | None = None,
+    half: bool = False,
+    head: Head | None = None,
+    device: str | None = None,
+    batch: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    cache_dir: PathLike | None = None,
+    optional: Collection[str] = (),
 ) -> VideoResult:
-    """Count alarm events at `conf`; or with `max_per_hour`, choose the conf and one of the rules.
+    """Count alarm events; or with a budget, choose the conf and the rule that hold it.
 
-    `truth` is a table of clip, class, start and end. Without one, pass `all_negative=True`.
+    Parameters
+    ----------
+    clips : a video, or a folder of them
+    pred : weights, a file from `predict`, or a folder of Ultralytics' `<video>_<n>.txt` files
+    truth : a table of clip, class, start and end; without one, pass `all_negative=True`
+    conf : keep detections with a score above this (default: 0.25)
+    thresholds : what is to be deployed, in place of `conf`; the budget is then a gate on it
+    rule : "N/M" alarms on N of the last M frames (default: "1/1"); give several to compare them
+    cooldown : alarms less than so many seconds apart are one event (default: 1)
+    stride : process every Nth frame
+    max_per_hour : the false events allowed an hour
+    confidence, empirical, scope
+        As in `Result.choose`.
+    the other keywords
+        As in `evaluate`.
+
+    Examples
+    --------
+    >>> result = fpeval.video("clips", "best.pt", all_negative=True, classes="9", rule="3/5")
+    >>> result.points["9"].rule
+    '3/5'
     """
-    settings = Options(**options)
-    Budget(confidence=confidence)
-    rules = list(
-        dict.fromkeys(map(AlarmRule.parse, [rule] if isinstance(rule, str) else rule or ["1/1"]))
-    )
-    require(0 <= cooldown < np.inf, "cooldown", "0 or more", cooldown)
-    require(0 <= (max_per_hour or 0) < np.inf, "max_per_hour", "0 or more", max_per_hour)
-    if (truth is None) != settings.all_negative:
-        raise InputError("Give either --truth FILE (clip, class, start, end) or --all-negative.")
-    notes: list[str] = []
-    filmed = load_footage(Path(clips), Path(pred), settings, notes)
-    floor = floor_of([filmed.predictions], settings.floor)
-    if max_per_hour is None and floor.hides(floor.check(conf, pred)):
-        notes.append(
-            f"conf {conf:g} is below {floor.conf:g}, where the saved scores end; see --floor."
-        )
-    names = _class_names(filmed, settings)
-    intervals = _intervals(Path(truth), filmed, names, notes) if truth else np.zeros((0, 4))
-    wanted = [resolve_class(names, name) for name in settings.wanted_classes]
-    return VideoResult(
-        filmed=filmed,
-        classes={names[cls]: cls for cls in wanted or range(len(names))},
-        named=bool(wanted),
-        intervals=intervals,
-        rules=rules,
-        conf=conf,
-        cooldown=cooldown,
-        floor=floor,
-        budget=None if max_per_hour is None else HourlyBudget(max_per_hour, confidence, empirical),
-        sources={"clips": str(clips), "pred": str(pred), "truth": truth and str(truth)},
-        notes=notes,
-    )
-
-
-@dataclass(frozen=True)
-class _Target:
-    point: Document
-    events: Events
-    truth: Truth
-    peaks: Columns
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
-class VideoResult:
-    """A name of None means all the target classes together."""
-
-    filmed: Filmed
-    classes: dict[str, int]
-    named: bool
-    # Rows of class, clip, start and end, on the footage's clock.
-    intervals: Any
-    rules: list[AlarmRule]
-    conf: float
-    cooldown: float
-    floor: Floor
-    budget: HourlyBudget | None
-    sources: Document
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def passed(self) -> bool:
-        """Whether the budget is met: for the classes that were named, or else overall."""
-        deciding = [*self.classes] if self.named else [None]
-        return all(self._targets[name].point.get("feasible", True) for name in deciding)
-
-    def to_dict(self) -> Document:
-        filmed, footage = self.filmed, self.filmed.footage
-        seen = np.unique(footage.clip_of(np.unique(filmed.predictions.detections.image)))
-        settings = {
-            "classes": list(self.classes),
-            "classes_named": self.named,
-            "rules": list(map(str, self.rules)),
-            "cooldown": self.cooldown,
-            "stride": filmed.stride,
-            "floor": self.floor.conf,
-            "budget": self.budget and vars(self.budget),
-            "model": filmed.predictions.provenance or None,
-        }
-        counts = {
-            "clips": len(filmed.clips),
-            "clips_with_detections": len(seen),
-            "frames": len(footage.edges) - 1,
-            "hours": footage.edges[-1] / HOUR,
-            "truncated": filmed.truncated,
-        }
-        document: Document = plain(
-            {
-                "schema": SCHEMA,
-                "settings": self.sources | settings,
-                "counts": counts,
-                "notes": self.notes,
-                "classes": {name: self._targets[name].point for name in self.classes},
-                "overall": self._targets[None].point,
-            }
-        )
-        return document | ({"feasible": self.passed} if self.budget else {})
-
-    def events(self, name: str | None = None) -> Columns:
-        """Each event: its clip, its times there in seconds, whether it is false, and its peak."""
-        target, footage = self._targets[name], self.filmed.footage
-        clip = footage.clip_of(target.events.first)
-        return {
-            "clip": objects(self.filmed.clips.names)[clip],
-            "start": (footage.edges[target.events.first] - footage.offsets[clip]).round(6),
-            "end": (footage.edges[target.events.stop] - footage.offsets[clip]).round(6),
-            "false": target.events.false,
-            "peak_score": target.peaks["score"].astype(float).round(7),
-            "peak_frame": (target.peaks["frame"] - footage.first_frame[clip] + 1)
-            * self.filmed.stride
-            - 1,
-        }
-
-    def peak_boxes(self, name: str | None, events: Ints) -> Floats:
-        """The highest-scoring box of some events, as xywh in fractions of the frame."""
-        detections, frames = self.filmed.predictions.detections, self._targets[name].peaks["frame"]
-        classes = list(self.classes.values()) if name is None else [self.classes[name]]
-        rows = np.flatnonzero(np.isin(detections.image, frames[events]))
-        rows = rows[np.isin(detections.cls[rows], classes)]
-        rows = rows[np.argsort(detections.score[rows], kind="stable")]
-        top = dict(zip(detections.image[rows].tolist(), rows, strict=True))
-        return self.filmed.boxes(np.array([top[frame] for frame in frames[events].tolist()], int))
-
-    def true_intervals(self, name: str | None = None) -> Columns:
-        """Each true interval, with the delay to its first alarm: NaN if it was missed."""
-        target = self._targets[name]
-        truth, offset = target.truth, self.filmed.footage.offsets[target.truth.clip]
-        return {
-            "clip": objects(self.filmed.clips.names)[truth.clip],
-            "start": (truth.start - offset).round(6),
-            "end": (truth.end - offset).round(6),
-            "delay": target.events.delay.round(6),
-        }
-
-    @cached_property
-    def _targets(self) -> dict[str | None, _Target]:
-        each: dict[str | None, _Target] = {
-            name: self._target([cls]) for name, cls in self.classes.items()
-        }
-        only = next(iter(each.values())) if len(each) == 1 else None
-        return each | {None: only or self._target(list(self.classes.values()))}
-
-    def _target(self, classes: list[int]) -> _Target:
-        footage, detections = self.filmed.footage, self.filmed.predictions.detections
-        own = np.isin(detections.cls, classes)
-        scores = np.zeros(len(footage.edges) - 1, np.float32)
-        np.maximum.at(scores, detections.image[own], detections.score[own])
-        _, clip, start, end = self.intervals[np.isin(self.intervals[:, 0], classes)].T
-        truth = Truth(clip.astype(int), start, end)
-        alarms = {
-            rule: Alarm(footage, truth, alarm_levels(scores, footage, rule), self.cooldown)
-            for rule in self.rules
-        }
-        rule, conf, verdict = self.rules[0], self.conf, {}
-        if self.budget:
-            setting = choose_setting(alarms, self.budget, self.floor.conf)
-            rule, conf, verdict = setting.rule, setting.conf, self._verdict(setting)
-        events = alarms[rule].events(conf)
-        rows = [
-            (r, c)
-            for r in alarms
-            for c in sorted({conf, *SWEEP_CONFS})
-            if c == conf or c >= self.floor.conf
-        ]
-        point = {
-            "conf": conf,
-            "rule": str(rule),
-            "below_floor": self.floor.hides(conf),
-            "events": _figures(alarms[rule], events),
-            **verdict,
-            "sweep": [
-                {"rule": str(r), "conf": c, "events": _figures(alarms[r], alarms[r].events(c))}
-                for r, c in rows
-            ],
-        }
-        # The detections that set an alarm off may come before it.
-        since = np.maximum(
-            events.first - rule.window + 1, footage.first_frame[footage.clip_of(events.first)]
-        )
-        peaks = np.array(
-            [a + scores[a:b].argmax() for a, b in zip(since, events.stop, strict=True)], int
-        )
-        return _Target(point, events, truth, {"frame": peaks, "score": scores[peaks]})
-
-    def _verdict(self, setting: Setting) -> Document:
-        assert self.budget
-        return {
-            "feasible": setting.reason is None,
-            "guaranteed": setting.reason is None and not self.budget.empirical,
-            "basis": "empirical" if setting.reason or self.budget.empirical else "bound",
-            "reason": setting.reason,
-            "bound": setting.bound,
-            "confidence": setting.confidence,
-        }
-
-
-def _figures(alarm: Alarm, events: Events) -> Document:
-    false, hours = int(events.false.sum()), alarm.free_hours
-    delays = events.delay[~np.isnan(events.delay)]
-    interval = [float(alarm.rate_bound(events, level)) for level in (0.025, 0.975)]
-    return {
-        "total": len(events.false),
-        "false": false,
-        "target_free_hours": hours,
-        "false_per_hour": false / hours if hours else None,
-        "false_per_hour_interval": interval if hours else None,
-        "alarm_share": events.alarm_seconds / HOUR / hours if hours else None,
-        "intervals": len(events.delay),
-        "caught": len(delays),
-        "caught_share": float(ratio(len(delays), len(events.delay))),
-        "median_delay": float(np.median(delays).round(6)) if len(delays) else None,
-        "max_delay": float(delays.max().round(6)) if len(delays) else None,
-    }
-
-
-def _class_names(filmed: Filmed, options: Options) -> list[str]:
-    predictions = filmed.predictions
-    used = int(predictions.detections.cls.max(initial=0)) + 1
-    names = list(predictions.names.values()) or (read_names(options.names) if options.names else [])
-    if names and used > len(names):
+    options, budget = among(Options, locals()), among(Budget, locals())
+    stored, notes = as_thresholds(thresholds), []
+    rules = [*dict.fromkeys(map(AlarmRule.parse, [rule] if isinstance(rule, str) else rule))]
+    require(0 <= (cooldown or 0) < float("inf"), "cooldown", "0 or more", cooldown)
+    if (truth is None) != all_negative:
         raise InputError(
-            f"{predictions.source} has a class {used - 1}, but only {counted(len(names), 'name')}."
+            "Give either `truth=FILE` (clip, class, start, end) or `all_negative=True`."
         )
-    return names or [str(cls) for cls in range(used)]
+    if conf is not None and (stored or budget.limits):
+        why = "the thresholds give the confs" if stored else "a budget chooses the conf"
+        notes.append(cannot_apply("conf", why, optional))
+    if cooldown is None:
+        cooldown = DEFAULT_COOLDOWN if not stored or stored.cooldown is None else stored.cooldown
+    intervals = read_intervals(Path(truth)) if truth else None
 
+    listed, run, stride = _load(Path(clips), pred, options, stored)
+    timeline = timeline_of(run)
+    true = true_intervals(intervals, listed, run, timeline) if intervals else Truth.nothing()
+    tracks = {
+        n: Track.of(c, run.detections, timeline, true)
+        for n, c in zip(run.names, run.classes, strict=True)
+    }
+    scope = settle_scope(scope, stored.scope if stored else None, classes_named=run.classes_named)
+    tried, decisions = rules or [AlarmRule.parse(DEFAULT_RULE)], dict[Target, Decision]()
 
-def _intervals(path: Path, filmed: Filmed, names: list[str], notes: list[str]) -> Any:
-    from fpeval.read.intervals import read_intervals
+    def choose(name: Target) -> tuple[Entry, Decision]:
+        alarms = alarms_of(tracks, name, timeline, cooldown)
+        conf, rule, decision = per_hour.choose(alarms, tried, budget, run.floor.conf)
+        return Entry(conf, str(rule)), unless_dead(
+            run, decision, has_truth=len(alarms.truth.start) > 0
+        )
 
-    truth, offsets = read_intervals(path), filmed.footage.offsets
-    everything = Images.named(filmed.clips.names + filmed.skipped)
-    clip = ImageIndex(everything).rows(truth.clips, notes, repeats=True)[0][truth.clip]
-    refuse(
-        clip == UNKNOWN, truth.where, lambda row: f"no clip {truth.clips.names[truth.clip[row]]!r}."
+    if stored:
+        settled = settled_by(options, stored, run)
+        entries = stored_entries(stored, run, settled, notes, gated=bool(budget.limits))
+        entries = {
+            n: Entry(e.conf, (not rules and e.rule) or str(tried[0])) for n, e in entries.items()
+        }
+        tried = rules or sorted({AlarmRule.parse(entry.rule or "") for entry in entries.values()})
+    elif budget.limits:
+        entries, decisions = choose_in_scope(run, scope, choose)
+    else:
+        conf = run.floor.check(DEFAULT_CONF if conf is None else conf, run.source)
+        entries = dict.fromkeys(run.names, Entry(conf, str(tried[0])))
+    applied = thresholds_for(run, scope, entries)
+    inference = applied.inference or Inference(stride=stride)
+    result = VideoResult(
+        run=run,
+        applied=structs.replace(
+            applied, cooldown=cooldown, inference=inference, source=(stored or applied).source
+        ),
+        budget=budget,
+        decisions=decisions,
+        chosen=bool(decisions),
+        notes=notes,
+        timeline=timeline,
+        tracks=tracks,
+        rules=tried,
+        truth_source=intervals.source if intervals else None,
     )
-    try:
-        cls = np.array([resolve_class(names, name) for name in truth.names], int)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    rows = np.c_[cls, clip, truth.start, truth.end]
-    counts = clip < len(filmed.clips)
-    length = np.diff(offsets)[np.where(counts, clip, 0)]
-    beyond = counts & (truth.start >= length)
-    whole = ~np.isin(objects(everything.names)[clip], filmed.truncated)
-    refuse(
-        beyond & whole,
-        truth.where,
-        lambda row: f"it starts after the clip's {length[row]:g} seconds.",
-    )
-    if beyond.any():
-        notes.append(f"Left out {counted(int(beyond.sum()), 'interval')} beyond what was decoded.")
-    rows[:, 3] = np.minimum(rows[:, 3], length)
-    rows = rows[counts & ~beyond]
-    rows[:, 2:] += offsets[rows[:, 1].astype(int), None]
-    return rows
+    return result.gated() if stored and budget.limits else result
+
+
+def _load(
+    path: Path, pred: PathLike, options: Options, stored: Thresholds | None
+) -> tuple[Images, Run, int]:
+    """Every clip that is there, the run on the readable ones, and its stride."""
+    clips, reading = list_clips(path), options.only(PredictionSettings)
+    found, stride = open_pred(pred, reading), as_measured(options, stored).stride
+    if isinstance(found, Predictions) and not found.provenance:
+        clips = timed(clips, stride or 1)
+        found = text_as_frames(found, clips, stride)
+    dataset = Dataset(source=str(path), images=clips, labels=no_labels(), names=[], named=False)
+    (run,) = join_runs(dataset, [found], options, stored, reading)
+    return clips, run, stride or 1

@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import shlex
-from dataclasses import asdict, fields
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 import fpeval
 from fpeval.cli.emit import Output
 from fpeval.cli.options import Command, flags, section
 from fpeval.core.errors import InputError, counted
-from fpeval.core.options import DEFAULT_CONF, Budget
+from fpeval.core.settings import Budget, among
 
 _INPUT = " ".join(map(section, ("Reading labels", "Reading predictions"))) + " split class config"
 _MODEL = section("Running weights").replace("stride", "")
 _MATCHING = "match-iou match group-by metadata"
-_FIGURES = f"{_INPUT} {_MODEL} {_MATCHING} map negatives-per-day out json markdown max-fpr max-fppi"
+_FIGURES = (
+    f"{_INPUT} {_MODEL} {_MATCHING} map negatives-per-day out json markdown max-fpr max-fppi scope"
+)
 _GUARANTEE = "min-recall min-precision confidence empirical"
 
 
@@ -39,9 +40,26 @@ def cli() -> None:
 
 def _budget(given: dict[str, Any]) -> dict[str, Any]:
     """Take the budget's options out of `given`, and check them before any long work."""
+    scope = {"scope": given.pop("scope")} if "scope" in given else {}
     budget = {field.name: given.pop(field.name) for field in fields(Budget) if field.name in given}
     Budget(**budget)
-    return budget
+    return budget | scope
+
+
+def _conf_or_thresholds(given: dict[str, Any]) -> None:
+    """Whichever was typed wins over the one in a config file."""
+    if both := ["conf", "thresholds"] * (given.keys() >= {"conf", "thresholds"}):
+        from_config = [name for name in both if name in given["optional"]]
+        if len(from_config) != 1:
+            raise InputError("Give --conf or --thresholds, not both.")
+        del given[from_config[0]]
+
+
+def _emit_reading(output: Output, reading: fpeval.Reading) -> int:
+    from fpeval.present.reading_text import describe_reading
+
+    output.result(reading, describe_reading(reading, output.thresholds_file), reading.all_notes)
+    return int(not reading.passed)
 
 
 @cli.command(cls=Command, short_help="Figures at one conf; with limits, a release gate.")
@@ -58,18 +76,9 @@ def evaluate(data: str, pred: str, **given: Any) -> int:
       fpeval evaluate data.yaml best.pt --conf 0.4 --max-fpr 0.01
     """
     output, budget = Output.take(given), _budget(given)
-    if "conf" in given and "thresholds" in given:
-        source = click.get_current_context().get_parameter_source
-        if source("conf") == source("thresholds"):
-            raise InputError("Give --conf or --thresholds, not both.")
-        del given["thresholds" if source("conf") == ParameterSource.COMMANDLINE else "conf"]
-    conf = given.pop("conf", DEFAULT_CONF)
-    if "thresholds" in given:
-        conf = fpeval.Thresholds.load(given.pop("thresholds"))
-        given.setdefault("classes", list(conf.confs))
-    reading = fpeval.evaluate(data, pred, **given).at(conf, **budget)
-    output.reading(reading)
-    return int(not reading.passed)
+    _conf_or_thresholds(given)
+    conf = given.pop("conf", None)
+    return _emit_reading(output, fpeval.evaluate(data, pred, **given).at(conf, **budget))
 
 
 @cli.command(cls=Command, short_help="Figures at every conf; with a budget, the conf to ship.")
@@ -87,49 +96,50 @@ def sweep(data: str, pred: str, confs: list[float] | None = None, **given: Any) 
     test = {
         key: given.pop(f"test_{key}") for key in ("data", "pred", "split") if f"test_{key}" in given
     }
-    if not Budget(**budget).limits:
+    if not among(Budget, budget).limits:
         if test:
             raise InputError("A held-out split tests a chosen conf, so give a budget too.")
-        output.reading(fpeval.evaluate(data, pred, **given).sweep(confs))
-        return 0
+        result = fpeval.evaluate(data, pred, **given)
+        return _emit_reading(output, result.sweep(confs, scope=budget.get("scope")))
     if test and not {"data", "split"} & test.keys():
         raise InputError("--test-pred needs --test-split, or --test-data.")
     choice = fpeval.evaluate(data, pred, **given).choose(**budget)
     if test:
-        if (
-            "pred" not in test
-            and choice.result.run.provenance.get("weights") != choice.result.run.source
-        ):
+        if "pred" not in test and not choice.run.from_weights:
             raise InputError("Give the predictions on the held-out split with --test-pred.")
-        own = {k: v for k, v in given.items() if k not in ("negatives", "negatives_pred", "split")}
-        held_out = fpeval.evaluate(
-            test.get("data", data), test.get("pred", pred), split=test.get("split"), **own
+        own = {k: v for k, v in given.items() if k not in ("negatives", "negatives_pred")}
+        # The options were given for the first split, and the second may have no use for some.
+        own |= {"split": test.get("split"), "optional": list(own)}
+        choice = choice.tested_on(
+            fpeval.evaluate(test.get("data", data), test.get("pred", pred), **own)
         )
-        choice = choice.tested_on(held_out)
-    output.reading(choice.over(confs) if confs else choice)
-    return int(not choice.feasible)
+    return _emit_reading(output, choice.over(confs) if confs else choice)
 
 
 @cli.command(cls=Command, short_help="Versions side by side at an equal false-alarm budget.")
 @click.argument("data")
 @click.argument("preds", metavar="PRED PRED...", nargs=-1)
-@flags(_FIGURES, section("Comparison"), "conf")
-def compare(
-    data: str, preds: tuple[str, ...] = (), fail_if_worse: bool = False, **given: Any
-) -> int:
+@flags(_FIGURES, section("Comparison"), "each-conf")
+def compare(data: str, preds: tuple[str, ...] = (), **given: Any) -> int:
     """Compare each PRED with the first, at an equal rate of false alarms.
 
     Each run is read at its own conf for --max-fpr or --max-fppi; with neither, for the first
-    run's false positives per image at --conf.
+    run's false positives per image at --conf. Then --fail-if-worse also holds each run at its
+    conf as it stands.
 
     \b
       fpeval compare data.yaml old.pt new.pt --fail-if-worse
       fpeval compare data.yaml best.pt best_int8.onnx --same-conf
     """
-    output = Output.take(given)
+    from fpeval.present.comparison_text import describe_comparison
+
+    output, typed = Output.take(given), click.get_current_context().obj
     comparison = fpeval.compare(data, *preds, **given)
-    output.comparison(comparison, gate=fail_if_worse)
-    return int(fail_if_worse and not comparison.passed)
+    words = zip(["", *typed], typed, strict=False)
+    but_confs = [word for before, word in words if "--conf" not in (before, word.partition("=")[0])]
+    text = describe_comparison(comparison, shlex.join(["fpeval", *but_confs]))
+    output.result(comparison, text, comparison.notes)
+    return int(comparison.gated and not comparison.passed)
 
 
 @cli.command(cls=Command, short_help="Run a model once and save its predictions.")
@@ -137,7 +147,7 @@ def compare(
 @click.argument("model")
 @flags(
     section("Running weights"),
-    "split images floor skip-unreadable all-negative out-file json config",
+    "split format images floor skip-unreadable all-negative out-file json config",
 )
 def predict(data: str, model: str, out: str, **given: Any) -> int:
     """Run MODEL on DATA's images, or on videos, and save a file that is PRED everywhere.
@@ -151,7 +161,7 @@ def predict(data: str, model: str, out: str, **given: Any) -> int:
     done = fpeval.predict(data, model, out, **given)
     files = counted(done.files, "clip" if done.video else "image")
     output.summary(
-        asdict(done),
+        done,
         f"Saved {counted(done.detections, 'detection')} to {out}: {files}, "
         f"{done.files_with_detections:,} with any detection.",
     )
@@ -179,7 +189,7 @@ def mine(data: str, pred: str, out: str, **given: Any) -> int:
     if done.images:
         yaml = Path(out, "combined.yaml" if done.combined else "data.yaml")
         lines.append(f"Train with: yolo train model=best.pt {shlex.quote(f'data={yaml}')}")
-    output.summary(asdict(done), *lines)
+    output.summary(done, *lines)
     return 0
 
 
@@ -189,8 +199,10 @@ def mine(data: str, pred: str, out: str, **given: Any) -> int:
 @flags(
     section("Alarms"),
     section("Running weights"),
-    "class conf max-per-hour confidence empirical out json markdown config names all-negative",
-    "kpt-shape skip-unreadable pred-names floor score-column drop-unknown all-processed",
+    "class conf thresholds max-per-hour scope confidence empirical out json markdown config names "
+    "all-negative",
+    "kpt-shape skip-unreadable pred-format pred-names floor score-column drop-unknown "
+    "all-processed",
 )
 def video(clips: str, pred: str, **given: Any) -> int:
     """Count alarm events on a video, or a folder of them.
@@ -201,7 +213,10 @@ def video(clips: str, pred: str, **given: Any) -> int:
       fpeval video clips best.pt --all-negative --rule 3/5
       fpeval video clips best.pt --truth truth.csv --max-per-hour 1 --rule 1/1 --rule 3/5
     """
+    from fpeval.present.video_text import describe_video
+
     output = Output.take(given)
+    _conf_or_thresholds(given)
     result = fpeval.video(clips, pred, **given)
-    output.video(result)
+    output.result(result, describe_video(result, output.thresholds_file), result.all_notes)
     return int(not result.passed)

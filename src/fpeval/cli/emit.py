@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import os
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
 
-import fpeval
 from fpeval.core.errors import InputError
 
 if TYPE_CHECKING:
-    from fpeval.core.tables import Document
-    from fpeval.present.blocks import Block
+    from fpeval.api.mine import Mined
+    from fpeval.api.predict import Predicted
+    from fpeval.present.blocks import Text
+    from fpeval.present.output import Presentable
 
 
 @dataclass(frozen=True)
@@ -21,72 +22,67 @@ class Output:
     out: str | None
     as_json: bool
     markdown: bool
+    # Every value that was given, since any may name a file in `out`.
+    inputs: list[str]
 
     @classmethod
     def take(cls, given: dict[str, Any]) -> Output:
         """Take the options about output out of `given`."""
-        output = cls(
-            given.pop("out", None), given.pop("as_json", False), given.pop("markdown", False)
-        )
-        if output.as_json and output.markdown:
+        out, as_json, markdown = (given.pop(key, None) for key in ("out", "as_json", "markdown"))
+        if as_json and markdown:
             raise InputError("Give --json or --markdown, not both. --out also writes the JSON.")
-        return output
-
-    def reading(self, reading: fpeval.Reading) -> None:
-        from fpeval.present.reading_text import coverage, describe_reading
-
-        self._emit(reading, describe_reading, coverage)
-
-    def comparison(self, comparison: fpeval.Comparison, *, gate: bool) -> None:
-        from fpeval.present.comparison_text import describe_comparison
-        from fpeval.present.reading_text import coverage
-
-        self._emit(comparison, partial(describe_comparison, gate=gate), coverage)
-
-    def video(self, result: fpeval.VideoResult) -> None:
-        from fpeval.present.video_text import describe_video, footage_line
-
-        self._emit(result, describe_video, footage_line)
-
-    def summary(self, document: Document, *lines: str) -> None:
-        from fpeval.present.blocks import printable
-        from fpeval.present.json_text import to_json
-
-        tell(*(f"note: {note}" for note in document["notes"]))
-        print(
-            to_json({"schema": 1} | document) if self.as_json else "\n".join(map(printable, lines))
+        values = (
+            v for value in given.values() for v in (value if isinstance(value, tuple) else [value])
         )
+        return cls(out, bool(as_json), bool(markdown), [v for v in values if isinstance(v, str)])
 
-    def _emit(
-        self,
-        result: Any,
-        describe: Callable[[Document], list[Block]],
-        coverage: Callable[[Document], str],
-    ) -> None:
+    @property
+    def thresholds_file(self) -> str | None:
+        return self.out and Path(self.out, "thresholds.yaml").as_posix()
+
+    def result(self, result: Presentable, text: Text, notes: list[str]) -> None:
         from fpeval.present.json_text import to_json
 
-        document = result.to_dict()
+        done = []
         if self.out:
-            fpeval.save(result, self.out, document)
+            from fpeval.present.output import write_result
+
+            written = write_result(result, Path(self.out), self.inputs)
+            done = [written.note] if written.moved else []
+            done.append(f"Wrote report.html, results.json and more to {self.out}")
         if self.as_json:
-            tell(*map(coverage, document.get("runs", [document])))
-            print(to_json(document))
+            tell(*(line.text for line in text.header))
+            _write(to_json(result.to_dict()), sys.stdout)
         elif self.markdown:
             from fpeval.present.markdown import to_markdown
 
-            print(to_markdown(describe(document), document["notes"]))
+            _write(to_markdown(text.blocks, notes), sys.stdout)
         else:
-            from fpeval.present.terminal import show
+            from fpeval.present.terminal import to_terminal
 
-            show(describe(document))
-        sys.stdout.flush()
-        tell(*(f"note: {note}" for note in document["notes"]))
-        if self.out:
-            tell(f"Wrote report.html, results.json and more to {self.out}")
+            _write(to_terminal(text.blocks), sys.stdout)
+        tell(*(f"note: {note}" for note in notes), *done)
+
+    def summary(self, done: Mined | Predicted, *lines: str) -> None:
+        from fpeval.core.records import to_json_values
+        from fpeval.present.blocks import printable
+        from fpeval.present.json_text import to_json
+
+        tell(*(f"note: {note}" for note in done.notes))
+        document = {"schema": 1} | to_json_values(done)
+        _write(to_json(document) if self.as_json else "\n".join(map(printable, lines)), sys.stdout)
 
 
 def tell(*lines: str) -> None:
     from fpeval.present.blocks import printable
 
     for line in lines:
-        print(printable(line), file=sys.stderr)
+        _write(printable(line), sys.stderr)
+
+
+def _write(text: str, stream: TextIO) -> None:
+    """A reader that has had enough, as `head` has, changes neither our work nor the exit status."""
+    try:
+        print(text, file=stream, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

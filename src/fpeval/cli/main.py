@@ -1,12 +1,14 @@
-"""The entry point, which turns every outcome into an exit status."""
+"""The entry point, which tunes its own process and turns every outcome into an exit status."""
 
 from __future__ import annotations
 
-import atexit
 import gc
 import io
+import os
+import re
 import sys
 import traceback
+import warnings
 from collections.abc import Sequence
 
 import click
@@ -14,22 +16,39 @@ import click
 from fpeval.cli.commands import cli
 from fpeval.cli.emit import tell
 from fpeval.core.errors import InputError
+from fpeval.core.parallel import cores, processes
 
-BAD_INPUT, OUR_FAULT, INTERRUPTED = 2, 70, 130
+BAD_INPUT, OUR_FAULT, INTERRUPTED, BROKEN_PIPE = 2, 70, 130, 141
+# Ultralytics looks up no host, and FFmpeg's complaints do not bury our report of a damaged clip.
+_ENVIRONMENT = {"YOLO_OFFLINE": "true", "OPENCV_FFMPEG_LOGLEVEL": "-8", "OPENCV_LOG_LEVEL": "OFF"}
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Only a budget or a gate gives 1, so that CI can tell it from a run that broke."""
-    # Otherwise Python ends by collecting every object, which with torch takes half a second.
-    atexit.register(gc.freeze)
+def run() -> None:
+    """The `fpeval` command. Only here may the process be changed, since here it is ours."""
+    os.environ.update(_ENVIRONMENT | dict(os.environ))
+    if not sys.warnoptions:
+        warnings.simplefilter("ignore")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Parsing and importing make many objects and little garbage.
+    gc.set_threshold(200_000, 50, 100)
+    status = main(sys.argv[1:])
+    # Otherwise Python ends by collecting every object, which with torch takes half a second.
+    gc.freeze()
+    sys.exit(status)
+
+
+def main(arguments: Sequence[str]) -> int:
+    """Only a budget or a gate gives 1, so that CI can tell it from a run that broke."""
+    # Where forking is unsafe, starting interpreters costs more than it saves on most inputs.
+    by_default = processes(cores(), "fork") if sys.platform == "linux" else processes(None)
     try:
-        return int(cli.main(arguments, prog_name="fpeval", standalone_mode=False) or 0)
+        with by_default:
+            return int(cli.main(arguments, "fpeval", standalone_mode=False, obj=arguments) or 0)
     except click.ClickException as error:
         error.show()
     except InputError as error:
-        tell(f"Error: {error}")
+        tell(f"Error: {_with_flags(str(error))}")
     except OSError as error:
         tell(
             f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}."
@@ -37,7 +56,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (click.Abort, KeyboardInterrupt):
         tell("Stopped. A run of weights resumes where it was.")
         return INTERRUPTED
+    except SystemExit:
+        # Click exits with 1 when its help meets a closed pipe.
+        return BROKEN_PIPE
     except Exception:
         traceback.print_exc()
         return OUR_FAULT
     return BAD_INPUT
+
+
+def _with_flags(message: str) -> str:
+    """`split='test'` as --split test, and `all_negative=True` as --all-negative."""
+    flags = {p.name: p.opts[0] for command in cli.commands.values() for p in command.params}
+
+    def flag(found: re.Match[str]) -> str:
+        value = "" if found[2] == "True" else found[2].strip("'()").replace(", ", "x")
+        return f"{flags[found[1]]} {value}".strip() if found[1] in flags else found[0]
+
+    return re.sub(r"`(\w+)=([^`]*)`", flag, message)

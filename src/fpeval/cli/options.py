@@ -7,10 +7,11 @@ from itertools import groupby
 from typing import Any, TypeVar, get_args
 
 import click
+from click.core import ParameterSource
 
 from fpeval.cli.config import apply_config
 from fpeval.cli.types import as_given, confs, pair, size_or_pair
-from fpeval.core.options import DEFAULT_CONF, BoxFormat, Head, Overlap
+from fpeval.core.settings import DEFAULT_CONF, BoxFormat, Head, Overlap, Scope
 
 F = TypeVar("F", bound=Callable[..., Any])
 Flag = tuple[tuple[str, ...], dict[str, Any]]
@@ -44,9 +45,17 @@ _SECTIONS = {
                 "--conf confs", "LIST", "The confs to tabulate: 0.25,0.5 or start:stop:step.", confs
             )[1],
         ),
-        _flag(
-            "--thresholds", "FILE", "A conf per class, from the thresholds.yaml that sweep wrote."
+        (
+            "each-conf",
+            _flag(
+                "--conf",
+                "X",
+                f"The conf as it stands (default: {DEFAULT_CONF}); or give one for each run.",
+                float,
+                multiple=True,
+            )[1],
         ),
+        _flag("--thresholds", "FILE", "What is to be deployed: a thresholds.yaml."),
         _flag(
             "--match-iou",
             "X",
@@ -95,6 +104,12 @@ _SECTIONS = {
             "Choose the conf and rule for at most X false events an hour.",
             float,
         ),
+        _choice(
+            "--scope",
+            Scope,
+            "One budget and conf for all classes, or one for each (default: each with --class, "
+            "else total).",
+        ),
         _flag("--confidence", "P", "How sure a limit must be to hold (default: 0.95).", float),
         _flag("--empirical", None, "Hold limits on the observed figures, with no guarantee."),
         _flag("--test-split", "NAME", "Also report the chosen conf on this held-out split."),
@@ -103,7 +118,11 @@ _SECTIONS = {
     ],
     "Comparison": [
         _flag("--same-conf", None, "Read every run at --conf, as a drop-in swap would behave."),
-        _flag("--fail-if-worse", None, "Exit 1 if a run is significantly worse than the first."),
+        _flag(
+            "--fail-if-worse",
+            None,
+            "Exit 1 if a run is shown to be worse than the first, or cannot be judged.",
+        ),
         _flag(
             "--name run_names", "NAME", "A name for each run, in order; repeatable.", multiple=True
         ),
@@ -130,6 +149,7 @@ _SECTIONS = {
         ),
     ],
     "Reading labels": [
+        _flag("--format", "NAME", "DATA's format, if it is not recognised: yolo, coco, voc, ..."),
         _flag(
             "--names",
             "NAMES",
@@ -150,6 +170,7 @@ _SECTIONS = {
         _flag("--skip-unreadable", None, "Leave out, and count, files that cannot be read."),
     ],
     "Reading predictions": [
+        _flag("--pred-format", "NAME", "PRED's format, if it is not recognised: yolo, table, ..."),
         _flag(
             "--pred-names",
             "NAMES",
@@ -178,7 +199,12 @@ _SECTIONS = {
         _flag("--half", None, "Half precision."),
         _choice("--head", Head, "YOLO26's head (default: Ultralytics')."),
         _flag("--stride", "N", "Process every Nth frame of a video (default: 1).", int),
-        _flag("--workers", "N", "Local processes to share the work between.", int),
+        _flag(
+            "--workers",
+            "N",
+            "Local processes to share the work between (default: 1 for weights).",
+            int,
+        ),
         _flag("--scheduler", "ADDRESS", "A Dask cluster to share the work between."),
         _flag("--cache-dir", "DIR", "Where predictions are cached (or set FPEVAL_CACHE)."),
     ],
@@ -223,5 +249,9 @@ class Command(click.Command):
         given = {
             k: v for k, v in ctx.params.items() if v is not None and v is not False and v != ()
         }
+        # A config file may serve several jobs, so its options need not apply to this one.
+        given["optional"] = [
+            k for k in given if ctx.get_parameter_source(k) == ParameterSource.DEFAULT_MAP
+        ]
         assert self.callback
         return ctx.invoke(self.callback, **given)

@@ -1,1 +1,1 @@
-"""What every stage shares: the tables, the options, the errors and a little plumbing."""
+"""What every stage shares: the tables, the settings, the errors and a little plumbing."""

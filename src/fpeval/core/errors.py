@@ -1,6 +1,6 @@
 """The one error that bad input raises, and the limits beyond which input is refused."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 MAX_NESTING = 64
 MAX_BOXES_PER_IMAGE = 50_000
@@ -10,7 +10,22 @@ MAX_COORDINATE = 1e9
 
 
 class InputError(ValueError):
-    """Input that cannot give a trustworthy number. The message names the cause and the cure."""
+    """Input that cannot give a trustworthy number. The message names the cause and the cure.
+
+    It names options as keywords in backticks, such as `split='test'`, which the command line
+    rewrites as flags.
+    """
+
+
+def cannot_apply(keyword: str, reason: str, optional: Collection[str]) -> str:
+    """Refuse an option that would change the figures if it applied; or if `optional`, a note."""
+    if keyword not in optional:
+        raise InputError(f"`{keyword}=` cannot apply: {reason}.")
+    return not_used(keyword, reason)
+
+
+def not_used(keyword: str, reason: str) -> str:
+    return f"--{keyword.replace('_', '-')} was not used: {reason}."
 
 
 def some(items: Iterable[object], shown: int = 3) -> str:
@@ -34,5 +49,5 @@ def check_class_count(count: float, source: object) -> None:
 def unreadable(name: str) -> InputError:
     return InputError(
         f"{name} cannot be read, and a file that the model never saw is no true negative. "
-        "Repair or remove it, or leave it out with --skip-unreadable."
+        "Repair or remove it, or leave it out with `skip_unreadable=True`."
     )

@@ -1,20 +1,26 @@
-"""Spread work over threads, and show its progress."""
+"""Share work between threads, or between processes where the caller has asked for them."""
 
 from __future__ import annotations
 
 import os
+import signal
 import sys
 import threading
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Generic, TypeVar
-
-from fpeval.core.heap import prime_heap
+from concurrent import futures
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 MOST_CORES = 8
+# How many processes `process_map` may use, and how they are started.
+_allowed = ContextVar("processes", default=(1, "spawn"))
+# In a worker: its place in the pool, and the function that it was started with.
+place_in_pool = 0
+_function: Callable[[Any], Any]
 
 
 def cores() -> int:
@@ -22,59 +28,84 @@ def cores() -> int:
     return min(usable, MOST_CORES)
 
 
-def progress(
-    items: Iterable[T], label: str, total: int, weigh: Callable[[T], int] = lambda _: 1
-) -> Iterator[T]:
-    """Yield `items`, with a bar and the time left on a terminal once a second has passed."""
-    if not (sys.stderr and sys.stderr.isatty()):
+def thread_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """`map` for work that releases the GIL."""
+    if len(items) < 2:
+        return [function(item) for item in items]
+    with futures.ThreadPoolExecutor(cores()) as pool:
+        return list(pool.map(function, items))
+
+
+@contextmanager
+def processes(workers: int | None, start_method: str | None = None) -> Iterator[None]:
+    """Let this thread use `workers` processes inside the block. None keeps what is allowed now."""
+    before = _allowed.get()
+    token = _allowed.set((workers or before[0], start_method or before[1]))
+    try:
+        yield
+    finally:
+        _allowed.reset(token)
+
+
+def process_map(
+    function: Callable[[T], R], pieces: Sequence[T], label: str, pieces_per_process: int = 4
+) -> list[R]:
+    """`map` for work that holds the GIL, such as parsing. `function` must be fit to pickle."""
+    allowed, start_method = _allowed.get()
+    if (workers := min(allowed, len(pieces) // pieces_per_process)) < 2:
+        return list(progress(map(function, pieces), label, len(pieces)))
+    with process_pool(workers, start_method, function) as pool:
+        return list(progress(pool.map(_call, pieces), label, len(pieces)))
+
+
+@contextmanager
+def process_pool(
+    workers: int, start_method: str, function: object = None
+) -> Iterator[futures.Executor]:
+    """Workers that end with their parent. `function` travels once to each, not with each piece."""
+    import multiprocessing
+
+    context: Any = multiprocessing.get_context(start_method)
+    pool = futures.ProcessPoolExecutor(workers, context, _start, (context.Value("i", 0), function))
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start(started: Any, function: Any) -> None:
+    from multiprocessing import parent_process
+
+    global place_in_pool, _function
+    with started.get_lock():
+        place_in_pool, started.value, _function = started.value, started.value + 1, function
+
+    def end_with(parent: Any) -> None:
+        parent.join()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    threading.Thread(target=end_with, args=[parent_process()], daemon=True).start()
+
+
+def _call(piece: object) -> Any:
+    return _function(piece)
+
+
+def progress(items: Iterable[T], label: str, total: int) -> Iterator[T]:
+    """Yield `items`, with a bar and the time left if stderr is a terminal."""
+    if total < 2 or not (sys.stderr and sys.stderr.isatty()):
         yield from items
         return
-    from tqdm import tqdm
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
 
-    layout = "{desc} {percentage:3.0f}% {bar} {remaining} left"
-    with tqdm(desc=label, total=total, delay=1, leave=False, bar_format=layout) as bar:
-        for item in items:
-            bar.update(weigh(item))
-            yield item
-
-
-class once(Generic[R]):
-    """`cached_property` without the lock that, before Python 3.12, all instances share."""
-
-    def __init__(self, compute: Callable[[Any], R]) -> None:
-        self.compute = compute
-
-    def __get__(self, instance: Any, _: object = None) -> R:
-        value = vars(instance)[self.compute.__name__] = self.compute(instance)
-        return value
-
-
-def thread_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """`map` for work that releases the GIL. This thread takes its turn too."""
-    results: dict[int, R] = {}
-    errors: list[BaseException] = []
-    # A list's iterator is safe to share between threads.
-    waiting = iter(list(enumerate(items)))
-
-    def work() -> None:
-        # Each thread has a heap of its own.
-        prime_heap()
-        try:
-            for place, item in waiting:
-                results[place] = function(item)
-        except BaseException as error:
-            errors.append(error)
-            deque(waiting, maxlen=0)
-
-    helpers = [threading.Thread(target=work) for _ in range(min(cores(), len(items)) - 1)]
-    for helper in helpers:
-        helper.start()
-    work()
-    for helper in helpers:
-        helper.join()
-    if errors:
-        raise errors[0]
-    return [results[place] for place in range(len(items))]
+    console = Console(stderr=True)
+    with Progress(
+        console=console, transient=True, redirect_stdout=False, redirect_stderr=False
+    ) as bar:
+        yield from bar.track(items, total, description=escape(label))
 
 
 def in_pieces(items: Sequence[T], size: int) -> list[Sequence[T]]:

@@ -6,29 +6,39 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from itertools import count
-from typing import Any, TypeVar
+from itertools import compress, count
+from typing import Any, NamedTuple, TypedDict, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fpeval.core.errors import InputError
-from fpeval.core.options import require
 from fpeval.core.parallel import thread_map
+from fpeval.core.records import Provenance
+from fpeval.core.settings import Size, require
 
 Ints = NDArray[np.signedinteger[Any]]
 Floats = NDArray[np.floating[Any]]
 Bools = NDArray[np.bool_]
 Array = NDArray[Any]
 Columns = dict[str, Array]
-Document = dict[str, Any]
 
-# A shape is a list of polygons, each (points, 2); a COCO run-length mask; or None for a plain box.
-Shape = list[Floats] | dict[str, Any] | None
+
+class Mask(TypedDict):
+    """COCO's run-length encoding, as pycocotools takes it."""
+
+    size: list[int]
+    counts: str | bytes
+
+
+# A list of polygons, each (points, 2); a mask; or None for a plain box.
+Shape = list[Floats] | Mask | None
 
 ORDINARY, CROWD, DIFFICULT = 0, 1, 2
 # The names of predictions that have no class column.
 ONLY_CLASS = {0: ""}
+# The `box_format` of a file that does not state one, and so is read as the option says.
+AS_ASKED = "as asked"
 
 CORNERS = ("x1", "y1", "x2", "y2")
 ROWS_IN_CACHE = 1 << 17
@@ -36,14 +46,32 @@ ROWS_IN_CACHE = 1 << 17
 B = TypeVar("B", bound="Boxes")
 
 
+class Timing(NamedTuple):
+    """A clip's processed frame `i` stands for the seconds from `edges[i]` to `edges[i + 1]`."""
+
+    edges: Floats
+    truncated: bool
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Images:
-    """One row per image. Sizes are (width, height), NaN where not known yet."""
+    """One row per image, or per clip. Sizes are (width, height), NaN where not known yet.
+
+    `unreadable` is None until the files have been opened; after that they are not opened again.
+    `timings` holds a `Timing` for each clip, and is None for images.
+    """
 
     names: list[str]
     sizes: Floats
     paths: list[str] | None = None
     ids: list[int | str] | None = None
+    default_size: Size | None = None
+    unreadable: Bools | None = None
+    timings: Array | None = None
+
+    @property
+    def noun(self) -> str:
+        return "image" if self.timings is None else "clip"
 
     @classmethod
     def named(cls, names: list[str], paths: list[str] | None = None) -> Images:
@@ -59,6 +87,9 @@ class Images:
             self.sizes[rows],
             self.paths and [self.paths[row] for row in picked],
             self.ids and [self.ids[row] for row in picked],
+            self.default_size,
+            None if self.unreadable is None else self.unreadable[rows],
+            None if self.timings is None else self.timings[rows],
         )
 
 
@@ -68,7 +99,7 @@ class Boxes:
 
     image: Ints
     cls: Ints
-    xywh: Floats
+    ltwh: Floats
     shapes: Array | None = None
 
     def __len__(self) -> int:
@@ -85,8 +116,7 @@ class Boxes:
         if np.array_equal(numbers, np.arange(len(numbers))):
             return self
         values = numbers.astype(np.int32).take(getattr(self, column))
-        changes: Document = {column: values}
-        boxes = replace(self, **changes)
+        boxes = replace(self, **{column: values})
         return boxes.take(values >= 0) if values.min(initial=0) < 0 else boxes
 
     def scaled(self: B, sizes: Floats) -> B:
@@ -100,9 +130,9 @@ class Boxes:
                     for shape, factor in zip(shapes, scale, strict=True)
                 ]
             )
-        return replace(self, xywh=self.xywh * np.tile(scale, 2), shapes=shapes)
+        return replace(self, ltwh=self.ltwh * np.tile(scale, 2), shapes=shapes)
 
-    def _columns(self) -> Document:
+    def _columns(self) -> Columns:
         columns = {column.name: getattr(self, column.name) for column in fields(self)}
         return {name: values for name, values in columns.items() if values is not None}
 
@@ -114,7 +144,10 @@ class Labels(Boxes):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Detections(Boxes):
+    """In video, `image` is the clip, and `frame` counts its processed frames from 0."""
+
     score: NDArray[np.float32]
+    frame: Ints | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -137,6 +170,10 @@ class Dataset:
     normalised: bool = False
     has_boxes: bool = True
     split: str | None = None
+    # The name of its format, and the layout of its boxes if it has a choice of them.
+    format: str = ""
+    box_format: str | None = None
+    kpt_shape: Size | None = None
     # The YOLO label file of each image path that has one.
     label_files: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -169,7 +206,9 @@ class Predictions:
     complete: bool = False
     floor: float | None = None
     unreadable: list[int] = field(default_factory=list)
-    provenance: Document = field(default_factory=dict)
+    provenance: Provenance | None = None
+    format: str = ""
+    box_format: str | None = None
     notes: list[str] = field(default_factory=list)
 
     @cached_property
@@ -200,22 +239,9 @@ class Floor:
         return float(conf)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Run:
-    """Detections joined to a dataset: same images, classes and units, sorted by image."""
-
-    source: str
-    dataset: Dataset
-    detections: Detections
-    floor: Floor
-    from_fractions: bool
-    provenance: Document
-    notes: list[str]
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Groups:
-    """Each image's group. Images of one group are not independent; groups are."""
+    """Each image's group. Groups are independent, and an independent image is its own group."""
 
     of_image: Ints
     sizes: Ints
@@ -230,9 +256,60 @@ class Groups:
         of_image, names = factorize(values)
         return cls(of_image, np.bincount(of_image), names)
 
+    def take(self, keep: Bools) -> Groups:
+        used, of_image, sizes = np.unique(
+            self.of_image[keep], return_inverse=True, return_counts=True
+        )
+        return Groups(of_image, sizes, self.names and [self.names[group] for group in used])
+
     @property
     def clustered(self) -> bool:
         return len(self.sizes) < len(self.of_image)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Run:
+    """Detections joined to a dataset: same images, classes and coordinates, sorted by image."""
+
+    source: str
+    dataset: Dataset
+    detections: Detections
+    # The target classes, and whether the user named them.
+    classes: list[int]
+    classes_named: bool
+    groups: Groups
+    group_by: str | None
+    # Each column of the metadata, by image.
+    facts: dict[str, list[str]]
+    floor: Floor
+    # The lowest score of each image that is full, so that `max_det` may have cut lower ones.
+    cut_below: Floats
+    # It detected nothing at all, and nobody has said that it ran.
+    maybe_dead: bool
+    from_fractions: bool
+    provenance: Provenance | None
+    notes: list[str]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [self.dataset.names[cls] for cls in self.classes]
+
+    @property
+    def images_with_detections(self) -> int:
+        return int(np.count_nonzero(np.diff(self.detections.image, prepend=np.int32(-1))))
+
+    @property
+    def from_weights(self) -> bool:
+        return self.provenance is not None and self.provenance.weights == self.source
+
+    def on_images(self, keep: Bools) -> Run:
+        return replace(
+            self,
+            dataset=self.dataset.subset(keep),
+            detections=self.detections.renumbered("image", new_rows(keep)),
+            groups=self.groups.take(keep),
+            facts={name: list(compress(values, keep)) for name, values in self.facts.items()},
+        )
 
 
 def factorize(values: Sequence[Any]) -> tuple[Ints, list[Any]]:
@@ -252,7 +329,7 @@ def objects(items: Sequence[Any]) -> Array:
 
 def concatenate(parts: Sequence[B]) -> B:
     columns = [part._columns() for part in parts]
-    joined: Document = {
+    joined = {
         name: np.concatenate(
             [
                 held[name] if name in held else np.full(len(part), None)
@@ -266,17 +343,17 @@ def concatenate(parts: Sequence[B]) -> B:
 
 def no_labels() -> Labels:
     empty = np.zeros(0, np.int32)
-    return Labels(image=empty, cls=empty, xywh=np.zeros((0, 4)), kind=empty)
+    return Labels(image=empty, cls=empty, ltwh=np.zeros((0, 4)), kind=empty)
 
 
-def to_xywh(boxes: Floats, box_format: str) -> Floats:
-    """Convert (n, 4) boxes into float64 left, top, width, height."""
+def to_ltwh(boxes: Floats, box_format: str) -> Floats:
+    """Convert (n, 4) boxes into float64 left, top, width, height, which users call "xywh"."""
     if box_format == "xywh":
         return np.ascontiguousarray(boxes, np.float64)
-    xywh = np.empty((len(boxes), 4))
+    ltwh = np.empty((len(boxes), 4))
 
     def convert(start: int) -> None:
-        part = xywh[start : start + ROWS_IN_CACHE]
+        part = ltwh[start : start + ROWS_IN_CACHE]
         part[:] = boxes[start : start + ROWS_IN_CACHE]
         # As complex numbers each corner is one value, which is several times faster than slicing.
         first, second = part.view(np.complex128).T
@@ -287,8 +364,8 @@ def to_xywh(boxes: Floats, box_format: str) -> Floats:
                 first -= second * 0.5
 
     thread_map(convert, range(0, len(boxes), ROWS_IN_CACHE))
-    return xywh
+    return ltwh
 
 
-def to_xyxy(xywh: Floats) -> Floats:
-    return np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]])
+def to_xyxy(ltwh: Floats) -> Floats:
+    return np.hstack([ltwh[:, :2], ltwh[:, :2] + ltwh[:, 2:]])

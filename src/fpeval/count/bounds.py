@@ -1,8 +1,8 @@
 """Confidence bounds that allow for events clustering in images, or in groups of images.
 
-Each bound pretends that one more unit (image or group) was seen and that it went badly, then
-matches a beta or gamma distribution to the spread between units. Where every unit is a single
-yes-or-no trial, that is exactly the Clopper-Pearson bound.
+Each bound pretends that one more group was seen and that it went badly, then matches a beta or
+gamma distribution to the spread between groups. An independent image is a group of its own. Where
+every group is a single yes-or-no trial, this is exactly the Clopper-Pearson bound.
 """
 
 from __future__ import annotations
@@ -14,11 +14,11 @@ import numpy as np
 
 from fpeval.core.tables import Array, Floats, Ints
 from fpeval.count.tally import NEGATIVE, POSITIVE, Tally, count, ratio
-from fpeval.match.greedy import HIT, IGNORED
+from fpeval.match.greedy import IGNORED, TP
 from fpeval.match.ranking import stable_order
 
 MIN_GROUPS = 30
-# Above the top false boxes nothing shows how they cluster, so look down to this many units.
+# Above the top false boxes nothing shows how they cluster, so look down to this many groups.
 IMAGES_TO_SEE_BURSTS, GROUPS_TO_SEE_BURSTS = 5, 12
 
 S = TypeVar("S", bound="Share")
@@ -26,9 +26,9 @@ S = TypeVar("S", bound="Share")
 
 @dataclass(frozen=True)
 class Share:
-    """`x` events out of `n`, with the sums over units of x squared, x times n and n squared.
+    """`x` events out of `n`, with the sums over groups of x squared, x times n and n squared.
 
-    The extra unit is of typical size, or holds `burst` false boxes if that is more.
+    The extra group is of typical size, or holds `burst` false boxes if that is more.
     """
 
     x: Array
@@ -39,7 +39,7 @@ class Share:
     burst: Array | float = 0
 
     def times(self: S, factor: Array | float) -> S:
-        """The same evidence, had `factor` times as many units been seen."""
+        """The same evidence, had `factor` times as many groups been seen."""
         sums = ("x", "n", "xx", "xn", "nn")
         return replace(self, **{name: getattr(self, name) * factor for name in sums})
 
@@ -80,7 +80,7 @@ class Share:
 
 
 class Rate(Share):
-    """Events per `n`, of which a unit can have any number."""
+    """Events per `n`, of which a group can have any number."""
 
     def lower(self, confidence: Array | float) -> Floats:
         return gamma_quantile(self.x, self._variance(), 0, 1 - confidence) / self.n
@@ -111,37 +111,37 @@ def extrapolated(burst: Array | float) -> Array | float:
 def evidence(tally: Tally, metric: str, kept: Ints) -> Share:
     """What the data say of `metric` at each of the rising prefixes `kept`."""
     if metric == "precision":
-        judged = np.flatnonzero(tally.verdict[: kept.max(initial=0)] != IGNORED)
-        share = _share_of_kept(tally, judged, tally.verdict.take(judged) == HIT, kept)
+        judged = np.flatnonzero(tally.status[: kept.max(initial=0)] != IGNORED)
+        share = _share_of_kept(tally, judged, tally.status.take(judged) == TP, kept)
         return replace(share, burst=_false_boxes(tally, kept)[-1])
     if metric == "ppv":
         alarms = np.union1d(tally.true_alarms, tally.false_alarms)
         return _share_of_kept(tally, alarms, np.isin(alarms, tally.true_alarms), kept)
     burst: Array | float = 0
     if metric == "fppi":
-        x, unit, earlier, burst = _false_boxes(tally, kept)
+        x, group, earlier, burst = _false_boxes(tally, kept)
     else:
         ranks = {"fpr": tally.false_alarms, "tpr": tally.true_alarms, "recall": tally.hits}[metric]
         x = count(ranks, kept)
-        unit = tally.units(ranks[: x.max(initial=0)])
-        (earlier,) = _earlier_in_unit(unit)
-    sizes = unit_sizes(tally, metric)
-    sums = _running(2 * earlier + 1)[x], _running(sizes.take(unit))[x], np.square(sizes).sum()
+        group = tally.group_at(ranks[: x.max(initial=0)])
+        (earlier,) = _earlier_in_group(group)
+    sizes = group_sizes(tally, metric)
+    sums = _running(2 * earlier + 1)[x], _running(sizes.take(group))[x], np.square(sizes).sum()
     return (Rate if metric == "fppi" else Share)(x, sizes.sum(), *sums, burst)
 
 
 def _false_boxes(tally: Tally, kept: Ints) -> tuple[Ints, Ints, Ints, Array | float]:
-    """Their count; each one's unit and how many came before it there; and the burst to fear."""
+    """Their count; each one's group and how many came before it there; and the burst to fear."""
     ranks = tally.false_boxes
     x, ahead = count(ranks, kept), _events_to_see_bursts(tally, ranks)
-    unit = tally.units(ranks[: x.max(initial=ahead)])
-    (earlier,) = _earlier_in_unit(unit)
+    group = tally.group_at(ranks[: x.max(initial=ahead)])
+    (earlier,) = _earlier_in_group(group)
     largest = np.concatenate([[1], np.maximum.accumulate(earlier + 1)])
-    return x, unit, earlier, extrapolated(largest[np.maximum(x, ahead)])
+    return x, group, earlier, extrapolated(largest[np.maximum(x, ahead)])
 
 
-def unit_sizes(tally: Tally, metric: str) -> Floats:
-    """What each unit adds to the denominator of `metric`. For precision, its labels stand in."""
+def group_sizes(tally: Tally, metric: str) -> Floats:
+    """What each group adds to the denominator of `metric`. For precision, its labels stand in."""
     groups = tally.groups
     if metric == "fppi":
         return groups.sizes.astype(float)
@@ -153,32 +153,32 @@ def unit_sizes(tally: Tally, metric: str) -> Floats:
 
 
 def too_few_groups(tally: Tally, metric: str) -> bool:
-    return tally.groups.clustered and int(np.count_nonzero(unit_sizes(tally, metric))) < MIN_GROUPS
+    return tally.groups.clustered and int(np.count_nonzero(group_sizes(tally, metric))) < MIN_GROUPS
 
 
 def _share_of_kept(tally: Tally, judged: Ints, hit: Array, kept: Ints) -> Share:
     """The share of the kept events `judged` that are hits: its denominator grows too."""
-    boxes, hits = _earlier_in_unit(tally.units(judged), hit)
+    boxes, hits = _earlier_in_group(tally.group_at(judged), hit)
     n = count(judged, kept)
     steps = hit * (2 * hits + 1), hits + hit * (boxes + 1), 2 * boxes + 1
     return Share(count(judged[hit], kept), n, *(_running(step)[n] for step in steps))
 
 
 def _events_to_see_bursts(tally: Tally, ranks: Ints) -> int:
-    units: set[int] = set()
+    groups: set[int] = set()
     enough = GROUPS_TO_SEE_BURSTS if tally.groups.clustered else IMAGES_TO_SEE_BURSTS
     for seen, rank in enumerate(ranks, start=1):
-        units.add(tally.groups.of_image[tally.image[rank]])
-        if len(units) == enough:
+        groups.add(tally.groups.of_image[tally.image[rank]])
+        if len(groups) == enough:
             return seen
     return len(ranks)
 
 
-def _earlier_in_unit(unit: Ints, *flags: Array) -> list[Ints]:
-    """For each event: how many earlier ones its unit has, then how many of them have each flag."""
-    order = stable_order(unit)
-    grouped, place = unit.take(order), np.arange(len(unit))
-    opens = np.ones(len(unit), bool)
+def _earlier_in_group(group: Ints, *flags: Array) -> list[Ints]:
+    """For each event: how many earlier ones its group has, then how many of them have each flag."""
+    order = stable_order(group)
+    grouped, place = group.take(order), np.arange(len(group))
+    opens = np.ones(len(group), bool)
     np.not_equal(grouped[1:], grouped[:-1], out=opens[1:])
     start = np.maximum.accumulate(place * opens)
     totals = []

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from fpeval.core.tables import ORDINARY, Columns, Detections, Document, Floats, Groups, Ints, Labels
+from fpeval.core.records import Interval, Record, records
+from fpeval.core.tables import ORDINARY, Columns, Detections, Floats, Groups, Ints, Labels
 from fpeval.count.bounds import evidence
-from fpeval.count.rates import alarm_figures, box_figures
+from fpeval.count.rates import alarm_metrics, box_metrics
 from fpeval.count.tally import Tally, count, ratio
 from fpeval.match.fp_types import WRONG_CLASS, Diagnosis
 from fpeval.match.overlap import BoxOverlap
@@ -16,6 +17,31 @@ MOST_SLICES = 50
 CALIBRATION_EDGES = np.linspace(0, 1, 11)
 SPOT_IOU = 0.5
 SPOT_FRAMES, SPOT_SHARE, MOST_SPOTS = 3, 0.05, 20
+
+
+class Slice(Record, frozen=True):
+    value: str
+    images: int
+    negatives: int
+    tp: int
+    fp: int
+    fn: int
+    fppi: float
+    recall: float | None
+    false_alarms: int
+    fpr: float | None
+    fppi_interval: Interval
+    fpr_interval: Interval | None
+    recall_interval: Interval | None
+
+
+class Spot(Record, frozen=True):
+    camera: str
+    frames: int
+    of_frames: int
+    false_positives_saved: int
+    false_alarms_saved: int
+    true_positives_lost: int
 
 
 def confusion(
@@ -41,13 +67,13 @@ def confusion(
 
 
 def by_size(
-    kept: Tally, detections: Detections, labels: Labels, wanted: Ints, missed: Ints, unit: Floats
+    kept: Tally, detections: Detections, labels: Labels, wanted: Ints, missed: Ints, scale: Floats
 ) -> Columns:
-    """Counts in COCO's three sizes. `unit` is, for each image, the area of a 1 x 1 box."""
+    """Counts in COCO's three sizes. `scale` is, for each image, the area of a 1 x 1 box."""
 
     def sizes(boxes: Detections | Labels, rows: Ints) -> Ints:
-        _, _, width, height = boxes.xywh.take(rows, axis=0).T
-        area = width * height * unit.take(boxes.image.take(rows))
+        _, _, width, height = boxes.ltwh.take(rows, axis=0).T
+        area = width * height * scale.take(boxes.image.take(rows))
         return np.bincount((area >= 32**2).astype(int) + (area >= 96**2), minlength=3)
 
     tp, fp = (sizes(detections, kept.rows[events]) for events in (kept.hits, kept.false_boxes))
@@ -62,20 +88,20 @@ def by_size(
     }
 
 
-def by_slice(kept: Tally, slices: Groups) -> list[Document]:
-    """The figures of each slice of the images, those with most false positives first."""
+def by_slice(kept: Tally, slices: Groups) -> list[Slice]:
+    """The metrics of each slice of the images, those with most false positives first."""
     false = np.bincount(slices.of_image[kept.image[kept.false_boxes]], minlength=len(slices.names))
     rows = []
     for chosen in np.argsort(-false, kind="stable")[:MOST_SLICES]:
         part = kept.on_images(slices.of_image == chosen)
         everything = np.array([len(part.score)])
-        boxes, alarms = box_figures(part, everything), alarm_figures(part, everything)
+        boxes, alarms = box_metrics(part, everything), alarm_metrics(part, everything)
         columns = {key: boxes[key] for key in ("tp", "fp", "fn", "fppi", "recall")}
         columns |= {"false_alarms": alarms["fp"], "fpr": alarms["fpr"]}
         for metric in ("fppi", "fpr", "recall"):
             columns[f"{metric}_interval"] = evidence(part, metric, everything).interval()
-        facts = {"value": slices.names[chosen], "images": part.images, "negatives": part.negatives}
-        rows.append({key: np.array([fact]) for key, fact in facts.items()} | columns)
+        value, images, negatives = [slices.names[chosen]], [part.images], [part.negatives]
+        rows += records(Slice, columns, value=value, images=images, negatives=negatives)
     return rows
 
 
@@ -96,8 +122,8 @@ def calibration(tally: Tally) -> tuple[Columns, float]:
     return bins, float(ratio(np.abs(tp - sums).sum(), judged.sum()))
 
 
-def repeat_offenders(kept: Tally, detections: Detections, cameras: Groups) -> list[Document]:
-    """Spots where one class fires falsely in many of one camera's frames.
+def repeat_offenders(kept: Tally, detections: Detections, cameras: Groups) -> dict[int, Spot]:
+    """Spots where one class fires falsely in many of one camera's frames, by a typical row.
 
     Masking a spot drops every box of its class that overlaps it, hits included.
     """
@@ -105,7 +131,7 @@ def repeat_offenders(kept: Tally, detections: Detections, cameras: Groups) -> li
     source = cameras.of_image.take(boxes.image).astype(np.int64) << 16 | boxes.cls
     enough = np.maximum(SPOT_FRAMES, SPOT_SHARE * cameras.sizes)
     # Seeds come from a coarse grid of place and size, whose lines may cut a spot in several parts.
-    x, y, width, height = boxes.xywh.take(kept.false_boxes, axis=0).T
+    x, y, width, height = boxes.ltwh.take(kept.false_boxes, axis=0).T
     scale = np.ceil(np.log2(np.maximum(np.maximum(width, height), 1e-6)))
     cell = source[kept.false_boxes]
     for part in (
@@ -117,15 +143,15 @@ def repeat_offenders(kept: Tally, detections: Detections, cameras: Groups) -> li
     cells, counts = np.unique(cell, return_counts=True)
 
     overlap, free = BoxOverlap(boxes, boxes), np.ones(len(boxes), bool)
-    is_false, is_hit, spots = ~free, ~free, []
+    is_false, is_hit, spots = ~free, ~free, {}
     is_false[kept.false_boxes] = is_hit[kept.hits] = True
     for busiest in np.argsort(-counts, kind="stable")[: 3 * MOST_SPOTS]:
         members = kept.false_boxes[cell == cells[busiest]]
         camera = cameras.of_image[boxes.image[members[0]]]
         if counts[busiest] < max(2, enough[camera] / 8):
             continue
-        middle = np.median(boxes.xywh[members], axis=0)
-        seed = members[np.abs(boxes.xywh[members] - middle).sum(axis=1).argmin()]
+        middle = np.median(boxes.ltwh[members], axis=0)
+        seed = members[np.abs(boxes.ltwh[members] - middle).sum(axis=1).argmin()]
         near = np.flatnonzero((source == source[seed]) & free)
         masked = near[overlap(near, np.full(len(near), seed)) >= SPOT_IOU]
         frames = len(np.unique(boxes.image[masked[is_false[masked]]]))
@@ -133,16 +159,12 @@ def repeat_offenders(kept: Tally, detections: Detections, cameras: Groups) -> li
             free[masked] = False
             rest = np.ones(len(boxes), bool)
             rest[masked] = False
-            spots.append(
-                {
-                    "row": int(kept.rows[seed]),
-                    "camera": cameras.names[camera],
-                    "frames": frames,
-                    "of_frames": int(cameras.sizes[camera]),
-                    "false_positives_saved": int(is_false[masked].sum()),
-                    "false_alarms_saved": len(kept.false_alarms)
-                    - len(kept.only(rest).false_alarms),
-                    "true_positives_lost": int(is_hit[masked].sum()),
-                }
+            spots[int(kept.rows[seed])] = Spot(
+                camera=cameras.names[camera],
+                frames=frames,
+                of_frames=int(cameras.sizes[camera]),
+                false_positives_saved=int(is_false[masked].sum()),
+                false_alarms_saved=len(kept.false_alarms) - len(kept.only(rest).false_alarms),
+                true_positives_lost=int(is_hit[masked].sum()),
             )
-    return sorted(spots, key=lambda spot: -spot["frames"])[:MOST_SPOTS]
+    return dict(sorted(spots.items(), key=lambda entry: -entry[1].frames)[:MOST_SPOTS])

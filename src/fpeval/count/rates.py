@@ -1,4 +1,4 @@
-"""Box-level and image-level figures at any prefixes of a tally. Undefined rates are NaN."""
+"""Box-level and image-level metrics at any prefixes of a tally. Undefined rates are NaN."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from fpeval.core.tables import Columns, Floats, Ints
 from fpeval.count.tally import Tally, count, ratio
 
 
-def box_figures(tally: Tally, kept: Ints) -> Columns:
+def box_metrics(tally: Tally, kept: Ints) -> Columns:
     tp, ignored = count(tally.hits, kept), count(tally.ignored, kept)
     judged = kept - ignored
     fp = judged - tp
@@ -24,7 +24,7 @@ def box_figures(tally: Tally, kept: Ints) -> Columns:
     }
 
 
-def alarm_figures(tally: Tally, kept: Ints) -> Columns:
+def alarm_metrics(tally: Tally, kept: Ints) -> Columns:
     """The image-level ROC."""
     tp, fp = count(tally.true_alarms, kept), count(tally.false_alarms, kept)
     return {
@@ -35,9 +35,9 @@ def alarm_figures(tally: Tally, kept: Ints) -> Columns:
     }
 
 
-def image_figures(tally: Tally, kept: Ints) -> Columns:
+def image_metrics(tally: Tally, kept: Ints) -> Columns:
     """The image-level 2x2 table and every rate drawn from it."""
-    tp, fp, fpr, tpr = alarm_figures(tally, kept).values()
+    tp, fp, fpr, tpr = alarm_metrics(tally, kept).values()
     positives, negatives = tally.positives, tally.negatives
     fn, tn = positives - tp, negatives - fp
     alarms, quiet = (tp + fp).astype(float), (tn + fn).astype(float)
@@ -55,7 +55,7 @@ def image_figures(tally: Tally, kept: Ints) -> Columns:
             "npv": tn / quiet,
             "fnr": fn / positives,
             "fdr": fp / alarms,
-            "for": fn / quiet,
+            "for_": fn / quiet,
             "accuracy": (tp + tn) / (positives + negatives),
             "f1": 2 * tp / (alarms + positives),
             "mcc": (1.0 * tp * tn - 1.0 * fp * fn)
@@ -67,4 +67,4 @@ def image_figures(tally: Tally, kept: Ints) -> Columns:
 
 def observed(tally: Tally, metric: str, kept: Ints) -> Floats:
     """One of the metrics that a budget can limit."""
-    return (alarm_figures if metric == "fpr" else box_figures)(tally, kept)[metric]
+    return (alarm_metrics if metric == "fpr" else box_metrics)(tally, kept)[metric]

@@ -1,17 +1,18 @@
-"""A tally's figures under many resamples at once.
+"""A tally's metrics under many resamples at once.
 
-A resample gives each unit (image or group) a weight: the number of times it was drawn. Counts
+A resample gives each group a weight: the number of times it was drawn. Counts
 become sums of weights, which one sparse product gives for all resamples together.
 """
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 from scipy.sparse import csr_array
 
-from fpeval.core.parallel import once
 from fpeval.core.tables import Array, Floats, Ints
-from fpeval.count.bounds import unit_sizes
+from fpeval.count.bounds import group_sizes
 from fpeval.count.summaries import LAMR_FPPI, average_precision, log_average_miss_rate
 from fpeval.count.tally import Tally, count, ratio
 
@@ -20,31 +21,31 @@ WEIGHTS_AT_ONCE = 4_000_000
 _STRIP = 8
 
 
-def batches(units: int, resamples: int) -> list[range]:
+def batches(groups: int, resamples: int) -> list[range]:
     """As many resamples at once as keep their weights near the CPU's cache."""
-    most = int(np.clip(WEIGHTS_AT_ONCE // units, 16, 250))
+    most = int(np.clip(WEIGHTS_AT_ONCE // groups, 16, 250))
     return [range(first, min(first + most, resamples)) for first in range(0, resamples, most)]
 
 
-def draw_weights(units: int, batch: range, seed: int) -> Floats:
-    """(units + 1, resamples) weights. The last unit is padding, and weighs nothing."""
+def draw_weights(groups: int, batch: range, seed: int) -> Floats:
+    """(groups + 1, resamples) weights. The last group is padding, and weighs nothing."""
     rng, weights = (
         np.random.default_rng([seed, batch.start]),
-        np.zeros((len(batch), units + 1), np.float32),
+        np.zeros((len(batch), groups + 1), np.float32),
     )
     for row in weights:
-        row[:-1] = np.bincount(rng.integers(units, size=units), minlength=units)
+        row[:-1] = np.bincount(rng.integers(groups, size=groups), minlength=groups)
     return np.ascontiguousarray(weights.T)
 
 
-def unweighted(units: int) -> Floats:
+def unweighted(groups: int) -> Floats:
     """The one "resample" that is the data themselves."""
-    return np.append(np.ones(units, np.float32), np.float32(0))[:, None]
+    return np.append(np.ones(groups, np.float32), np.float32(0))[:, None]
 
 
-def _running_sums(unit: Ints, cuts: Ints, weights: Floats) -> Floats:
+def _running_sums(group: Ints, cuts: Ints, weights: Floats) -> Floats:
     """The weight of the first `cuts[i]` events, as (cuts, resamples)."""
-    used = unit[: cuts[-1] if len(cuts) else 0]
+    used = group[: cuts[-1] if len(cuts) else 0]
     starts = np.full(-(-len(cuts) // _STRIP) * _STRIP + 1, len(used), np.int32)
     starts[0], starts[1 : len(cuts) + 1] = 0, cuts
     shape = len(starts) - 1, len(weights)
@@ -62,14 +63,14 @@ class _Events:
 
     def __init__(self, tally: Tally, ranks: Ints, weights: Floats) -> None:
         self.tally, self.ranks, self.weights = tally, ranks, weights
-        self.unit = np.full((len(ranks) // BLOCK + 1) * BLOCK, len(weights) - 1, np.int32)
-        self.unit[: len(ranks)] = tally.units(ranks)
-        self.before = _running_sums(self.unit, np.arange(0, len(self.unit), BLOCK), weights)
+        self.group = np.full((len(ranks) // BLOCK + 1) * BLOCK, len(weights) - 1, np.int32)
+        self.group[: len(ranks)] = tally.group_at(ranks)
+        self.before = _running_sums(self.group, np.arange(0, len(self.group), BLOCK), weights)
         self.resample = np.arange(weights.shape[1])
 
     def _block(self, block: Ints) -> Floats:
-        units = self.unit.reshape(-1, BLOCK).take(block, axis=0).astype(np.int64)
-        return self.weights.take(units * len(self.resample) + self.resample[:, None])
+        groups = self.group.reshape(-1, BLOCK).take(block, axis=0).astype(np.int64)
+        return self.weights.take(groups * len(self.resample) + self.resample[:, None])
 
     def total(self, kept: Ints) -> Floats:
         """The weight within each resample's own prefix; `kept` is (..., resamples)."""
@@ -97,7 +98,7 @@ def denominators(tally: Tally, weights: Floats) -> dict[str, Floats]:
     """Each metric's, in each resample. They depend on the labels alone, so runs share them."""
     totals = {}
     for metric in ("recall", "fppi", "fpr"):
-        sizes = unit_sizes(tally, metric).astype(np.float32)
+        sizes = group_sizes(tally, metric).astype(np.float32)
         totals[metric] = np.einsum("u,ur", sizes, weights[:-1]).astype(np.float64)
     return totals
 
@@ -110,20 +111,28 @@ class Resampled:
             "fpr": _Events(tally, tally.false_alarms, weights),
         }
 
-    @once
+    @cached_property
     def _found(self) -> Floats:
-        unit = self.tally.units(self.tally.hits)
-        return _running_sums(unit, np.arange(len(unit) + 1), self.weights)
+        group = self.tally.group_at(self.tally.hits)
+        return _running_sums(group, np.arange(len(group) + 1), self.weights)
 
     def rate(self, metric: str, kept: Ints) -> Floats:
-        if metric != "recall":
-            return ratio(self.events[metric].total(kept), self.totals[metric])
-        found = self._found[self.tally.hits.searchsorted(kept), np.arange(self.weights.shape[1])]
-        return ratio(found, self.totals[metric])
+        total = self.found(kept) if metric == "recall" else self.events[metric].total(kept)
+        return ratio(total, self.totals[metric])
+
+    def found(self, kept: Ints) -> Floats:
+        return self._found[self.tally.hits.searchsorted(kept), np.arange(self.weights.shape[1])]
+
+    def finding(self, found: Floats) -> tuple[Ints, Ints]:
+        """The shortest prefix that finds at least so much, and the longest that finds no more."""
+        fewest = np.minimum(np.count_nonzero(self._found < found, axis=0), len(self.tally.hits))
+        most = np.count_nonzero(self._found <= found, axis=0) - 1
+        shortest = self.tally.fewest_with(fewest)
+        return shortest, np.maximum(shortest, self.tally.most_within(self.tally.hits, most))
 
     def ap(self) -> Floats:
         ahead = count(self.tally.false_boxes, self.tally.hits)
-        false = _running_sums(self.events["fppi"].unit, ahead, self.weights)
+        false = _running_sums(self.events["fppi"].group, ahead, self.weights)
         return average_precision(self._found[1:].T, false.T, self.totals["recall"])
 
     def lamr(self) -> Floats:

@@ -8,13 +8,13 @@ is the number of such events inside the prefix.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fpeval.core.parallel import once
 from fpeval.core.tables import Array, Bools, Floats, Groups, Ints, new_rows
-from fpeval.match.greedy import FALSE, HIT, IGNORED
+from fpeval.match.greedy import FP, IGNORED, TP
 
 NEGATIVE, POSITIVE, EXCLUDED = 0, 1, 2
 
@@ -46,7 +46,7 @@ class Tally:
     rows: Ints
     score: Floats
     image: Ints
-    verdict: Ints
+    status: Ints
     label_image: Ints
     label_ordinary: Bools
     groups: Groups
@@ -55,12 +55,12 @@ class Tally:
     def images(self) -> int:
         return len(self.groups.of_image)
 
-    @once
+    @cached_property
     def labels(self) -> int:
         return int(np.count_nonzero(self.label_ordinary))
 
-    def units(self, ranks: Ints) -> Ints:
-        """The independent unit, an image or a group, of the detection at each rank."""
+    def group_at(self, ranks: Ints) -> Ints:
+        """The group of the detection at each rank."""
         return self.groups.of_image.take(self.image.take(ranks))
 
     def image_states(self) -> Ints:
@@ -69,7 +69,7 @@ class Tally:
         states[self.label_image[self.label_ordinary]] = POSITIVE
         return states
 
-    @once
+    @cached_property
     def _image_level(self) -> tuple[Ints, Ints, int, int]:
         states, length = self.image_states(), len(self.score)
         first = np.full(self.images, length, np.int32)
@@ -100,23 +100,23 @@ class Tally:
     def negatives(self) -> int:
         return self._image_level[3]
 
-    @once
+    @cached_property
     def hits(self) -> Ints:
-        return np.flatnonzero(self.verdict == HIT)
+        return np.flatnonzero(self.status == TP)
 
-    @once
+    @cached_property
     def ignored(self) -> Ints:
-        return np.flatnonzero(self.verdict == IGNORED)
+        return np.flatnonzero(self.status == IGNORED)
 
-    @once
+    @cached_property
     def false_boxes(self) -> Ints:
-        return np.flatnonzero(self.verdict == FALSE)
+        return np.flatnonzero(self.status == FP)
 
     def first_false_boxes(self, most: int) -> Ints:
         """At least the first `most`, without ranking all the rest."""
-        return np.flatnonzero(self.verdict[: most + len(self.hits) + len(self.ignored)] == FALSE)
+        return np.flatnonzero(self.status[: most + len(self.hits) + len(self.ignored)] == FP)
 
-    @once
+    @cached_property
     def _falling(self) -> Floats:
         return -self.score
 
@@ -138,21 +138,24 @@ class Tally:
         kept[binding] = self.kept(self.score[events[allowed[binding]]])
         return kept
 
-    def only(self, keep: Bools | slice) -> Tally:
+    def fewest_with(self, hits: Ints) -> Ints:
+        """The shortest prefix that some conf keeps with at least `hits` hits in it."""
+        last = np.append(np.float32(np.inf), self.score[self.hits])[hits]
+        return self._falling.searchsorted(-last, "right")
+
+    def only(self, keep: Bools | Ints | slice) -> Tally:
         """The tally of some of the detections, against the same labels."""
-        columns = ("rows", "score", "image", "verdict")
+        columns = ("rows", "score", "image", "status")
         return replace(self, **{name: getattr(self, name)[keep] for name in columns})
 
     def on_images(self, keep: Bools) -> Tally:
-        """The tally of some of the images. Within a single group, its images are the units."""
+        """The tally of some of the images. Within a single group, they count as independent."""
         part, rows, labelled = self.only(keep[self.image]), new_rows(keep), keep[self.label_image]
-        _, units, sizes = np.unique(
-            self.groups.of_image[keep], return_inverse=True, return_counts=True
-        )
+        groups = self.groups.take(keep)
         return replace(
             part,
             image=rows[part.image],
             label_image=rows[self.label_image[labelled]],
             label_ordinary=self.label_ordinary[labelled],
-            groups=Groups(units, sizes, []) if len(sizes) > 1 else Groups.singletons(len(units)),
+            groups=groups if len(groups.sizes) > 1 else Groups.singletons(len(groups.of_image)),
         )

@@ -13,7 +13,7 @@ from fpeval.match.ranking import PACKED, score_keys
 
 
 def tallies(
-    detections: Detections, labels: Labels, verdict: Ints, groups: Groups, classes: Sequence[int]
+    detections: Detections, labels: Labels, status: Ints, groups: Groups, classes: Sequence[int]
 ) -> list[Tally]:
     """One for each of `classes`, then the pooled one. Ties rank by image, then by file order."""
     ordinary = labels.kind == ORDINARY
@@ -24,13 +24,13 @@ def tallies(
         # The score comes back out of the key, which spares a look-up in random order.
         score = np.negative(keys.view(PACKED)["key"]).view(np.float32)
         rows = np.bitwise_and(keys, 0xFFFFFFFF, out=keys)
-        image, verdicts = detections.image.take(rows), verdict.take(rows)
+        image, statuses = detections.image.take(rows), status.take(rows)
         return [
             Tally(
                 rows=rows[span],
                 score=score[span],
                 image=image[span],
-                verdict=verdicts[span],
+                status=statuses[span],
                 label_image=labels.image.take(own),
                 label_ordinary=ordinary.take(own),
                 groups=groups,

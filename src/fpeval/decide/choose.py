@@ -2,40 +2,27 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Literal
-
 import numpy as np
 
-from fpeval.core.options import Budget
+from fpeval.core.settings import Budget
 from fpeval.core.tables import Bools, Floats, Ints
 from fpeval.count.bounds import evidence, too_few_groups
 from fpeval.count.confs import conf_keeping
-from fpeval.count.rates import alarm_figures, box_figures
+from fpeval.count.rates import alarm_metrics, box_metrics
 from fpeval.count.tally import Tally
 from fpeval.decide import limits
-from fpeval.decide.limits import CEILINGS, TITLES, Check, show, within, worst_case
+from fpeval.decide.limits import CEILINGS, Decision, in_words, within, worst_case
 from fpeval.decide.search import passing_run
 
 PRECISION_STARTS = 3
 GROWTHS = np.array([1.25, 1.5, 2, 3, 5, 10, 20, 50, 100])
 
 
-@dataclass(frozen=True)
-class Decision:
-    """A conf, and what it rests on: the bounds, the observed figures, or only being closest."""
-
-    conf: float
-    basis: Literal["bound", "empirical", "closest"]
-    checks: list[Check]
-    reason: str | None
-
-
-def choose(tally: Tally, budget: Budget, floor: float, name: str) -> Decision:
+def choose(tally: Tally, budget: Budget, floor: float, name: str) -> tuple[float, Decision]:
     """The lowest conf that holds every limit; the highest, if recall is the only limit."""
     kept = _candidates(tally, budget, floor)
-    figures = box_figures(tally, kept) | {"fpr": alarm_figures(tally, kept)["fpr"]}
-    met = {metric: within(metric, figures[metric], v) for metric, v in budget.limits.items()}
+    rates = box_metrics(tally, kept) | {"fpr": alarm_metrics(tally, kept)["fpr"]}
+    met = {metric: within(metric, rates[metric], v) for metric, v in budget.limits.items()}
     seen = np.logical_and.reduce([limits.finds_something(tally, kept), *met.values()])
     highest = list(met) == ["recall"]
 
@@ -54,8 +41,8 @@ def choose(tally: Tally, budget: Budget, floor: float, name: str) -> Decision:
     closest = np.logical_and.reduce([np.ones(len(kept), bool), *quiet]) | (kept == 0)
     if shown.any() or seen.any():
         at = np.flatnonzero(shown if shown.any() else seen)[0 if highest else -1]
-    elif "precision" in met and not np.isnan(figures["precision"][closest]).all():
-        at = np.nanargmax(np.where(closest, figures["precision"], np.nan))
+    elif "precision" in met and not np.isnan(rates["precision"][closest]).all():
+        at = np.nanargmax(np.where(closest, rates["precision"], np.nan))
     else:
         at = np.flatnonzero(closest)[-1]
 
@@ -63,9 +50,9 @@ def choose(tally: Tally, budget: Budget, floor: float, name: str) -> Decision:
     stricter = {"precision": 1 - float(risks[at])} if shown.any() else {}
     checks = [limits.check(tally, int(kept[at]), budget, m, stricter.get(m)) for m in met]
     if shown.any():
-        return Decision(conf, "empirical" if budget.empirical else "bound", checks, None)
+        return conf, Decision.of(budget, checks, None)
     reason = _why_not(tally, budget, name, kept, met, seen)
-    return Decision(conf, "empirical" if seen.any() else "closest", checks, reason)
+    return conf, Decision("empirical" if seen.any() else "closest", reason, tuple(checks))
 
 
 def _candidates(tally: Tally, budget: Budget, floor: float) -> Ints:
@@ -103,7 +90,7 @@ def _precision_risks(tally: Tally, kept: Ints, budget: Budget) -> Floats:
     """The risk at which each prefix is shown to hold the precision limit; 0 where it is not.
 
     Precision is not monotone, and its bound is loose at the top, so one walk could stop at once.
-    The risk is split between a few starts, placed by the number of labels and not by verdicts. A
+    The risk is split between a few starts, placed by the number of labels and not by matches. A
     walk that reaches the next start hands its risk on (Wiens' fallback procedure).
     """
     limit, risk = budget.limits["precision"], 1 - budget.confidence
@@ -132,10 +119,7 @@ def _why_not(
     for metric in met:
         if reason := limits.shortage(tally, budget, metric, name):
             return reason
-    wanted = " and ".join(
-        f"{TITLES[metric]} {'<=' if metric in CEILINGS else '>='} {show(metric, limit)}"
-        for metric, limit in budget.limits.items()
-    )
+    wanted = in_words(budget)
     if not seen.any():
         if np.logical_and.reduce(list(met.values())).any():
             return f"Every conf with {wanted} finds none of the {tally.labels:,} labels of {name}."

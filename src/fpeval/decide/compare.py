@@ -1,99 +1,119 @@
-"""Paired differences between runs, with intervals, verdicts and a gate."""
+"""Paired differences between runs, with intervals, verdicts and the tests of a gate."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fpeval.core.forks import fork_map
-from fpeval.core.tables import Array, Bools, Floats, Ints
-from fpeval.count.bounds import too_few_groups, unit_sizes
+from fpeval.core.parallel import process_map
+from fpeval.core.tables import Bools, Floats, Ints
+from fpeval.count.bounds import group_sizes, too_few_groups
 from fpeval.count.resample import Resampled, batches, denominators, draw_weights, unweighted
 from fpeval.count.summaries import mean_of_defined
-from fpeval.count.tally import Tally, ratio
+from fpeval.count.tally import Tally, count, ratio
 
-METRICS = ("recall", "fppi", "fpr", "ap", "lamr")
-# Multiplying a difference by these makes "worse" positive.
-HARM = np.array([-1, 1, 1, -1, 1])
-_DENOMINATORS = ("recall", "fppi", "fpr", "recall", "recall")
+Verdict = Literal["better", "worse", "unclear"]
+# Each class's tallies, one per run, and then the overall ones.
+Targets = Sequence[Sequence[Tally]]
+
+
+class Measure(NamedTuple):
+    """A metric, and where the runs are read for it. AP and the miss rate cover the whole curve."""
+
+    metric: str
+    at: Literal["alarms", "recall", "conf", "curve"]
 
 
 @dataclass(frozen=True)
-class Rule:
-    """Where each run is read: at `conf`, at `limits`, or at the baseline's `matched` at `conf`."""
+class Plan:
+    """Where runs are read. Run 0 is the baseline."""
 
-    conf: float
-    same_conf: bool
+    # Each run's conf as it stands; with `limits`, these play no part.
+    confs: Sequence[float]
     limits: dict[str, float]
-    matched: str
+    same_conf: bool
+    # The metric that stands for false alarms: FPR if that is the only limit or there are no boxes.
+    alarm_metric: str
+    has_boxes: bool
     floors: Sequence[float]
     # Runs whose files end well before the others'; no budget may go beyond what they hold.
     censored: Sequence[int]
+    # The run that the others are held against.
+    reference: int = 0
+
+    @property
+    def measures(self) -> list[Measure]:
+        rates = ["recall", *["fppi"] * self.has_boxes, "fpr"]
+        curve = [Measure(metric, "curve") for metric in ("ap", "lamr") if self.has_boxes]
+        at_conf = [Measure(metric, "conf") for metric in rates if not self.limits]
+        if self.same_conf:
+            return at_conf + curve
+        at_alarms = [Measure(metric, "alarms") for metric in rates]
+        return [*at_alarms, *curve, Measure(self.alarm_metric, "recall"), *at_conf]
+
+    def headline(self, has_labels: bool) -> list[Measure]:
+        """The measures that say which run is better."""
+        if self.same_conf or not (has_labels or self.limits):
+            return [Measure("recall", "conf")] * has_labels + [Measure(self.alarm_metric, "conf")]
+        return [Measure("recall", "alarms"), Measure(self.alarm_metric, "recall")]
+
+    def can_place(self, tally: Tally) -> bool:
+        """An FPR cannot be held equal where no image is a negative."""
+        return self.same_conf or self.alarm_metric != "fpr" or tally.negatives > 0
+
+    @property
+    def gated(self) -> list[Measure]:
+        fixed = [Measure("fppi", "alarms"), Measure("fpr", "alarms")]
+        return [each for each in self.measures if each.at != "curve" and each not in fixed]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Differences:
-    """Arrays are (target, run, metric), where the last target is overall and run 0 the baseline."""
+    """Arrays are (target, run other than the reference, measure). The last target is overall."""
 
+    measures: list[Measure]
+    # The prefix at which each run, the baseline first, has equal false alarms: (target, run).
     kept: Ints
-    values: Floats
-    delta: Floats
+    before: Floats
+    after: Floats
     low: Floats
     high: Floats
     usable: Bools
-    # The harm in standard errors, and what chance alone makes of it in each resample.
-    harm: Floats
-    chance: Floats
+    better: Bools
+    worse: Bools
+    # Where a run is worse at a risk of 5% over all the gated measures, targets and runs.
+    fails: Bools
 
-    def verdict(self, target: int, run: int, metric: int) -> str:
-        place = target, run, metric
-        ends = HARM[metric] * np.array([self.low[place], self.high[place]])
-        if self.usable[place] and (ends > 0).all():
-            return "worse"
-        return "better" if self.usable[place] and (ends < 0).all() else "unclear"
-
-    def significant_harm(self, metrics: Sequence[str]) -> Bools:
-        """Where a run is worse, at a risk of 5% over all: half for overall, half for the classes.
-
-        Each half compares with the largest harm that chance gives anywhere in it, which keeps its
-        power as classes are added.
-        """
-        tested = np.zeros(self.harm.shape, bool)
-        tested[:, 1:, [METRICS.index(metric) for metric in metrics]] = True
-        tested &= self.usable
-        worse: Bools = tested & (np.minimum(HARM * self.low, HARM * self.high) > 0)
-        for family in (slice(None, -1), slice(-1, None)):
-            largest = np.nan_to_num(self.chance[family][tested[family]]).max(axis=0, initial=0)
-            worse[family] &= self.harm[family] > np.quantile(largest, 0.975)
-        return worse
+    def verdict(self, place: tuple[int, int, int]) -> Verdict:
+        return "better" if self.better[place] else "worse" if self.worse[place] else "unclear"
 
 
 def differences(
-    targets: Sequence[Sequence[Tally]], rule: Rule, resamples: int, seed: int
+    targets: Targets, plan: Plan, measures: list[Measure], resamples: int, seed: int
 ) -> Differences:
-    """`targets` holds each class's tallies, one per run, and then the overall ones."""
     from scipy.special import stdtrit
 
-    units = len(targets[0][0].groups.sizes)
-    kept, values = _measure_all(targets, rule, unweighted(units))
+    groups = len(targets[0][0].groups.sizes)
+    kept, values = _measure_all(targets, plan, measures, unweighted(groups))
+    before, after = values[..., 0].swapaxes(0, 1)
+    resample = partial(_resampled_deltas, targets, plan, measures, seed)
+    # A small comparison is over before a process has started.
+    worth_a_process = 1 if len(targets[-1][0].score) + 1000 * len(targets) > 20_000 else resamples
+    parts = process_map(resample, batches(groups, resamples), "Resampling", worth_a_process)
+    delta, deltas = after - before, np.concatenate(parts, axis=-1)
 
-    def resample(batch: range) -> Floats:
-        return _measure_all(targets, rule, draw_weights(units, batch, seed))[1]
-
-    drawn = np.concatenate(fork_map(resample, batches(units, resamples), "Resampling", 1), axis=-1)
-    values = values[..., 0]
-    delta, deltas = values - values[:, :1], drawn - drawn[:, :1]
-
-    step, degrees, usable = np.zeros((3, len(targets), 1, len(METRICS)))
+    step, degrees, enough = np.zeros((3, len(targets), 1, len(measures)))
     for t, (baseline, *_) in enumerate(targets):
-        for m, metric in enumerate(_DENOMINATORS):
-            sizes = unit_sizes(baseline, metric)
+        for m, (metric, _) in enumerate(measures):
+            sizes = group_sizes(baseline, metric)
             step[t, 0, m] = ratio(np.square(sizes).sum(), sizes.sum() ** 2)
             degrees[t, 0, m] = max(int(np.count_nonzero(sizes)) - 1, 1)
-            usable[t, 0, m] = not too_few_groups(baseline, metric)
-    # Resampling shows no spread where nothing differed by luck, so add one unit's worth of it.
+            enough[t, 0, m] = not too_few_groups(baseline, metric)
+    # Resampling shows no spread where nothing differed by luck, so add one group's worth of it.
     centred = deltas - mean_of_defined(np.moveaxis(deltas, -1, 0))[..., None]
     error = np.sqrt(mean_of_defined(np.moveaxis(centred**2, -1, 0)) + step**2)
     identical = (np.nan_to_num(deltas) == 0).all(axis=-1) & (delta == 0)
@@ -101,17 +121,31 @@ def differences(
     tails = np.quantile(
         np.where(np.isnan(deltas), delta[..., None], deltas), [0.025, 0.975], axis=-1
     )
-    most = np.array([np.inf if metric == "fppi" else 1 for metric in METRICS])
+    most = np.array([np.inf if metric == "fppi" else 1 for metric, _ in measures])
+    low = np.maximum(np.minimum(delta - reach, tails[0]), -most)
+    high = np.minimum(np.maximum(delta + reach, tails[1]), most)
+
+    # Multiplying a difference by these makes "worse" positive.
+    harm = np.array([-1 if metric in ("recall", "ap") else 1 for metric, _ in measures])
+    usable = (enough > 0) & ~np.isnan(delta)
+    better, worse = (usable & (np.minimum(s * low, s * high) > 0) for s in (-harm, harm))
+    tested = usable & np.array([measure in plan.gated for measure in measures])
+    chance = ratio(harm[:, None] * centred, error[..., None])
+    fails = worse & _beyond_chance(ratio(harm * delta, error), chance, tested)
     return Differences(
-        kept=kept[..., 0],
-        values=values,
-        delta=delta,
-        low=np.maximum(np.minimum(delta - reach, tails[0]), -most),
-        high=np.minimum(np.maximum(delta + reach, tails[1]), most),
-        usable=(usable > 0) & ~np.isnan(delta),
-        harm=ratio(HARM * delta, error),
-        chance=ratio(HARM[:, None] * centred, error[..., None]),
+        measures, kept[..., 0], before, after, low, high, usable, better, worse, fails
     )
+
+
+def _beyond_chance(harm: Floats, chance: Floats, tested: Bools) -> Bools:
+    """Half the risk goes to overall and half to the classes. Each half is held against the largest
+    harm, in standard errors, that resampling gives anywhere in it (the max statistic).
+    """
+    beyond = tested.copy()
+    for family in (slice(None, -1), slice(-1, None)):
+        largest = np.nan_to_num(chance[family][tested[family]]).max(axis=0, initial=0)
+        beyond[family] &= harm[family] > np.quantile(largest, 0.975)
+    return beyond
 
 
 def mcnemar(only_first: int, only_second: int) -> float:
@@ -121,48 +155,103 @@ def mcnemar(only_first: int, only_second: int) -> float:
     return min(1.0, 2 * float(bdtr(min(only_first, only_second), only_first + only_second, 0.5)))
 
 
+def _resampled_deltas(
+    targets: Targets, plan: Plan, measures: list[Measure], seed: int, batch: range
+) -> Floats:
+    weights = draw_weights(len(targets[0][0].groups.sizes), batch, seed)
+    values = _measure_all(targets, plan, measures, weights)[1]
+    deltas: Floats = values[:, 1] - values[:, 0]
+    return deltas
+
+
 def _measure_all(
-    targets: Sequence[Sequence[Tally]], rule: Rule, weights: Floats
+    targets: Targets, plan: Plan, measures: list[Measure], weights: Floats
 ) -> tuple[Ints, Floats]:
-    results = [_measure(tallies, rule, weights, with_ap=True) for tallies in targets[:-1]]
+    """The values are (target, before or after, run, measure, resample)."""
+    results = [_measure(tallies, plan, measures, weights, pooled=False) for tallies in targets[:-1]]
     # A lone class is its own overall.
+    lone = len(results) == 1
     results.append(
-        _measure(targets[-1], rule, weights, with_ap=False) if results[1:] else results[0]
+        results[0] if lone else _measure(targets[-1], plan, measures, weights, pooled=True)
     )
     kept, values = (np.array(part) for part in zip(*results, strict=True))
-    values[-1, :, METRICS.index("ap")] = mean_of_defined(values[:-1, :, METRICS.index("ap")])
+    if (ap := Measure("ap", "curve")) in measures:
+        values[-1, :, :, measures.index(ap)] = mean_of_defined(
+            values[:-1, :, :, measures.index(ap)]
+        )
     return kept, values
 
 
 def _measure(
-    tallies: Sequence[Tally], rule: Rule, weights: Floats, *, with_ap: bool
-) -> tuple[list[Ints], list[list[Array]]]:
+    tallies: Sequence[Tally], plan: Plan, measures: list[Measure], weights: Floats, *, pooled: bool
+) -> tuple[list[Ints], Floats]:
     totals = denominators(tallies[0], weights)
     runs = [Resampled(tally, weights, totals) for tally in tallies]
-    resamples = weights.shape[1]
+    at_conf = [_at(run, conf) for run, conf in zip(runs, plan.confs, strict=True)]
+    placed = at_conf if plan.same_conf else _at_equal_alarms(runs, at_conf, plan)
+    order = sorted(range(len(runs)), key=lambda run: run != plan.reference)
+    runs, at_conf, kept = (
+        [runs[n] for n in order],
+        [at_conf[n] for n in order],
+        [placed[n] for n in order],
+    )
+    placeable = plan.can_place(tallies[0])
 
-    def at(run: Resampled, conf: float) -> Ints:
-        return run.tally.kept(conf).repeat(resamples)
+    values = np.full((2, len(runs) - 1, len(measures), weights.shape[1]), np.nan)
+    for m, (metric, at) in enumerate(measures):
+        if at == "recall" and placeable and tallies[0].labels:
+            for n, run in enumerate(runs[1:], start=1):
+                own = kept if plan.limits else at_conf
+                pair = _at_equal_recall((runs[0], run), (own[0], own[n]), plan)
+                values[:, n - 1, m] = runs[0].rate(metric, pair[0]), run.rate(metric, pair[1])
+        elif at == "conf" or (at == "alarms" and placeable):
+            pairs = zip(runs, at_conf if at == "conf" else kept, strict=True)
+            values[0, :, m], *values[1, :, m] = (run.rate(metric, own) for run, own in pairs)
+        elif at == "curve" and not (metric == "ap" and pooled):
+            values[0, :, m], *values[1, :, m] = (getattr(run, metric)() for run in runs)
+    return placed, values
 
-    kept = [at(run, rule.conf) for run in runs]
-    unreadable = False
-    if not rule.same_conf:
-        allowed = {metric: v * totals[metric] for metric, v in rule.limits.items()}
-        allowed = allowed or {rule.matched: runs[0].events[rule.matched].total(kept[0])}
-        kept = [at(run, floor) for run, floor in zip(runs, rule.floors, strict=True)]
-        for metric, most in allowed.items():
-            for short in rule.censored:
-                if len((events := runs[short].events[metric]).ranks):
-                    most = np.minimum(most, events.total(at(runs[short], rule.floors[short])))
-            within = [run.events[metric].most_within(most) for run in runs]
-            kept = [np.minimum(a, b) for a, b in zip(kept, within, strict=True)]
-        unreadable = list(allowed) == ["fpr"] and not tallies[0].negatives
-    nothing = np.full(resamples, np.nan)
-    return kept, [
-        [
-            *(nothing if unreadable else run.rate(metric, own) for metric in METRICS[:3]),
-            run.ap() if with_ap else nothing,
-            run.lamr(),
-        ]
-        for run, own in zip(runs, kept, strict=True)
+
+def _at(run: Resampled, conf: float) -> Ints:
+    return run.tally.kept(conf).repeat(run.weights.shape[1])
+
+
+def _at_equal_alarms(runs: list[Resampled], at_conf: list[Ints], plan: Plan) -> list[Ints]:
+    """Each run's lowest conf within the limits, or within the baseline's false alarms."""
+    allowed = {metric: limit * runs[0].totals[metric] for metric, limit in plan.limits.items()}
+    allowed = allowed or {plan.alarm_metric: runs[0].events[plan.alarm_metric].total(at_conf[0])}
+    kept = [_at(run, floor) for run, floor in zip(runs, plan.floors, strict=True)]
+    for metric, most in allowed.items():
+        for short in plan.censored:
+            if len((events := runs[short].events[metric]).ranks):
+                most = np.minimum(most, events.total(_at(runs[short], plan.floors[short])))
+        within = [run.events[metric].most_within(most) for run in runs]
+        kept = [np.minimum(a, b) for a, b in zip(kept, within, strict=True)]
+    if plan.limits:
+        return kept
+    # A run stays at its conf where a lower one would add nothing but false boxes.
+    return [
+        np.where(
+            count(run.tally.hits, own[:1]) == run.tally.hits.searchsorted(k), np.minimum(own, k), k
+        )
+        for run, own, k in zip(runs, at_conf, kept, strict=True)
     ]
+
+
+def _at_equal_recall(
+    runs: tuple[Resampled, Resampled], kept: tuple[Ints, Ints], plan: Plan
+) -> list[Ints]:
+    """Both runs at the lower of their recalls.
+
+    With limits, each is at its highest conf that finds so much. Otherwise the run that finds less
+    stays at its conf, and the other is raised: of the confs that find as much, to the one whose
+    false alarms come closest, so that a run differs from a rescaled copy of itself by nothing.
+    """
+    found = [run.found(own) for run, own in zip(runs, kept, strict=True)]
+    least, pair = np.minimum(*found), []
+    for own, other in ((0, 1), (1, 0)):
+        shortest, longest = runs[own].finding(least)
+        alarms = runs[other].events[plan.alarm_metric].total(kept[other])
+        raised = np.clip(runs[own].events[plan.alarm_metric].most_within(alarms), shortest, longest)
+        pair.append(shortest if plan.limits else np.where(found[own] > least, raised, kept[own]))
+    return pair

@@ -3,40 +3,82 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from typing import Literal
 
 import numpy as np
+from msgspec.structs import replace
 
-from fpeval.core.options import Budget
-from fpeval.core.tables import Array, Bools, Floats, Ints
-from fpeval.count.bounds import MIN_GROUPS, Share, evidence, too_few_groups, unit_sizes
+from fpeval.core.records import Record, defined
+from fpeval.core.settings import Budget, Scope
+from fpeval.core.tables import Array, Bools, Floats, Ints, Run
+from fpeval.count.bounds import MIN_GROUPS, Share, evidence, group_sizes, too_few_groups
 from fpeval.count.rates import observed
 from fpeval.count.tally import Tally, count
 
-CEILINGS = ("fpr", "fppi")
-TITLES = {"fpr": "FPR", "fppi": "FPPI", "recall": "recall", "precision": "precision"}
+CEILINGS = ("fpr", "fppi", "per_hour")
+TITLES = {"fpr": "FPR", "fppi": "FPPI", "per_hour": "false events an hour"}
+TITLES |= {"recall": "recall", "precision": "precision"}
+Basis = Literal["bound", "empirical", "closest"]
+BELOW_FLOOR = (
+    "This conf is below the lowest score saved, so there may be more false alarms. "
+    "If the export's conf was lower, give it with --floor."
+)
+MAYBE_DEAD = (
+    "It detects nothing at all, and there are no labels, so a clean model cannot be told from a "
+    "dead one. If you know that it ran and works, add --all-processed."
+)
 
 
-@dataclass(frozen=True)
-class Check:
+class Check(Record, frozen=True):
     """A limit beside the observed figure and the one-sided bound that decided it."""
 
     metric: str
     limit: float
-    observed: float
-    bound: float
-    confidence: float
-    holds: bool
+    observed: float | None = None
+    bound: float | None = None
+    confidence: float = 0.95
+    holds: bool = False
 
 
-@dataclass(frozen=True)
-class Gate:
-    checks: list[Check]
-    reason: str | None
+class Decision(Record, frozen=True):
+    """Whether a budget is met, and if not the `reason`. The conf rests on its `basis`: the bounds,
+    the observed figures, or only being closest. `limits` are those that the budget sets here.
+    """
+
+    basis: Basis
+    reason: str | None = None
+    limits: tuple[Check, ...] = ()
+    guaranteed: bool = False
+
+    @classmethod
+    def of(cls, budget: Budget, checks: Iterable[Check], reason: str | None) -> Decision:
+        sure = reason is None and not budget.empirical
+        return cls("bound" if sure else "empirical", reason, tuple(checks), sure)
+
+    @property
+    def feasible(self) -> bool:
+        return self.reason is None
+
+    def refused(self, reason: str) -> Decision:
+        return Decision("empirical", reason, self.limits) if self.feasible else self
+
+
+def deciding(run: Run, scope: Scope) -> list[str | None]:
+    """What a budget covers: each class, or all together (None), which a lone class stands for."""
+    return [*run.names] if scope == "each" or len(run.names) == 1 else [None]
+
+
+def in_words(budget: Budget) -> str:
+    return " and ".join(limit_in_words(*limit) for limit in budget.limits.items())
+
+
+def limit_in_words(metric: str, limit: float) -> str:
+    return f"{TITLES[metric]} {'<=' if metric in CEILINGS else '>='} {show(metric, limit)}"
 
 
 def show(metric: str, value: float) -> str:
-    return f"{value:.4g}" if metric == "fppi" else f"{100 * value:.3g}%"
+    return f"{value:.4g}" if metric in ("fppi", "per_hour") else f"{100 * value:.3g}%"
 
 
 def within(metric: str, values: Array, limit: float) -> Bools:
@@ -62,44 +104,44 @@ def check(
     if too_few_groups(tally, metric):
         bound = np.array([math.nan])
     holds = within(metric, figure if budget.empirical else bound, limit)
-    return Check(metric, limit, float(figure[0]), float(bound[0]), confidence, bool(holds[0]))
+    return Check(metric, limit, defined(figure[0]), defined(bound[0]), confidence, bool(holds[0]))
 
 
-def gate(tally: Tally, kept: int, budget: Budget, name: str, *, below_floor: bool) -> Gate:
+def gate(tally: Tally, kept: int, budget: Budget, name: str, *, below_floor: bool) -> Decision:
     """Whether every limit is shown to hold at one conf; if not, why."""
     checks = [check(tally, kept, budget, metric) for metric in budget.limits]
     if below_floor:
         checks = [c if c.metric == "recall" else replace(c, holds=False) for c in checks]
-    failed = next((c for c in checks if not c.holds), None)
+    reason = None
     if not finds_something(tally, np.array([kept]))[0]:
-        return Gate(checks, f"It finds none of the {tally.labels:,} labels of {name}.")
-    if failed is None:
-        return Gate(checks, None)
+        reason = f"It finds none of the {tally.labels:,} labels of {name}."
+    elif failed := next((c for c in checks if not c.holds), None):
+        reason = why_not(failed, shortage(tally, budget, failed.metric, name), below_floor)
+    return Decision.of(budget, checks, reason)
+
+
+def why_not(failed: Check, too_few: str | None, below_floor: bool) -> str:
     metric, title, limit = failed.metric, TITLES[failed.metric], show(failed.metric, failed.limit)
-    if within(metric, np.array(failed.observed), failed.limit) and below_floor:
-        reason = (
-            "This conf is below the lowest score saved, so there may be more false alarms. "
-            "If the export's conf was lower, give it with --floor."
-        )
-    elif math.isnan(failed.observed):
-        reason = shortage(tally, budget, metric, name) or f"{title} is undefined: nothing is kept."
-    elif not within(metric, np.array(failed.observed), failed.limit):
-        reason = f"{title} is {show(metric, failed.observed)}; the limit is {limit}."
-    else:
-        reason = shortage(tally, budget, metric, name) or (
-            f"{title} is {show(metric, failed.observed)}, but its {failed.confidence * 100:g}% "
-            f"bound is {show(metric, failed.bound)}; the limit is {limit}."
-        )
-    return Gate(checks, reason)
+    if failed.observed is None:
+        return too_few or f"{title} is undefined: nothing is kept."
+    seen = f"{title} is {show(metric, failed.observed)}"
+    if not within(metric, np.array(failed.observed), failed.limit):
+        return f"{seen}; the limit is {limit}."
+    if below_floor:
+        return BELOW_FLOOR
+    if too_few or failed.bound is None:
+        return too_few or f"{seen}, but it has no bound."
+    bound = f"its {failed.confidence * 100:g}% bound is {show(metric, failed.bound)}"
+    return f"{seen}, but {bound}; the limit is {limit}."
 
 
 def shortage(tally: Tally, budget: Budget, metric: str, name: str) -> str | None:
     """Say so if these data are too few to show the limit, however good the model."""
     limit, risk, grouped = budget.limits[metric], 1 - budget.confidence, tally.groups.clustered
-    sizes = unit_sizes(tally, metric)
+    sizes = group_sizes(tally, metric)
     have = int(np.count_nonzero(sizes))
-    units = "groups" if grouped else "images"
-    what = {"fpr": f"{units} without {name}", "fppi": units}.get(metric, f"{units} with {name}")
+    noun = "groups" if grouped else "images"
+    what = {"fpr": f"{noun} without {name}", "fppi": noun}.get(metric, f"{noun} with {name}")
     advice = {
         "fpr": " Add some with --negatives DIR, or limit false boxes with --max-fppi.",
         "fppi": " Add some with --negatives DIR.",

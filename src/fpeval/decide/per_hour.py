@@ -1,16 +1,20 @@
-"""Choose a conf, and a rule, for a budget of false events an hour."""
+"""Hold a budget of false events an hour, and choose the conf and the rule that hold it."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from fpeval.core.records import defined
+from fpeval.core.settings import Budget
 from fpeval.core.tables import Bools, Floats, Ints
+from fpeval.core.timeline import EPSILON, HOUR, AlarmRule
 from fpeval.count.confs import conf_keeping
-from fpeval.count.events import HOUR, Alarm, AlarmRule, Events
+from fpeval.count.events import Alarms, Events, caught_delays, false_events
+from fpeval.decide.limits import Check, Decision, why_not
 from fpeval.decide.search import passing_run
 
 # A stuck alarm is one event however long it lasts. So false events may also fill no more of the
@@ -19,92 +23,109 @@ MINUTES_AN_EVENT, MOST_IN_ALARM = 1, 0.25
 _GROWTHS = np.geomspace(1, 1000, 142)
 
 
-@dataclass(frozen=True)
-class HourlyBudget:
-    per_hour: float
-    confidence: float
-    empirical: bool
+def gate(alarms: Alarms, events: list[Events], budget: Budget, *, below_floor: bool) -> Decision:
+    """Whether the budget is shown to hold for these events; if not, why."""
+    checked, reason = _check(alarms, events, budget), None
+    if not checked.holds or below_floor:
+        reason = why_not(checked, _shortage(alarms, budget), below_floor)
+    elif _stuck(alarms, events, budget):
+        reason = "The alarm stays on for longer than the budget's events would at a minute each."
+    elif _blind(alarms, events):
+        reason = "It catches none of the true intervals."
+    return Decision.of(budget, [checked], reason)
 
 
-@dataclass(frozen=True)
-class Setting:
-    rule: AlarmRule
-    conf: float
-    bound: float
-    confidence: float
-    reason: str | None
-
-
-def choose_setting(
-    alarms: Mapping[AlarmRule, Alarm], budget: HourlyBudget, floor: float
-) -> Setting:
+def choose(
+    alarms: Alarms, rules: Sequence[AlarmRule], budget: Budget, floor: float
+) -> tuple[float, AlarmRule, Decision]:
     """Each rule's lowest conf that holds; then the rule that catches most, and soonest."""
     # Trying several rules is several chances to be lucky, so they share the risk.
-    confidence = 1 - (1 - budget.confidence) / len(alarms)
+    budget = replace(budget, confidence=1 - (1 - budget.confidence) / len(rules))
     ranked = []
-    for rule, alarm in alarms.items():
-        conf, reason = _lowest_conf(alarm, budget, confidence, floor)
-        events = alarm.events(conf)
-        caught = events.delay[~np.isnan(events.delay)]
-        merit = reason is not None, -len(caught), caught.sum(), conf
-        bound = float(alarm.rate_bound(events, confidence))
-        ranked.append((merit, Setting(rule, conf, bound, confidence, reason)))
-    return min(ranked, key=lambda entry: entry[0])[1]
+    for rule in rules:
+        conf, reason = _lowest_conf(alarms, rule, budget, floor)
+        delays = caught_delays(events := alarms.at(conf, rule))
+        decision = Decision.of(budget, [_check(alarms, events, budget)], reason)
+        ranked.append(((reason is not None, -len(delays), delays.sum(), conf), rule, decision))
+    (*_, conf), rule, decision = min(ranked, key=lambda entry: entry[0])
+    return conf, rule, decision
+
+
+def _check(alarms: Alarms, events: list[Events], budget: Budget) -> Check:
+    limit, observed = (
+        budget.limits["per_hour"],
+        false_events(events) / (alarms.free_hours or np.nan),
+    )
+    bound = float(alarms.rate_bound(events, budget.confidence))
+    holds = (observed if budget.empirical else bound) <= limit
+    return Check("per_hour", limit, defined(observed), defined(bound), budget.confidence, holds)
+
+
+def _stuck(alarms: Alarms, events: list[Events], budget: Budget) -> bool:
+    share = min(budget.limits["per_hour"] * MINUTES_AN_EVENT / 60, MOST_IN_ALARM)
+    seconds = alarms.free_seconds([(own.first, own.stop) for own in events])
+    return seconds > share * alarms.free_hours * HOUR + EPSILON
+
+
+def _blind(alarms: Alarms, events: list[Events]) -> bool:
+    return bool(len(alarms.truth.start)) and not len(caught_delays(events))
+
+
+def _shortage(alarms: Alarms, budget: Budget) -> str | None:
+    """Say so if this footage is too short to show the limit, however good the model."""
+    hours, limit, confidence = alarms.free_hours, budget.limits["per_hour"], budget.confidence
+    if not hours:
+        return "There is no target-free footage to measure on."
+    if budget.empirical:
+        return None
+    if not limit:
+        return "No amount of footage can show a rate of 0; see --empirical."
+    if hours >= (need := -math.log(1 - confidence) / limit):
+        return None
+    return (
+        f"{limit:g} an hour at {confidence * 100:.4g}% needs at least {need:.3g} hours of "
+        f"target-free footage; you have {hours:.3g}."
+    )
 
 
 def _lowest_conf(
-    alarm: Alarm, budget: HourlyBudget, confidence: float, floor: float
+    alarms: Alarms, rule: AlarmRule, budget: Budget, floor: float
 ) -> tuple[float, str | None]:
-    levels = np.unique(alarm.levels[alarm.levels > np.float32(floor)])[::-1]
-    hours, limit = alarm.free_hours, budget.per_hour
-    most_seconds = hours * HOUR * min(limit * MINUTES_AN_EVENT / 60, MOST_IN_ALARM)
+    scores = np.concatenate([track.scores for track in alarms.tracks])
+    scores = np.unique(scores[scores > np.float32(floor)])[::-1]
 
     def confs(kept: Ints) -> Floats:
-        return conf_keeping(levels, kept, floor)
+        return conf_keeping(scores, kept, floor)
 
-    def holds(events: Events, empirical: bool) -> bool:
-        rate = events.false.sum() / hours if empirical else alarm.rate_bound(events, confidence)
-        return bool(rate <= limit and events.event_seconds <= most_seconds + 1e-6)
-
-    def walk(empirical: bool) -> float | None:
+    def walk(budget: Budget) -> float:
         def probe(kept: Ints) -> Bools:
-            verdicts = np.zeros(len(kept), bool)
+            held = np.zeros(len(kept), bool)
             for place, conf in enumerate(confs(kept)):
-                if not holds(alarm.events(conf), empirical):
+                events = alarms.at(conf, rule)
+                if not _check(alarms, events, budget).holds or _stuck(alarms, events, budget):
                     break
-                verdicts[place] = True
-            return verdicts
+                held[place] = True
+            return held
 
         # Doubling first keeps the steps fine at the top, where the answer usually is.
-        doubled = np.minimum(2 ** np.arange(len(levels).bit_length() + 1), len(levels))
+        doubled = np.minimum(2 ** np.arange(len(scores).bit_length() + 1), len(scores))
         failed = doubled[~probe(doubled)]
-        passed = passing_run(probe, int(failed[0]) if len(failed) else len(levels) + 1)
-        return float(confs(np.array([passed - 1]))[0]) if passed else None
+        passed = passing_run(probe, int(failed[0]) if len(failed) else len(scores) + 1)
+        return float(confs(np.array([max(passed - 1, 0)]))[0])
 
     def blind(conf: float) -> bool:
-        return bool(len(alarm.truth.start) and np.isnan(alarm.events(conf).delay).all())
+        return _blind(alarms, alarms.at(conf, rule))
 
-    if not hours:
-        return float(confs(np.array([0]))[0]), "There is no target-free footage to measure on."
-    if (shown := walk(budget.empirical)) is not None and not blind(shown):
+    too_short = _shortage(alarms, budget)
+    if not too_short and not blind(shown := walk(budget)):
         return shown, None
-    seen = walk(empirical=True)
-    assert seen is not None
-    if shown is None and limit:
-        return seen, (
-            f"{limit:g} an hour at {confidence * 100:.4g}% needs at least "
-            f"{-math.log(1 - confidence) / limit:.3g} hours of target-free footage; "
-            f"you have {hours:.3g}."
-        )
-    if not limit and not budget.empirical:
-        return seen, "No amount of footage can show a rate of 0; see --empirical."
-    if blind(seen):
-        return seen, "Every conf within the budget catches none of the true intervals."
-    first_catch = passing_run(
-        lambda kept: np.array([blind(c) for c in confs(kept)]), len(levels) + 1
-    )
-    events = alarm.events(float(confs(np.array([first_catch]))[0]))
-    enough = _GROWTHS[alarm.rate_bound(events, confidence, _GROWTHS) <= limit]
+    seen = walk(replace(budget, empirical=True))
+    if too_short or blind(seen):
+        return seen, too_short or "Every conf within the budget catches none of the true intervals."
+    first_catch = passing_run(lambda kept: np.array([*map(blind, confs(kept))]), len(scores) + 1)
+    events, hours = alarms.at(float(confs(np.array([first_catch]))[0]), rule), alarms.free_hours
+    bounds = alarms.rate_bound(events, budget.confidence, _GROWTHS)
+    enough = _GROWTHS[bounds <= budget.limits["per_hour"]]
     more = f"About {enough[0] * hours:.3g} hours" if len(enough) else "Not even 1,000 times as much"
     return seen, (
         f"These {hours:.3g} hours meet the budget but are too few to show it. "

@@ -19,9 +19,9 @@ def passing_run(holds: Callable[[Ints], Bools], candidates: int) -> int:
     passed, failed = 0, candidates
     while passed < failed:
         probes = np.linspace(passed, failed - 1, min(PROBES, failed - passed)).round().astype(int)
-        verdicts = holds(probes)
-        if verdicts.all():
+        held = holds(probes)
+        if held.all():
             return failed
-        first = int(np.argmin(verdicts))
+        first = int(np.argmin(held))
         passed, failed = int(probes[first - 1]) + 1 if first else passed, int(probes[first])
     return passed

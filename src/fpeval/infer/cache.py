@@ -5,18 +5,17 @@ from __future__ import annotations
 import hashlib
 import os
 import zlib
-from dataclasses import asdict
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from fpeval.core.errors import InputError, counted, unreadable
+from fpeval.core.errors import InputError, cannot_apply, counted, unreadable
 from fpeval.core.files import atomic
-from fpeval.core.options import Options
 from fpeval.core.parallel import progress
+from fpeval.core.settings import InferenceSettings
 from fpeval.core.tables import Images
-from fpeval.infer.model import Spec
 from fpeval.infer.shard import Shard
+from fpeval.infer.spec import Spec
 from fpeval.infer.workers import run_shards
 from fpeval.read.predictions.saved import FORMAT_VERSION, read_header
 
@@ -24,38 +23,40 @@ SHARD_IMAGES = 32
 
 
 def cached_run(
-    weights: Path, images: Images, options: Options, notes: list[str], *, video: bool = False
+    weights: Path, images: Images, settings: InferenceSettings, notes: list[str]
 ) -> list[Path]:
-    """The shard files that together hold the model's predictions on `images`, in order."""
-    spec = Spec.of(weights, options)
+    """The shard files that together hold the model's predictions on images or clips, in order."""
+    spec, video = Spec.of(weights, settings), images.timings is not None
     if not images.paths or not any(map(os.path.exists, images.paths)):
         raise InputError(
-            "Running weights needs the images, which were not found. Give --images DIR."
+            "Running weights needs the images, which were not found. Give `images=DIR`."
         )
-    root = Path(options.cache_dir or os.environ.get("FPEVAL_CACHE") or user_cache_path("fpeval"))
-    folder = root / _digest([FORMAT_VERSION, asdict(spec) | {"weights": weights.suffix}])
-    shards = _cut(
-        images.names, images.paths, 1 if video else max(SHARD_IMAGES, 8 * spec.batch), video
-    )
+    root = Path(settings.cache_dir or os.environ.get("FPEVAL_CACHE") or user_cache_path("fpeval"))
+    folder = root / _digest([FORMAT_VERSION, *spec.key()])
+    typical = 1 if video else max(SHARD_IMAGES, 8 * (settings.batch or 1))
+    shards = _cut(images.names, images.paths, typical, video)
     files = [folder / f"{_digest([s.names, *map(_identity, s.paths)])}.parquet" for s in shards]
-    if options.skip_unreadable:
+    if settings.skip_unreadable:
         files = [holed if (holed := _with_holes(file)).exists() else file for file in files]
 
     todo = [number for number, file in enumerate(files) if not _whole(file)]
-    missing = sum(len(shards[number].paths) for number in todo)
-    finished = run_shards(spec, [shards[number] for number in todo], options)
-    for place, (data, broken) in progress(
-        finished, f"Running {weights.name}", missing, lambda done: len(shards[todo[done[0]]].paths)
-    ):
-        if broken and not options.skip_unreadable:
+    finished = run_shards(spec, [shards[number] for number in todo])
+    for place, (data, broken) in progress(finished, f"Running {weights.name}", len(todo)):
+        if broken and not settings.skip_unreadable:
             raise unreadable(broken[0])
         number = todo[place]
         files[number] = _with_holes(files[number]) if broken else files[number]
         with atomic(files[number]) as partial:
             partial.write_bytes(data)
+    header, ran = read_header(files[0]), sum(len(shards[number].paths) for number in todo)
+    assert header is not None
+    notes += spec.check(header.settings)
+    if settings.floor is not None and (header.floor or 0) > settings.floor:
+        why = f"{weights.name} has the conf {header.floor:g} baked in"
+        notes.append(cannot_apply("floor", why, settings.optional))
     notes.append(
-        f"Ran {weights.name} on {counted(missing, 'clip' if video else 'image')} and took "
-        f"{len(images) - missing:,} from the cache. To clear the cache, delete {root}"
+        f"Ran {weights.name} on {counted(ran, images.noun)} and took {len(images) - ran:,} from "
+        f"the cache. To clear the cache, delete {root}"
     )
     return files
 

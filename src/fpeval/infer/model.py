@@ -2,116 +2,80 @@
 
 from __future__ import annotations
 
-import os
-from dataclasses import dataclass
-from functools import lru_cache
-from importlib import import_module, metadata
-from pathlib import Path
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from fpeval.core.errors import InputError
 from fpeval.core.files import sha256
-from fpeval.core.options import DEFAULT_FLOOR, Options
-from fpeval.core.tables import Array, Document, Shape
-from fpeval.infer.contain import INSTALL, LOG, contained, explained
-from fpeval.read.documents import collector_paused
+from fpeval.core.records import Inference
+from fpeval.core.settings import DEFAULT_MAX_DET
+from fpeval.core.tables import Array, Shape
+from fpeval.infer.isolation import Log, loading
+from fpeval.infer.spec import Spec, installed_version
 from fpeval.read.memory import result_rows
 
 
-@dataclass(frozen=True)
-class Spec:
-    """Everything that decides what a model predicts on an image."""
-
-    weights: str
-    sha256: str
-    ultralytics: str
-    floor: float
-    imgsz: int | tuple[int, int] | None
-    device: str | None
-    batch: int
-    nms_iou: float | None
-    max_det: int | None
-    half: bool
-    head: str | None
-    stride: int
-
-    @classmethod
-    def of(cls, weights: Path, options: Options) -> Spec:
-        version = _version()
-        weights = weights if weights.exists() else _download(weights)
-        settings = ("imgsz", "device", "batch", "nms_iou", "max_det", "half", "head")
-        return cls(
-            weights=os.path.abspath(weights),
-            sha256=sha256(weights),
-            ultralytics=version,
-            floor=DEFAULT_FLOOR if options.floor is None else options.floor,
-            stride=options.stride or 1,
-            **{name: getattr(options, name) for name in settings},
-        )
-
-
-def _version() -> str:
-    try:
-        return metadata.version("ultralytics")
-    except metadata.PackageNotFoundError:
-        raise InputError(f"Running weights needs Ultralytics. Install it with: {INSTALL}") from None
-
-
-def _download(weights: Path) -> Path:
-    with contained():
-        from ultralytics.utils import downloads
-
-        if str(weights) not in downloads.GITHUB_ASSETS_NAMES:
-            raise InputError(f"{weights}: no such weights file.")
-        with explained(f"Ultralytics could not download {weights}"):
-            return Path(downloads.attempt_download_asset(str(weights))).resolve(strict=True)
-
-
 class Model:
-    """Use inside `contained`."""
+    """Use inside `isolated`. `settings` are those in force, defaults included."""
 
     def __init__(self, spec: Spec, device: str | None) -> None:
+        import torch
         from ultralytics import YOLO
 
-        self.spec = spec
-        with explained(f"Ultralytics could not run {spec.weights}"):
+        arguments, failure = _arguments(spec, device), f"Ultralytics could not run {spec.weights}"
+        with loading(failure):
             yolo = YOLO(spec.weights)
-            if yolo.task == "classify":
-                raise InputError(f"{spec.weights} is a classifier. Give its scores as a table.")
+        if yolo.task == "classify":
+            raise InputError(f"{spec.weights} is a classifier. Give its scores as a table.")
+        with loading(failure):
             # A predictor that is set up once spares `predict`'s own work on each call.
-            yolo.predict(np.zeros((64, 64, 3), np.uint8), stream=True, **_arguments(spec, device))
-        if sha256(spec.weights) != spec.sha256 or _version() != spec.ultralytics:
+            yolo.predict(np.zeros((64, 64, 3), np.uint8), stream=True, **arguments)
+        if sha256(spec.weights) != spec.sha256 or installed_version() != spec.ultralytics:
             raise InputError(
                 f"{spec.weights} or Ultralytics is not what it was when this run began, or differs "
                 "on a worker. Copy weights that are still training before evaluating them."
             )
-        # The first frame's warm-up imports this, which is quicker now, with the collector paused.
-        import_module("torchvision")
-        self.predictor, self.head_arguments = yolo.predictor, _head_arguments(spec)
-        backend = self.predictor.model
+        self.predictor, backend = yolo.predictor, yolo.predictor.model
+        # One of these sends analytics.
+        self.predictor.callbacks = {}
+        self.threads = torch.get_num_threads()
         self.names = [str(backend.names[index]) for index in range(len(backend.names))]
         self.grey = getattr(backend, "channels", None) == 1 or getattr(backend, "ch", None) == 1
         exported = getattr(backend, "metadata", None) or {}
         self.static = not spec.weights.endswith(".pt") and not getattr(backend, "dynamic", False)
-        self.batch = int(exported.get("batch", 1)) if self.static else spec.batch
+        self.batch = int(exported.get("batch", 1)) if self.static else spec.asked.batch or 1
+        # Once the model has run on a blank frame, a later failure is not the file's.
+        blank = [np.zeros((32, 640, 1 if self.grey else 3), np.uint8)]
+        with loading(failure):
+            self.predictor(blank * (self.batch if self.static else 1))
+
+        baked_nms = bool(exported.get("args", {}).get("nms"))
         self.floor: float | None = spec.floor
-        if "'nms': True" in str(exported.get("args")):
+        if baked_nms:
             baked = _baked_conf(spec.weights)
             self.floor = None if baked is None else max(baked, spec.floor)
+        self.settings = self._in_force(spec, exported.get("args", {}))
 
-    @property
-    def settings(self) -> Document:
-        """The settings in force, defaults included."""
-        used, spec = self.predictor.args, self.spec
-        return {
-            "imgsz": used.imgsz,
-            "nms_iou": used.iou,
-            "max_det": used.max_det,
-            "head_arguments": self.head_arguments,
-            **{name: getattr(spec, name) for name in ("device", "batch", "half", "head", "stride")},
-        }
+    def _in_force(self, spec: Spec, export: dict[str, Any]) -> Inference:
+        given, backend = self.predictor.args, self.predictor.model
+        height, width = self.predictor.imgsz
+        # Such a model gives its final boxes: its head needs no NMS, or the export holds one.
+        final, is_export = bool(backend.end2end), not spec.weights.endswith(".pt")
+        head = "nms-free" if final and not export.get("nms") else "nms"
+        most = export.get("max_det", DEFAULT_MAX_DET) if final and is_export else given.max_det
+        return Inference(
+            imgsz=height if height == width else (height, width),
+            nms_iou=None if final else given.iou,
+            max_det=min(given.max_det, most),
+            half=bool(backend.fp16),
+            head=head,
+            head_arguments={} if is_export else _head_arguments(head),
+            stride=spec.asked.stride or 1,
+            device=str(backend.device),
+            batch=self.batch,
+        )
 
     def read(self, path: str) -> Array | None:
         import cv2
@@ -125,52 +89,43 @@ class Model:
             return None
         return image
 
-    def detect(self, frames: list[Array]) -> list[tuple[Array, list[Shape]]]:
+    def detect(self, frames: list[Array], log: Log) -> list[tuple[Array, list[Shape]]]:
         """Frames must have one size: in a mixed batch, Ultralytics pads them differently."""
-        timeouts = LOG.timeouts
+        timeouts = log.timeouts
         filler = frames[:1] * (self.batch - len(frames)) * self.static
-        with explained(f"Ultralytics could not run {self.spec.weights}"):
-            results = self.predictor(frames + filler)[: len(frames)]
-        if LOG.timeouts > timeouts and len(frames) > 1:
+        results = self.predictor(frames + filler)[: len(frames)]
+        if log.timeouts > timeouts and len(frames) > 1:
             # NMS gave up on the rest of the batch. It always finishes the first image.
-            return [found for frame in frames for found in self.detect([frame])]
+            return [found for frame in frames for found in self.detect([frame], log)]
         return [result_rows(result, shapes=True) for result in results]
 
 
-@lru_cache(maxsize=1)
-@collector_paused()
-def load(spec: Spec, device: str | None) -> Model:
-    """Once per worker."""
-    return Model(spec, device)
-
-
-def _arguments(spec: Spec, device: str | None) -> Document:
+def _arguments(spec: Spec, device: str | None) -> dict[str, object]:
     from ultralytics.utils import DEFAULT_CFG_DICT as defaults
 
-    given = {"imgsz": spec.imgsz, "device": device, "iou": spec.nms_iou, "max_det": spec.max_det}
-    arguments: Document = {name: value for name, value in given.items() if value is not None}
-    if spec.half:
-        arguments |= {"quantize": 16} if "quantize" in defaults else {"half": True}
-    return arguments | _head_arguments(spec) | {"conf": spec.floor, "verbose": False, "save": False}
+    asked = spec.asked
+    given = {"imgsz": asked.imgsz, "device": device, "iou": asked.nms_iou, "max_det": asked.max_det}
+    if asked.half:
+        given |= {"quantize": 16} if "quantize" in defaults else {"half": True}
+    given |= {"conf": spec.floor, "verbose": False, "save": False, **_head_arguments(asked.head)}
+    return {name: value for name, value in given.items() if value is not None}
 
 
-def _head_arguments(spec: Spec) -> Document:
+def _head_arguments(head: str | None) -> dict[str, bool]:
     """Ultralytics 8.4.142 replaced `end2end` with `nms`, and made the NMS head the default."""
     from ultralytics.utils import DEFAULT_CFG_DICT as defaults
 
-    if spec.head and "end2end" in defaults:
-        return {"end2end": spec.head == "nms-free"}
-    return {"nms": False} if spec.head == "nms-free" else {}
+    if head and "end2end" in defaults:
+        return {"end2end": head == "nms-free"}
+    return {"nms": False} if head == "nms-free" else {}
 
 
 def _baked_conf(weights: str) -> float | None:
     """The conf inside an export with NMS. Its metadata omits it, but an ONNX graph shows it."""
-    if not weights.endswith(".onnx"):
+    if not weights.endswith(".onnx") or not find_spec("onnx"):
         return None
-    try:
-        onnx: Any = import_module("onnx")
-    except ImportError:
-        return None
+    import onnx
+
     graph = onnx.load(weights, load_external_data=False).graph
     constants = {tensor.name: tensor for tensor in graph.initializer}
     constants |= {n.output[0]: n.attribute[0].t for n in graph.node if n.op_type == "Constant"}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -13,10 +13,10 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from fpeval.core.tables import CORNERS, Array, Document, Shape
-from fpeval.infer.contain import contained
-from fpeval.infer.model import Model, Spec, load
-from fpeval.read.arrow import from_numpy, from_texts
+from fpeval.core.tables import CORNERS, Array, Columns, Shape, objects
+from fpeval.infer.isolation import Log
+from fpeval.infer.model import Model
+from fpeval.infer.spec import Spec
 from fpeval.read.clips import Clip
 from fpeval.read.predictions import saved
 
@@ -41,23 +41,24 @@ class _Seen:
     shapes: list[Shape] | None = None
 
 
-def run_shard(spec: Spec, shard: Shard, device: str | None) -> tuple[bytes, list[str]]:
+def run_shard(spec: Spec, shard: Shard, model: Model, log: Log) -> tuple[bytes, list[str]]:
     """The shard's file, and the paths that could not be read."""
-    with contained():
-        model = load(spec, device)
-        if shard.video:
-            clip = Clip(shard.paths[0], spec.stride)
-            seen = _detect(model, (_for_model(frame, model) for frame in clip.frames()))
-            start, end = clip.spans()
-            problem = saved.TRUNCATED if clip.truncated else None
-            facts: Document = {"frame": np.arange(1, len(seen) + 1) * spec.stride - 1}
-            facts |= {"start": start, "end": end, "image": shard.names * len(seen)}
-            if not seen:
-                seen, facts = [_Seen()], {"image": shard.names}
-        else:
-            seen = _detect(model, map(model.read, shard.paths))
-            problem, facts = None, {"image": shard.names}
-    facts["problem"] = [problem if one.size else saved.UNREADABLE for one in seen]
+    problem, times = None, dict[str, Array]()
+    if shard.video:
+        clip = Clip(shard.paths[0], model.settings.stride)
+        seen = _detect(model, (_for_model(frame, model) for frame in clip.frames()), log)
+        edges, truncated = clip.timing()
+        problem, frames = saved.TRUNCATED if truncated else None, np.arange(1, len(seen) + 1)
+        if seen:
+            times = {"frame": frames * clip.stride - 1, "start": edges[:-1], "end": edges[1:]}
+        seen = seen or [_Seen()]
+    else:
+        seen = _detect(model, map(model.read, shard.paths), log)
+    texts: dict[str, Sequence[str | None]] = {
+        "image": shard.names * (len(seen) if shard.video else 1),
+        "problem": [problem if one.size else saved.UNREADABLE for one in seen],
+    }
+    facts = times | {name: _texts(values) for name, values in texts.items()}
     header = saved.Header(
         format_version=saved.FORMAT_VERSION,
         names=model.names,
@@ -81,14 +82,14 @@ def _for_model(frame: Array, model: Model) -> Array:
     return cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY)[..., None] if model.grey else frame
 
 
-def _detect(model: Model, frames: Iterator[Array | None]) -> list[_Seen]:
+def _detect(model: Model, frames: Iterator[Array | None], log: Log) -> list[_Seen]:
     """Only frames of one size share a batch, so that none changes another's padding."""
     seen: list[_Seen] = []
     waiting: dict[tuple[int, ...], dict[int, Array]] = defaultdict(dict)
 
     def run(shape: tuple[int, ...]) -> None:
         batch = waiting.pop(shape)
-        for place, found in zip(batch, model.detect(list(batch.values())), strict=True):
+        for place, found in zip(batch, model.detect(list(batch.values()), log), strict=True):
             seen[place] = _Seen((shape[1], shape[0]), *found)
 
     for place, frame in enumerate(_ahead(frames, FRAMES_AHEAD * model.batch)):
@@ -114,27 +115,26 @@ def _ahead(items: Iterator[T], count: int) -> Iterator[T]:
             yield item
 
 
-def _table(seen: list[_Seen], facts: Document, header: saved.Header) -> Any:
+def _table(seen: list[_Seen], facts: Columns, header: saved.Header) -> Any:
+    """`facts` have a row for each image or frame."""
     parts = [_NOTHING if one.rows is None or not len(one.rows) else one.rows for one in seen]
     rows, owner = np.concatenate(parts), np.arange(len(seen)).repeat([len(p) for p in parts])
     empty = np.isnan(rows[:, 5])
     sizes = np.array([one.size or (0, 0) for one in seen])
-    columns = {
-        name: from_texts(values).take(from_numpy(owner))
-        if isinstance(values, list)
-        else from_numpy(values[owner])
-        for name, values in facts.items()
-    }
+    columns = {name: pa.array(values[owner]) for name, values in facts.items()}
     for name, side in zip(("width", "height"), sizes[owner].T, strict=True):
-        columns[name] = from_numpy(side, side == 0)
+        columns[name] = pa.array(side, mask=side == 0)
     for name, values in zip((*CORNERS, "score"), rows.T, strict=False):
-        columns[name] = from_numpy(values, empty)
-    columns["class_id"] = from_numpy(np.nan_to_num(rows[:, 5]).astype(np.int32), empty)
-    columns["class_name"] = from_texts(header.names).take(columns["class_id"])
-    columns["segmentation"] = from_texts(
-        [_as_json(s) for one in seen for s in one.shapes or [None]]
-    )
+        columns[name] = pa.array(values, mask=empty)
+    columns["class_id"] = pa.array(np.nan_to_num(rows[:, 5]).astype(np.int32), mask=empty)
+    columns["class_name"] = pa.array(_texts(header.names)).take(columns["class_id"])
+    columns["segmentation"] = pa.array([_as_json(s) for one in seen for s in one.shapes or [None]])
     return saved.table_of(columns, header)
+
+
+def _texts(texts: Sequence[str | None]) -> Array:
+    """Parquet takes only Unicode, which not every file name is."""
+    return objects([text and text.encode(errors="backslashreplace").decode() for text in texts])
 
 
 def _as_json(shape: Shape) -> str | None:

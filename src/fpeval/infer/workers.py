@@ -2,34 +2,36 @@
 
 from __future__ import annotations
 
-import multiprocessing
-import os
-import signal
-import threading
 from collections.abc import Iterator
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, ProcessPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, wait
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
+from fpeval.core import parallel
 from fpeval.core.errors import InputError
-from fpeval.core.options import Options
-from fpeval.infer.model import Spec
+from fpeval.infer.isolation import isolated
+from fpeval.infer.model import Model
 from fpeval.infer.shard import Shard, run_shard
+from fpeval.infer.spec import Spec
 
 Done = tuple[bytes, list[str]]
+Loaded = dict[str, Model]
 SHARDS_IN_FLIGHT = 512
-_place_in_pool = 0
+# A worker keeps its model between shards.
+_in_this_worker: Loaded = {}
 
 
-def run_shards(spec: Spec, shards: list[Shard], options: Options) -> Iterator[tuple[int, Done]]:
+def run_shards(spec: Spec, shards: list[Shard]) -> Iterator[tuple[int, Done]]:
     """Each shard's number and result, once, in the order that they finish."""
-    if not shards or (options.workers == 1 and not options.scheduler):
-        yield from enumerate(_work(spec, shard) for shard in shards)
+    workers, scheduler = spec.asked.workers or 1, spec.asked.scheduler
+    if not shards or (workers == 1 and not scheduler):
+        loaded: Loaded = {}
+        yield from enumerate(_work(spec, shard, loaded) for shard in shards)
         return
     todo = enumerate(shards)
     running: dict[Any, int] = {}
-    with _cluster(options.scheduler) if options.scheduler else _pool(options.workers) as executor:
+    with _cluster(scheduler) if scheduler else parallel.process_pool(workers, "spawn") as executor:
         while True:
             for number, shard in islice(todo, SHARDS_IN_FLIGHT - len(running)):
                 running[executor.submit(_work, spec, shard)] = number
@@ -39,54 +41,29 @@ def run_shards(spec: Spec, shards: list[Shard], options: Options) -> Iterator[tu
                 yield running.pop(future), future.result()
 
 
-def _work(spec: Spec, shard: Shard) -> Done:
-    devices = spec.device.split(",") if spec.device else [None]
-    with _ONE_AT_A_TIME:
-        return run_shard(spec, shard, devices[_place_in_pool % len(devices)])
+def _work(spec: Spec, shard: Shard, loaded: Loaded | None = None) -> Done:
+    devices = spec.asked.device.split(",") if spec.asked.device else [None]
+    loaded, key = _in_this_worker if loaded is None else loaded, repr(spec.key())
+    with isolated() as log:
+        import torch
 
-
-# A Dask worker may have several threads, and one model cannot serve two at once.
-_ONE_AT_A_TIME = threading.Lock()
-
-
-@contextmanager
-def _pool(workers: int) -> Iterator[Executor]:
-    context = multiprocessing.get_context("spawn")
-    pool = ProcessPoolExecutor(workers, context, _start_worker, (context.Value("i", 0),))
-    try:
-        yield pool
-    except BrokenExecutor:
-        raise InputError("A worker process died. Run the command again to resume.") from None
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _start_worker(started: Any) -> None:
-    global _place_in_pool
-    with started.get_lock():
-        _place_in_pool, started.value = started.value, started.value + 1
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-
-
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+        if key not in loaded:
+            loaded.clear()
+            loaded[key] = Model(spec, devices[parallel.place_in_pool % len(devices)])
+        spec.check(loaded[key].settings)
+        torch.set_num_threads(loaded[key].threads)
+        return run_shard(spec, shard, loaded[key], log)
 
 
 @contextmanager
 def _cluster(address: str) -> Iterator[Executor]:
     try:
-        from distributed import Client, KilledWorker
+        from distributed import Client
     except ImportError:
-        raise InputError('--scheduler needs Dask: pip install "fpeval[dask]"') from None
+        raise InputError('`scheduler=` needs Dask: pip install "fpeval[dask]"') from None
     try:
         client = Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach the Dask scheduler at {address}: {error}") from None
     with client:
-        try:
-            yield client.get_executor(pure=False)
-        except KilledWorker as error:
-            raise InputError(f"Dask workers keep dying. Run again to resume. {error}") from None
+        yield client.get_executor(pure=False)

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from fpeval.core.classes import name_key, resolve_class
 from fpeval.core.errors import InputError, check_class_count, counted, some
-from fpeval.core.options import Options
+from fpeval.core.settings import JoinSettings
 from fpeval.core.tables import ONLY_CLASS, Dataset, Predictions
-from fpeval.read.names import distinct, name_key, read_names
+from fpeval.read.names import distinct, read_names
 
 UNKNOWN, MODEL_ONLY = -1, -2
 # On COCO itself, Ultralytics writes COCO's own ids, which skip these.
@@ -20,25 +20,32 @@ COCO_IDS = [i for i in range(1, 91) if i not in (12, 26, 29, 30, 45, 66, 68, 69,
 _YAML_BOOLEANS = {"no": "false", "off": "false", "yes": "true", "on": "true"}
 
 
-def with_model_names(predictions: Predictions, options: Options) -> Predictions:
-    """Apply `--pred-names` to predictions that have no names, or only other ones."""
+def with_model_names(
+    predictions: Predictions, settings: JoinSettings, *, rename: bool
+) -> Predictions:
+    """Give `pred_names` to predictions that have no names, or if `rename`, to a model's own."""
     if predictions.ordered:
-        own = distinct(list(predictions.names.values()))
-        given = own if options.pred_names is None else read_names(options.pred_names)
-        # They rename a model's classes only outright, since they may be meant for another run.
-        renamed = len(given) == len(own) and not {*map(name_key, given)} & {*map(name_key, own)}
-        return replace(predictions, names=dict(enumerate(given if renamed else own)))
-    if options.pred_names is None or predictions.names:
+        names = own = distinct(list(predictions.names.values()))
+        if settings.pred_names is not None and rename:
+            names = read_names(settings.pred_names)
+        if len(names) != len(own):
+            raise InputError(
+                f"`pred_names=` has {counted(len(names), 'name')}, but {predictions.source} has "
+                f"{counted(len(own), 'class')}: {some(own)}."
+            )
+        return replace(predictions, names=dict(enumerate(names)))
+    if settings.pred_names is None or predictions.names:
         return predictions
-    if str(options.pred_names).lower().endswith(".json"):
+    if str(settings.pred_names).lower().endswith(".json"):
         from fpeval.read.documents import read_json
         from fpeval.read.labels.coco import Coco
 
-        categories = read_json(str(options.pred_names), Coco).categories
+        categories = read_json(str(settings.pred_names), Coco).categories
         by_id = {int(c.id): str(c.name) for c in categories if str(c.id).isdecimal()}
         return replace(predictions, names=by_id, category_ids=False)
-    names = read_names(options.pred_names)
-    index_of = _indices(predictions, len(names), options, predictions.notes)
+    names = read_names(settings.pred_names)
+    notes = list(predictions.notes)
+    index_of = _indices(predictions, len(names), settings, notes)
     cls = np.array(index_of, np.int32).take(predictions.detections.cls)
     # An id below the base must stay unknown, so it goes past the end.
     cls[cls < 0] = max(index_of, default=0) + len(names)
@@ -48,23 +55,22 @@ def with_model_names(predictions: Predictions, options: Options) -> Predictions:
         names=dict(enumerate(names)),
         ordered=True,
         category_ids=False,
+        notes=notes,
     )
 
 
-def name_classes(dataset: Dataset, runs: Sequence[Predictions], options: Options) -> Dataset:
+def name_classes(dataset: Dataset, runs: Sequence[Predictions], settings: JoinSettings) -> Dataset:
     """Settle the dataset's list of classes, from `--names` or the model if it has none."""
     needed = max(int(dataset.labels.cls.max(initial=-1)) + 1, len(dataset.names))
-    if options.names is not None:
-        given = read_names(options.names)
+    if settings.names is not None:
+        given = read_names(settings.names)
         if dataset.named and dataset.ordered:
-            if given != dataset.names:
-                dataset.notes.append("--names was not used, as the labels name their classes.")
             return dataset
         if dataset.named:
             return _reordered(dataset, given)
         if len(given) < needed:
             raise InputError(
-                f"--names has {counted(len(given), 'name')}; the labels need {needed}."
+                f"`names=` has {counted(len(given), 'name')}; the labels need {needed}."
             )
         return replace(dataset, names=given, named=True, ordered=True)
     if dataset.named:
@@ -78,59 +84,49 @@ def name_classes(dataset: Dataset, runs: Sequence[Predictions], options: Options
     if named:
         raise InputError(
             f"{named[0].source} names its classes, but the labels only number theirs. "
-            "Give the labels' names with --names."
+            "Give the labels' names with `names=`."
         )
     if dataset.names:
         return dataset
     for run in runs:
-        needed = max(needed, max(_indices(run, None, options, []), default=0) + 1)
+        needed = max(needed, max(_indices(run, None, settings, []), default=0) + 1)
     check_class_count(needed, runs[0].source)
     return replace(dataset, names=[str(index) for index in range(max(needed, 1))], ordered=True)
 
 
 def class_map(
-    dataset: Dataset, predictions: Predictions, options: Options, by_id: bool, notes: list[str]
+    dataset: Dataset,
+    predictions: Predictions,
+    settings: JoinSettings,
+    by_id: bool,
+    notes: list[str],
 ) -> dict[int, int]:
     """The dataset's class for each one used, or UNKNOWN or MODEL_ONLY."""
     used, count = predictions.used_classes, len(dataset.names)
     if predictions.names == ONLY_CLASS:
-        return {0: _only_class(dataset, predictions.source, options)}
+        return {0: _only_class(dataset, predictions.source, settings)}
     if predictions.names:
         return _by_name(dataset, predictions, used, notes)
     if not used:
         return {}
     if dataset.category_ids is not None:
-        return _against_coco(dataset, predictions, used, options, by_id, notes)
+        return _against_coco(dataset, predictions, used, settings, by_id, notes)
     if not dataset.ordered and (count > 1 or len(used) > 1):
         raise InputError(
             f"{predictions.source} numbers its classes, but the labels only name theirs "
-            f"({some(dataset.names)}). Give the model's names in order with --pred-names."
+            f"({some(dataset.names)}). Give the model's names in order with `pred_names=`."
             + _or_negatives(dataset)
         )
     guessed = not dataset.named and dataset.names[0] == "0"
-    indices = _indices(predictions, None if guessed else count, options, notes)
+    indices = _indices(predictions, None if guessed else count, settings, notes)
     return {cls: indices[cls] if 0 <= indices[cls] < count else UNKNOWN for cls in used}
 
 
-def resolve_class(names: Sequence[str], wanted: str | int) -> int:
-    """A name comes before an index, so that the class named "9" is found."""
-    if isinstance(wanted, str):
-        for same in (str.strip, name_key):
-            if same(wanted) in (spelled := [same(name) for name in names]):
-                return spelled.index(same(wanted))
-    if re.fullmatch(r"[0-9]{1,9}", str(wanted)) and int(wanted) < len(names):
-        return int(wanted)
-    raise InputError(
-        f"There is no class {wanted!r}. The classes are: {some(names, 12)}. "
-        "Where the labels list no classes, --names supplies them."
-    )
-
-
 def _indices(
-    predictions: Predictions, count: int | None, options: Options, notes: list[str]
+    predictions: Predictions, count: int | None, settings: JoinSettings, notes: list[str]
 ) -> list[int]:
     """The model's index for each id from 0 to the highest used."""
-    used, offset = predictions.used_classes, options.class_offset
+    used, offset = predictions.used_classes, settings.class_offset
     ids = range(max(used, default=-1) + 1)
     if not predictions.category_ids or not used:
         # The offset is a JSON file's; text files and arrays always count from 0.
@@ -149,7 +145,7 @@ def _indices(
     else:
         raise InputError(
             f"{predictions.source}: cannot tell whether category ids start at 0 (Ultralytics up to "
-            "8.3.48) or at 1 (later). Say which with --class-offset 0 or --class-offset 1."
+            "8.3.48) or at 1 (later). Say which with `class_offset=0` or `class_offset=1`."
         )
     notes.append(f"Category ids in {predictions.source} were read as starting at {offset} ({why}).")
     return [i - offset for i in ids]
@@ -159,7 +155,7 @@ def _against_coco(
     dataset: Dataset,
     predictions: Predictions,
     used: list[int],
-    options: Options,
+    settings: JoinSettings,
     images_by_id: bool,
     notes: list[str],
 ) -> dict[int, int]:
@@ -168,22 +164,22 @@ def _against_coco(
     by_id = {cls: row_of.get(str(cls), UNKNOWN) for cls in used}
     named_by_stem = predictions.images.ids is not None and not images_by_id
     ultralytics = predictions.from_ultralytics or named_by_stem
-    if predictions.category_ids and not ultralytics and options.class_offset is None:
+    if predictions.category_ids and not ultralytics and settings.class_offset is None:
         return by_id
 
-    indices = _indices(predictions, len(ids), options, notes)
+    indices = _indices(predictions, len(ids), settings, notes)
     by_order = {cls: indices[cls] if 0 <= indices[cls] < len(ids) else UNKNOWN for cls in used}
     numbers = [int(category) for category in ids if category.isdecimal()]
     shuffled = numbers != sorted(numbers)
     gapped = bool(numbers) and max(numbers) - min(numbers) >= len(numbers)
     both_fit = predictions.category_ids and UNKNOWN not in by_id.values() and by_id != by_order
-    if both_fit and UNKNOWN in by_order.values() and options.class_offset is None:
+    if both_fit and UNKNOWN in by_order.values() and settings.class_offset is None:
         return by_id
-    if options.class_offset is None and (shuffled or (gapped and both_fit)):
+    if settings.class_offset is None and (shuffled or (gapped and both_fit)):
         raise InputError(
             f"The category ids in {dataset.source} ({some(ids, 6)}) and their order disagree, so "
             f"the classes of {predictions.source} could mean either. Give the model's names in "
-            "order with --pred-names, or --pred-names LABELS.json if it wrote these very ids."
+            "order with `pred_names=`, or `pred_names=LABELS.json` if it wrote these very ids."
         )
     notes.append("Classes were joined by the order of the COCO categories.")
     return by_order
@@ -204,7 +200,7 @@ def _by_name(
     if not shared:
         raise InputError(
             f"No class of {predictions.source} ({some(predictions.names.values(), 5)}) is among "
-            f"the labels' ({some(dataset.names, 5)}). --pred-names renames the model's."
+            f"the labels' ({some(dataset.names, 5)}). `pred_names=` renames the model's."
             + _or_negatives(dataset)
         )
     if extra := [predictions.names[cls] for cls, row in joined.items() if row == MODEL_ONLY]:
@@ -217,27 +213,30 @@ def _by_name(
 
 def _or_negatives(dataset: Dataset) -> str:
     """Subfolders of negatives look just like a folder per class."""
-    return "" if dataset.has_boxes else " If the images hold nothing to find, add --all-negative."
+    return (
+        "" if dataset.has_boxes else " If the images hold nothing to find, add `all_negative=True`."
+    )
 
 
 def _as_ultralytics_reads(name: str) -> str:
     return _YAML_BOOLEANS.get(name_key(name), name)
 
 
-def _only_class(dataset: Dataset, source: str, options: Options) -> int:
-    if len(options.wanted_classes) == 1:
-        return resolve_class(dataset.names, options.wanted_classes[0])
+def _only_class(dataset: Dataset, source: str, settings: JoinSettings) -> int:
+    if len(settings.wanted_classes) == 1:
+        return resolve_class(dataset.names, settings.wanted_classes[0])
     if len(dataset.names) == 1:
         return 0
     raise InputError(
-        f"{source} has no class column. Say which of {some(dataset.names)} it scores with --class."
+        f"{source} has no class column. Say which of {some(dataset.names)} it scores with "
+        "`classes=`."
     )
 
 
 def _reordered(dataset: Dataset, given: list[str]) -> Dataset:
     names = {name_key(name): name for name in given}
     if missing := [name for name in dataset.names if name_key(name) not in names]:
-        raise InputError(f"--names lacks classes that the labels use: {some(missing)}.")
+        raise InputError(f"`names=` lacks classes that the labels use: {some(missing)}.")
     places = np.array([list(names).index(name_key(name)) for name in dataset.names], np.int32)
     labels = dataset.labels.renumbered("cls", places)
     return replace(dataset, names=list(names.values()), labels=labels, ordered=True)

@@ -1,4 +1,4 @@
-"""The conf of the export, below which the predictions say nothing."""
+"""What the export cut off: all below its conf, and all beyond `max_det` in an image."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fpeval.core.options import DEFAULT_CONF, DEFAULT_FLOOR
+from fpeval.core.settings import DEFAULT_CONF, DEFAULT_FLOOR, DEFAULT_MAX_DET
 from fpeval.core.tables import Floats, Floor, Predictions
 
 # Ultralytics' defaults, each with the highest that a lowest score "just above" it can be.
@@ -29,6 +29,20 @@ def floor_of(parts: Sequence[Predictions], given: float | None) -> Floor:
     if not recorded:
         telling.append(_inferred(np.sort(np.concatenate(lowest))))
     return Floor(max(recorded + telling), known=False)
+
+
+def cut_below(predictions: Predictions) -> Floats:
+    """The lowest score in each image, or frame, that holds as many boxes as `max_det` allows."""
+    found, provenance = predictions.detections, predictions.provenance
+    opens = np.ones(len(found) + 1, bool)
+    opens[1:-1] = found.image[1:] != found.image[:-1]
+    if found.frame is not None:
+        opens[1:-1] |= found.frame[1:] != found.frame[:-1]
+    edges = np.flatnonzero(opens)
+    most = provenance.settings.max_det if provenance else DEFAULT_MAX_DET
+    if np.diff(edges).max(initial=0) != most:
+        return np.zeros(0, np.float32)
+    return np.compress(np.diff(edges) == most, np.minimum.reduceat(found.score, edges[:-1]))
 
 
 def _lowest(scores: Floats) -> Floats:

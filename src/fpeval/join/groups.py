@@ -5,34 +5,36 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
+from fpeval.core.classes import name_key
 from fpeval.core.errors import InputError, counted, some
-from fpeval.core.options import Options
+from fpeval.core.settings import JoinSettings
 from fpeval.core.tables import Groups, Images
 from fpeval.join.images import UNKNOWN, ImageIndex
-from fpeval.read.names import name_key
 
 _ROBOFLOW_COPY = re.compile(r"\.rf\.\w{20,}(\.\w+)?$")
 
 
-def image_facts(images: Images, options: Options, notes: list[str]) -> dict[str, list[str]]:
+def image_facts(images: Images, settings: JoinSettings, notes: list[str]) -> dict[str, list[str]]:
     """Each column of `--metadata`, by image; "" where an image has no row."""
-    if options.metadata is None:
+    if settings.metadata is None:
         return {}
     from fpeval.read.metadata import read_metadata
 
-    listed, columns = read_metadata(Path(options.metadata))
+    listed, columns = read_metadata(Path(settings.metadata))
     rows, _ = ImageIndex(images).rows(listed, notes, repeats=True)
     described = set(rows.tolist()) - {UNKNOWN}
     if not described:
-        raise InputError(f"{options.metadata} names none of the images ({some(images.names)}).")
+        raise InputError(f"{settings.metadata} names none of the images ({some(images.names)}).")
     if missing := len(images) - len(described):
-        notes.append(f"{options.metadata} has no row for {counted(missing, 'image')}.")
+        notes.append(f"{settings.metadata} has no row for {counted(missing, 'image')}.")
     facts = {}
     for header, values in columns.items():
         given: dict[int, str] = {}
         for row, value in zip(rows.tolist(), values, strict=True):
             if row != UNKNOWN and given.setdefault(row, value) != value:
-                raise InputError(f"{options.metadata} gives {images.names[row]} two of {header!r}.")
+                raise InputError(
+                    f"{settings.metadata} gives {images.names[row]} two of {header!r}."
+                )
         facts[header] = [given.get(row, "") for row in range(len(images))]
     return facts
 
@@ -61,8 +63,8 @@ def group_images(
     if "" in values:
         columns = f" The metadata's columns are: {some(facts, 8)}." if facts else ""
         raise InputError(
-            f"--group-by {group_by!r} gives no group for {images.names[values.index('')]}. "
-            f"It takes `folder`, a column of --metadata, or a regex that fits every path.{columns}"
+            f"`group_by={group_by!r}` gives no group for {images.names[values.index('')]}. "
+            f"It takes `folder`, a column of `metadata=`, or a regex that fits every path.{columns}"
         )
     return Groups.by(values)
 
@@ -76,7 +78,7 @@ def _matched(images: Images, pattern: str) -> list[str]:
     try:
         search = re.compile(pattern).search
     except re.error as error:
-        raise InputError(f"--group-by {pattern!r} is not a valid regex: {error}.") from None
+        raise InputError(f"`group_by={pattern!r}` is not a valid regex: {error}.") from None
     values = []
     for name, path in zip(images.names, images.paths or images.names, strict=True):
         found = search(name) or search(name.rpartition("/")[2]) or search(path)

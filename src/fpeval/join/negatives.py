@@ -27,11 +27,12 @@ class Negatives:
     def added_to(self, dataset: Dataset) -> Dataset:
         own, more = dataset.images, self.images
         if twice := set(own.paths or ()).intersection(more.paths or ()):
-            raise InputError(f"--negatives holds images of the dataset: {some(sorted(twice))}.")
+            raise InputError(f"`negatives=` holds images of the dataset: {some(sorted(twice))}.")
         images = Images(
             own.names + [f"{self.folder.resolve().name}/{name}" for name in more.names],
             np.vstack([own.sizes, more.sizes]),
             (own.paths or [""] * len(own)) + (more.paths or []),
+            default_size=own.default_size,
         )
         note = f"Added {counted(len(more), 'negative')} from {self.folder}."
         return replace(dataset, images=images, notes=[*dataset.notes, note])

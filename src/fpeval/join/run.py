@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fpeval.core.classes import resolve_class
 from fpeval.core.errors import InputError, counted, some
-from fpeval.core.options import Options
+from fpeval.core.settings import JoinSettings
 from fpeval.core.tables import (
     Bools,
     Dataset,
@@ -19,54 +20,72 @@ from fpeval.core.tables import (
     concatenate,
     new_rows,
 )
-from fpeval.join import classes, units
+from fpeval.join import classes, coordinates
 from fpeval.join.boxes import check_boxes
+from fpeval.join.coordinates import Coordinates
 from fpeval.join.coverage import unreadable_images
-from fpeval.join.floor import floor_of
+from fpeval.join.floor import cut_below, floor_of
+from fpeval.join.groups import group_images, image_facts
 from fpeval.join.images import UNKNOWN, ImageIndex
 from fpeval.join.negatives import Negatives
-from fpeval.join.units import Units
 
 
 def join(
-    dataset: Dataset, runs: Sequence[Predictions], negatives: Negatives | None, options: Options
+    dataset: Dataset,
+    runs: Sequence[Predictions],
+    negatives: Negatives | None,
+    settings: JoinSettings,
 ) -> list[Run]:
-    """Give every run the same images, classes and units."""
+    """Give every run the same images, classes and coordinates."""
     if not len(dataset.images):
         raise InputError(f"{dataset.source} has no images.")
-    if options.all_negative and len(dataset.labels):
-        raise InputError(f"--all-negative was given, but {dataset.source} has labels.")
+    if settings.all_negative and len(dataset.labels):
+        raise InputError(f"`all_negative=True` was given, but {dataset.source} has labels.")
+    # Joining learns sizes and adds notes, which must not reach labels that are used again.
+    images = replace(dataset.images, sizes=dataset.images.sizes.copy())
+    dataset = replace(dataset, images=images, notes=list(dataset.notes))
     # Each run's predictions on the dataset, and then those on the negatives.
-    files = [
-        [classes.with_model_names(part, options) for part in parts]
-        for parts in zip(runs, *([negatives.runs] if negatives else []), strict=True)
-    ]
+    given = list(zip(runs, *([negatives.runs] if negatives else []), strict=True))
+    # Where some file only numbers its classes, `pred_names` is meant for that one.
+    rename = all(part.names for parts in given for part in parts)
+    files = [[classes.with_model_names(p, settings, rename=rename) for p in own] for own in given]
     every = [part for parts in files for part in parts]
-    dataset = classes.name_classes(dataset, every, options)
-    common = units.common_units(dataset, every, options)
-    joined = [_join_run(dataset, negatives, parts, common, options) for parts in files]
+    dataset = classes.name_classes(dataset, every, settings)
+    common = coordinates.common_coordinates(dataset, every, settings.match)
+    joined = [_join_run(dataset, negatives, parts, common, settings) for parts in files]
 
     whole = negatives.added_to(dataset) if negatives else dataset
     keep = _images_to_keep(whole, {row for run in joined for row in run.unreadable})
-    whole = units.labels_in(common, whole if keep.all() else whole.subset(keep), options)
-    check_boxes(whole.labels, whole.images, whole.source, options)
+    whole = coordinates.labels_in(common, whole if keep.all() else whole.subset(keep))
+    check_boxes(whole.labels, whole.images, whole.source, settings.match)
+    wanted = [resolve_class(whole.names, name) for name in settings.wanted_classes]
+    facts = image_facts(whole.images, settings, whole.notes)
+    groups = group_images(whole.images, facts, settings.group_by, whole.notes)
     results = []
     for parts, run in zip(files, joined, strict=True):
         detections = run.detections.renumbered("image", new_rows(keep))
-        if common is Units.NO_BOXES:
-            detections = units.without_boxes(detections, worst_last=-detections.score)
+        if common is Coordinates.NO_BOXES:
+            detections = coordinates.without_boxes(detections, worst_last=-detections.score)
         elif (detections.image[1:] < detections.image[:-1]).any():
             detections = detections.take(np.argsort(detections.image, kind="stable"))
-        check_boxes(detections, whole.images, parts[0].source, options)
+        check_boxes(detections, whole.images, parts[0].source, settings.match)
+        silent = not any(len(part.detections) for part in parts)
         results.append(
             Run(
                 source=parts[0].source,
                 dataset=whole,
                 detections=detections,
-                floor=floor_of(parts, options.floor),
+                classes=list(dict.fromkeys(wanted or range(len(whole.names)))),
+                classes_named=bool(wanted),
+                groups=groups,
+                group_by=settings.group_by,
+                facts=facts,
+                floor=floor_of(parts, settings.floor),
+                cut_below=np.concatenate([cut_below(part) for part in parts]),
+                maybe_dead=silent and not settings.all_processed,
                 from_fractions=dataset.normalised or parts[0].normalised,
                 provenance=parts[0].provenance,
-                notes=list(dict.fromkeys(run.notes)),
+                notes=list(dict.fromkeys(whole.notes + run.notes)),
             )
         )
     return results
@@ -82,13 +101,13 @@ def _join_run(
     dataset: Dataset,
     negatives: Negatives | None,
     parts: list[Predictions],
-    common: Units,
-    options: Options,
+    common: Coordinates,
+    settings: JoinSettings,
 ) -> _Joined:
     notes = [note for part in parts for note in part.notes]
-    detections, unreadable = _join_file(dataset, parts[0], common, options, notes)
+    detections, unreadable = _join_file(dataset, parts[0], common, settings, notes)
     if negatives:
-        more, broken = _join_file(negatives.like(dataset), parts[1], common, options, notes)
+        more, broken = _join_file(negatives.like(dataset), parts[1], common, settings, notes)
         first = len(dataset.images)
         detections = concatenate([detections, replace(more, image=more.image + first)])
         unreadable += [first + row for row in broken]
@@ -99,47 +118,63 @@ def _images_to_keep(dataset: Dataset, unreadable: set[int]) -> Bools:
     keep = np.ones(len(dataset.images), bool)
     keep[[*unreadable, *dataset.unlabelled]] = False
     if unreadable:
-        dataset.notes.append(f"Left out {counted(len(unreadable), 'unreadable image')}.")
+        dataset.notes.append(
+            f"Left out {counted(len(unreadable), f'unreadable {dataset.images.noun}')}."
+        )
     if not keep.any():
         raise InputError(f"{dataset.source}: no image is left to evaluate.")
     return keep
 
 
 def _join_file(
-    dataset: Dataset, predictions: Predictions, common: Units, options: Options, notes: list[str]
+    dataset: Dataset,
+    predictions: Predictions,
+    common: Coordinates,
+    settings: JoinSettings,
+    notes: list[str],
 ) -> tuple[Detections, list[int]]:
     """The detections in the dataset's terms, and the images that could not be read."""
-    source, detections = predictions.source, predictions.detections
+    source, detections, noun = predictions.source, predictions.detections, dataset.images.noun
+    if predictions.images.noun != noun:
+        command = "evaluate" if noun == "clip" else "video"
+        raise InputError(
+            f"{source} holds predictions on {predictions.images.noun}s; use `fpeval {command}`."
+        )
     rows, by_id = ImageIndex(dataset.images).rows(predictions.images, notes)
     if strangers := [predictions.images.names[i] for i in np.flatnonzero(rows == UNKNOWN)]:
-        what = f"{counted(len(strangers), 'image')} that the dataset lacks ({some(strangers)})"
+        what = f"{counted(len(strangers), noun)} that the dataset lacks ({some(strangers)})"
         if len(strangers) == len(rows):
             raise InputError(
-                f"No image of {source} ({some(strangers, 2)}) is in the dataset "
-                f"({some(dataset.images.names, 2)}). Check DATA and --split; --drop-unknown would "
+                f"No {noun} of {source} ({some(strangers, 2)}) is in the dataset "
+                f"({some(dataset.images.names, 2)}). Check DATA and `split=`; `drop_unknown=True` "
+                "would "
                 "leave nothing."
             )
-        _drop_unknown(source, what, int((rows[detections.image] == UNKNOWN).sum()), options, notes)
-    broken = unreadable_images(dataset, predictions, rows, options)
+        _drop_unknown(source, what, int((rows[detections.image] == UNKNOWN).sum()), settings, notes)
+    broken = unreadable_images(dataset, predictions, rows, settings)
 
-    mapped = classes.class_map(dataset, predictions, options, by_id, notes)
+    mapped = classes.class_map(dataset, predictions, settings, by_id, notes)
     if odd := [cls for cls, row in mapped.items() if row == classes.UNKNOWN]:
         what = (
-            f"class ids that the dataset lacks ({some(odd)}); see --pred-names and --class-offset"
+            f"class ids that the dataset lacks ({some(odd)}); see `pred_names=` and `class_offset=`"
         )
-        _drop_unknown(source, what, int(np.isin(detections.cls, odd).sum()), options, notes)
+        _drop_unknown(source, what, int(np.isin(detections.cls, odd).sum()), settings, notes)
     lookup = np.arange(max(mapped, default=0) + 1)
     lookup[list(mapped)] = list(mapped.values())
     detections = detections.renumbered("cls", lookup).renumbered("image", rows)
 
     known = (rows != UNKNOWN) & np.isnan(dataset.images.sizes[rows, 0])
     dataset.images.sizes[rows[known]] = predictions.images.sizes[known]
-    if common is Units.PIXELS and predictions.normalised:
-        detections = units.in_pixels(detections, dataset.images, options)
+    if dataset.images.timings is not None and predictions.images.timings is not None:
+        dataset.images.timings[rows[rows != UNKNOWN]] = predictions.images.timings[rows != UNKNOWN]
+    if common is Coordinates.PIXELS and predictions.normalised:
+        detections = coordinates.in_pixels(detections, dataset.images)
     return detections, broken
 
 
-def _drop_unknown(source: str, what: str, count: int, options: Options, notes: list[str]) -> None:
-    if not options.drop_unknown:
-        raise InputError(f"{source} names {what}. To leave them out, add --drop-unknown.")
+def _drop_unknown(
+    source: str, what: str, count: int, settings: JoinSettings, notes: list[str]
+) -> None:
+    if not settings.drop_unknown:
+        raise InputError(f"{source} names {what}. To leave them out, add `drop_unknown=True`.")
     notes.append(f"Dropped {counted(count, 'detection')} of {source}, which names {what}.")

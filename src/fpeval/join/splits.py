@@ -8,7 +8,7 @@ from fpeval.core.errors import InputError
 from fpeval.core.tables import Images
 from fpeval.join.images import loose_stem
 from fpeval.read.images import SPLIT_WORDS, stem_of
-from fpeval.read.labels.layout import WHOLE, Split
+from fpeval.read.splits import WHOLE, Split
 
 
 def pick_split(
@@ -22,7 +22,7 @@ def pick_split(
     for images in predicted if asked is None else ():
         _refuse_better_fit(splits, name, images)
     if name not in splits:
-        raise InputError(f"{source} has no {name!r} split. Pass --split {' or '.join(splits)}.")
+        raise InputError(f"{source} has no {name!r} split. Pass `split=` {' or '.join(splits)}.")
     return name
 
 
@@ -42,5 +42,5 @@ def _refuse_better_fit(splits: dict[str, Split], default: str, predicted: Images
             raise InputError(
                 f"The predictions fit the {best!r} split better than the default {default!r} "
                 f"({others[best]:.0%} of image names in common, against {fit:.0%}). "
-                f"Pass --split {best}, or --split {default} to insist."
+                f"Pass `split={best!r}`, or `split={default!r}` to insist."
             )

@@ -1,4 +1,4 @@
-"""The matcher: COCO's greedy rule, whose verdicts hold at every conf."""
+"""The matcher: COCO's greedy rule, whose matches hold at every conf."""
 
 from __future__ import annotations
 
@@ -21,14 +21,14 @@ from fpeval.core.tables import (
 from fpeval.match.overlap import BoxOverlap
 from fpeval.match.pairs import best_of_each, nearby_pairs
 
-FALSE, HIT, IGNORED = 0, 1, 2
+FP, TP, IGNORED = 0, 1, 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Matches:
-    """Each detection's verdict, and the detection that found each label (-1 for none)."""
+    """Each detection's status, and the detection that found each label (-1 for none)."""
 
-    verdict: Ints
+    status: Ints
     found_by: Ints
 
 
@@ -39,7 +39,7 @@ def match(detections: Detections, labels: Labels, overlap: BoxOverlap, min_iou: 
     ignored if a crowd or a difficult box absorbs it, and is otherwise false. `detections` must be
     sorted by image.
     """
-    matches = Matches(np.full(len(detections), FALSE, np.int8), np.full(len(labels), -1, np.int32))
+    matches = Matches(np.full(len(detections), FP, np.int8), np.full(len(labels), -1, np.int32))
     # Images are independent, so runs of them are matched apart, in the cache and on every core.
     firsts = detections.image[::ROWS_IN_CACHE]
     by_image = np.argsort(labels.image, kind="stable")
@@ -65,7 +65,7 @@ def _match_images(
     min_iou: float,
     matches: Matches,
 ) -> None:
-    verdict, found_by, own = matches.verdict, matches.found_by, detections.take(part)
+    status, found_by, own = matches.status, matches.found_by, detections.take(part)
 
     def overlapping(kind: int) -> Iterator[tuple[Ints, Ints, Array]]:
         chosen = own_labels[labels.kind.take(own_labels) == kind]
@@ -85,7 +85,7 @@ def _match_images(
 
     for kind in (CROWD, DIFFICULT):
         for rows, _, _ in overlapping(kind):
-            verdict[rows] = IGNORED
+            status[rows] = IGNORED
 
     first_claim = np.empty(len(labels), np.int64)
     for rows, label_rows, overlaps in overlapping(ORDINARY):
@@ -96,7 +96,7 @@ def _match_images(
             np.minimum.at(first_claim, label_rows, np.arange(len(rows)))
             favourites = best_of_each(rows, overlaps, label_rows)
             won = favourites[first_claim[label_rows[favourites]] == favourites]
-            verdict[rows[won]] = HIT
+            status[rows[won]] = TP
             found_by[label_rows[won]] = rows[won]
-            left = (verdict[rows] != HIT) & (found_by[label_rows] < 0)
+            left = (status[rows] != TP) & (found_by[label_rows] < 0)
             rows, label_rows, overlaps = rows[left], label_rows[left], overlaps[left]

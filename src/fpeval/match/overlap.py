@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,9 +22,9 @@ class BoxOverlap:
         return overlap
 
     def __call__(self, rows: Ints, label_rows: Ints, *, crowd: bool = False) -> Floats:
-        # The operations and their order are pycocotools', so that borderline verdicts agree.
-        x, y, w, h = self.detections.xywh.take(rows, axis=0).T
-        label_x, label_y, label_w, label_h = self.labels.xywh.take(label_rows, axis=0).T
+        # The operations and their order are pycocotools', so that borderline matches agree.
+        x, y, w, h = self.detections.ltwh.take(rows, axis=0).T
+        label_x, label_y, label_w, label_h = self.labels.ltwh.take(label_rows, axis=0).T
         width = np.minimum(x + w, label_x + label_w) - np.maximum(x, label_x)
         height = np.minimum(y + h, label_y + label_h) - np.maximum(y, label_y)
         common = np.maximum(width, 0) * np.maximum(height, 0)
@@ -66,10 +65,8 @@ class MaskOverlap(_ShapeOverlap):
         if isinstance(shape, dict):
             return shape
         width, height = (int(side) for side in self.sizes[boxes.image[row]])
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeprecationWarning)
-            polygons = [polygon.ravel().tolist() for polygon in shape]
-            return mask.merge(mask.frPyObjects(polygons, height, width))
+        polygons = [polygon.ravel().tolist() for polygon in shape]
+        return mask.merge(mask.frPyObjects(polygons, height, width))
 
 
 class OrientedOverlap(_ShapeOverlap):
@@ -78,7 +75,7 @@ class OrientedOverlap(_ShapeOverlap):
 
         shapes = _shape(self.detections, row), _shape(self.labels, label_row)
         # OpenCV works in float32, so keep the coordinates small.
-        origin = self.labels.xywh[label_row, :2]
+        origin = self.labels.ltwh[label_row, :2]
         found, true = (cv2.convexHull((np.vstack(s) - origin).astype(np.float32)) for s in shapes)
         common = cv2.intersectConvexConvex(found, true)[0]
         whole = cv2.contourArea(found) + (0 if crowd else cv2.contourArea(true) - common)
@@ -89,7 +86,7 @@ def _shape(boxes: Boxes, row: int) -> Any:
     """The row's own shape, or its box as a polygon."""
     if boxes.shapes is not None and boxes.shapes[row] is not None:
         return boxes.shapes[row]
-    x, y, w, h = boxes.xywh[row]
+    x, y, w, h = boxes.ltwh[row]
     return [np.array([[x, y], [x + w, y], [x + w, y + h], [x, y + h]])]
 
 

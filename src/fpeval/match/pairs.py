@@ -41,7 +41,7 @@ def nearby_pairs(
     occupied[label_groups & (slots - 1)] = True
     rows = np.flatnonzero(occupied.take(groups & (slots - 1)))
 
-    lefts = labels.xywh[:, 0]
+    lefts = labels.ltwh[:, 0]
     origin, extent = lefts.min(), max(float(np.ptp(lefts)), 1e-9)
 
     def place(group: Ints, left: Floats) -> Ints:
@@ -53,7 +53,7 @@ def nearby_pairs(
     start, stop = np.empty((2, len(rows)), np.int32)
     for first in range(0, len(rows), PAIRS_PER_BLOCK):
         part = slice(first, first + PAIRS_PER_BLOCK)
-        left, _, width, _ = boxes.xywh.take(rows[part], axis=0).T
+        left, _, width, _ = boxes.ltwh.take(rows[part], axis=0).T
         # IoU >= t needs a common width of t times either box's, which bounds the label's left edge.
         after = width * (1 + 1e-6 - min_iou) if min_iou else np.inf
         before = after / min_iou if min_iou else np.inf

@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from fpeval.core.tables import Document
+from msgspec import UNSET, UnsetType
+
+from fpeval.core.records import Interval
 
 UNDEFINED = "n/a"
 
@@ -28,6 +30,20 @@ class Sheet:
 
 # Lines that belong together, or a table.
 Block = list[Line] | Sheet
+Figure = float | UnsetType | None
+
+
+@dataclass(frozen=True)
+class Text:
+    """All that a command says: what it was run on, the outcome, and the tables behind it."""
+
+    header: list[Line]
+    lead: list[Line]
+    body: list[Block]
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [self.header, self.lead, *self.body]
 
 
 def percent(value: float | None) -> str:
@@ -47,8 +63,8 @@ def number(value: float | None, digits: int = 3) -> str:
     return f"{value:,.{_decimals(value, digits)}f}" if value else "0"
 
 
-def score(value: float | None) -> str:
-    return UNDEFINED if value is None else f"{value:.3f}"
+def score(value: Figure) -> str:
+    return UNDEFINED if value is None or value is UNSET else f"{value:.3f}"
 
 
 def conf_text(conf: float | None) -> str:
@@ -60,22 +76,22 @@ def out_of(part: int, whole: int) -> str:
     return f"{part:,} of {whole:,}"
 
 
-def share(figures: Document, key: str) -> str:
+def share(value: float | None, interval: Interval | UnsetType | None) -> str:
     """A percentage with its interval: "9.4% (4.6-17)"."""
-    if figures[key] is None or not (interval := figures.get(f"{key}_interval")):
-        return percent(figures[key])
+    if value is None or not isinstance(interval, tuple):
+        return percent(value)
     low, high = (100 * end for end in interval)
     ends = (f"{end:.{0 if 10 <= end < 99 else max(1, _decimals(high))}f}" for end in (low, high))
-    return f"{percent(figures[key])} ({'-'.join(ends).replace('100.0', '100')})"
+    return f"{percent(value)} ({'-'.join(ends).replace('100.0', '100')})"
 
 
-def rate(figures: Document, key: str) -> str:
+def rate(value: Figure, interval: Interval | UnsetType | None) -> str:
     """A rate with its interval, all to the same decimal place: "1.10 (0.73-1.71)"."""
-    if figures[key] is None or not (interval := figures.get(f"{key}_interval")):
-        return number(figures[key])
+    if value is None or value is UNSET or not isinstance(interval, tuple):
+        return UNDEFINED
     decimals = _decimals(interval[1]) + (0.1 <= interval[1] < 100)
-    value, low, high = (f"{v:,.{decimals}f}" if v else "0" for v in (figures[key], *interval))
-    return f"{value} ({low}-{high})"
+    middle, low, high = (f"{v:,.{decimals}f}" if v else "0" for v in (value, *interval))
+    return f"{middle} ({low}-{high})"
 
 
 def _decimals(value: float, digits: int = 2) -> int:

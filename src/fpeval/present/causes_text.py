@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
+from typing import NamedTuple
 
-from fpeval.core.tables import CORNERS, Document
+from fpeval.api.causes import Box, Causes, Cell
+from fpeval.count.causes import Slice
 from fpeval.present.blocks import Sheet, out_of, rate, score, share
 
 CLASSES_IN_MATRIX = 12
@@ -15,93 +17,93 @@ _SIZES = {
 }
 
 
-def cause_sheets(causes: Document) -> list[Sheet]:
-    sheets = [_slice(name, rows, "by_size" in causes) for name, rows in causes["slices"].items()]
-    if "by_size" not in causes:
-        return sheets
+class Confusion(NamedTuple):
+    """The classes with most errors, then background (None). A cell is a count and a shade."""
+
+    names: list[str | None]
+    rows: list[list[tuple[int, float]]]
+    hidden: int
+
+
+def cause_sheets(causes: Causes) -> list[Sheet]:
+    has_boxes = causes.by_size is not None
+    sheets = [_slice(name, rows, has_boxes) for name, rows in causes.slices.items()]
     sizes = [
-        [_SIZES[row["size"]], *(f"{row[k]:,}" for k in ("fp", "tp", "labels"))]
-        for row in causes["by_size"]
+        [_SIZES[r.size], f"{r.fp:,}", f"{r.tp:,}", f"{r.labels:,}"] for r in causes.by_size or ()
     ]
     spots = [
-        [
-            spot["camera"],
-            spot["class"],
-            _box(spot),
-            out_of(spot["frames"], spot["of_frames"]),
-            *(
-                f"{spot[k]:,}"
-                for k in ("false_positives_saved", "false_alarms_saved", "true_positives_lost")
-            ),
+        [spot.camera, spot.name, _box(spot), out_of(spot.frames, spot.of_frames)]
+        + [
+            f"{n:,}"
+            for n in (spot.false_positives_saved, spot.false_alarms_saved, spot.true_positives_lost)
         ]
-        for spot in causes["repeat_offenders"]
+        for spot in causes.repeat_offenders or ()
     ]
-    saved = ["false boxes saved", "false alarms saved", "hits lost"]
+    headers = [
+        "camera",
+        "class",
+        "spot",
+        "frames",
+        "false boxes saved",
+        "false alarms saved",
+        "hits lost",
+    ]
     sheets += [
         Sheet("By box size", ["size", "false boxes", "hits", "labels"], sizes),
-        Sheet(
-            "Repeat offenders, and what masking each spot would do",
-            ["camera", "class", "spot", "frames", *saved],
-            spots,
-            3,
-        ),
+        Sheet("Repeat offenders, and what masking each spot would do", headers, spots, 3),
     ]
     return [sheet for sheet in sheets if sheet.rows]
 
 
-def review_sheet(rows: list[Document]) -> Sheet:
-    agree = any("runs_agree" in row for row in rows)
-    return Sheet(
-        "Likely missing labels: confident boxes on background",
-        ["image", "class", "box", "score", *["runs agree"] * agree],
+def review_sheet(boxes: list[Box]) -> Sheet:
+    agree = any(box.runs_agree is not None for box in boxes)
+    rows = [
         [
-            [
-                row["image"],
-                row["class"],
-                _box(row),
-                score(row["score"]),
-                *["yes" if row.get("runs_agree") else "no"] * agree,
-            ]
-            for row in rows
-        ],
-        text_columns=3,
-    )
+            box.image,
+            box.name,
+            _box(box),
+            score(box.score),
+            *["yes" if box.runs_agree else "no"] * agree,
+        ]
+        for box in boxes
+    ]
+    headers = ["image", "class", "box", "score", *["runs agree"] * agree]
+    return Sheet("Likely missing labels: confident boxes on background", headers, rows, 3)
 
 
-def confusion_grid(cells: list[Document]) -> Document:
-    """The classes with most errors, then background (None), with each cell's shade from 0 to 1."""
+def confusion_grid(cells: list[Cell]) -> Confusion:
     errors: Counter[str] = Counter()
     for cell in cells:
-        for name in {cell["predicted"], cell["actual"]} - {None}:
-            errors[name] += cell["count"] * (cell["predicted"] != cell["actual"])
+        for name in filter(None, {cell.predicted, cell.actual}):
+            errors[name] += cell.count * (cell.predicted != cell.actual)
     names = [*sorted(name for name, _ in errors.most_common(CLASSES_IN_MATRIX)), None]
-    counts = {(cell["predicted"], cell["actual"]): cell["count"] for cell in cells}
+    counts = {(cell.predicted, cell.actual): cell.count for cell in cells}
     most = max((n for (a, b), n in counts.items() if a != b), default=1)
     rows = [
         [(n := counts.get((a, b), 0), 0 if a == b else (n / most) ** 0.5) for b in names]
         for a in names
     ]
-    return {"names": names, "rows": rows, "hidden": max(len(errors) - CLASSES_IN_MATRIX, 0)}
+    return Confusion(names, rows, max(len(errors) - CLASSES_IN_MATRIX, 0))
 
 
-def _slice(name: str, rows: list[Document], has_boxes: bool) -> Sheet:
+def _slice(name: str, rows: list[Slice], has_boxes: bool) -> Sheet:
     return Sheet(
         f"By {name}",
         [name, "images", "false alarms", "FPR", *["false boxes", "FPPI"] * has_boxes, "recall"],
         [
             [
-                row["value"] or "(none)",
-                f"{row['images']:,}",
-                out_of(row["false_alarms"], row["negatives"]),
-                share(row, "fpr"),
-                *[f"{row['fp']:,}", rate(row, "fppi")] * has_boxes,
-                share(row, "recall"),
+                row.value or "(none)",
+                f"{row.images:,}",
+                out_of(row.false_alarms, row.negatives),
+                share(row.fpr, row.fpr_interval),
+                *[f"{row.fp:,}", rate(row.fppi, row.fppi_interval)] * has_boxes,
+                share(row.recall, row.recall_interval),
             ]
             for row in rows
         ],
     )
 
 
-def _box(row: Document) -> str:
-    digits = 0 if row["units"] == "pixels" else 3
-    return ", ".join(f"{row[corner]:.{digits}f}" for corner in CORNERS)
+def _box(box: Box) -> str:
+    digits = 0 if box.units == "pixels" else 3
+    return ", ".join(f"{corner:.{digits}f}" for corner in (box.x1, box.y1, box.x2, box.y2))

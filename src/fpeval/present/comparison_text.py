@@ -1,183 +1,264 @@
-"""What `compare` says, from its JSON document."""
+"""What `compare` says."""
 
 from __future__ import annotations
 
-from fpeval.core.tables import Document
+from collections import defaultdict
+from collections.abc import Iterable
+
+from fpeval.api.comparison import Comparison, Difference
+from fpeval.api.outcome import Target
+from fpeval.core.errors import counted, some
+from fpeval.count.metrics import Metrics
+from fpeval.decide import limits
+from fpeval.decide.pairing import Ranking
 from fpeval.present.blocks import (
     UNDEFINED,
     Block,
     Line,
     Sheet,
+    Text,
     conf_text,
     number,
+    out_of,
     percent,
     rate,
     score,
     share,
 )
-from fpeval.present.reading_text import OVERALL, coverage, deciding
+from fpeval.present.headline import OVERALL, model_lines
+from fpeval.present.reading_text import coverage
 
-TITLES = {
-    "recall": "recall",
-    "fppi": "FPPI",
-    "fpr": "FPR",
-    "ap": "AP",
-    "lamr": "miss rate (log-avg)",
-}
+TITLES = limits.TITLES | {"ap": "AP", "lamr": "miss rate (log-avg)"}
+_SAID = {"better": "better than", "worse": "worse than", "unclear": "not clearly different from"}
+_HEADERS = ["baseline", "this run", "difference (95% interval)", "verdict"]
 
 
-def describe_comparison(document: Document, *, gate: bool = False) -> list[Block]:
-    header = [Line(f"{run['name']}: {coverage(run)}", "quiet") for run in document["runs"]]
-    blocks = [header, verdict_lines(document), *comparison_sheets(document)]
-    if gate:
-        failures = [Line(f"FAIL: {text}", "bad") for text in document["gate"]["failures"]]
-        blocks.append(failures or [Line("PASS: no run is shown to be worse.", "good")])
-    return blocks
+def describe_comparison(comparison: Comparison, command: str | None) -> Text:
+    """`command` is what was typed, less its confs."""
+    header = [
+        Line(f"{name}: {line.text}", line.tone)
+        for name, reading in zip(comparison.names, comparison.readings, strict=True)
+        for line in (Line(coverage(reading), "quiet"), *model_lines(reading))
+    ]
+    if ranking := comparison.ranking:
+        lead, body = _ranking_lines(comparison, ranking), [_ranked(comparison, ranking)]
+    else:
+        lead, body = (
+            [*_verdict_lines(comparison), *_replacement_lines(comparison)],
+            _sheets(comparison),
+        )
+    if comparison.gated:
+        failures = comparison.pairing.failures
+        # What is shown to be worse leads. What cannot be judged fails too, but is no headline.
+        worse, unjudged = (
+            [Line(f"FAIL: {f.text}", "bad") for f in failures if f.worse is w]
+            for w in (True, False)
+        )
+        passed = [Line("PASS: no run is shown to be worse.", "good")] * (not failures)
+        lead = [*worse, *passed, *_passing_lines(comparison, command), *lead, *unjudged]
+    return Text(header, lead, body)
 
 
-def _basis(settings: Document) -> str:
-    if settings["same_conf"]:
-        return f"At conf {settings['read_at']}"
-    limits = [f"FPR {100 * settings['max_fpr']:g}%"] if settings["max_fpr"] is not None else []
-    limits += [f"FPPI {settings['max_fppi']:g}"] if settings["max_fppi"] is not None else []
-    return (
-        f"At {' and '.join(limits)}"
-        if limits
-        else f"At the baseline's false alarms for conf {settings['conf']}"
+def _passing_lines(comparison: Comparison, command: str | None) -> list[Line]:
+    if not comparison.passing_confs:
+        return []
+    confs = " ".join(f"--conf {conf}" for conf in comparison.passing_confs)
+    return [
+        Line("It passes if the conf changes with the model:"),
+        Line(f"  {command or 'fpeval compare ... --fail-if-worse'} {confs}", "command"),
+    ]
+
+
+def _where(comparison: Comparison, at: str) -> str:
+    pairing = comparison.pairing
+    if at == "conf":
+        return f"At conf {' and '.join(map(str, dict.fromkeys(pairing.read_at)))}"
+    budget = " and ".join(
+        f"{TITLES[m]} {limits.show(m, v)}" for m, v in pairing.plan.limits.items()
     )
+    at_alarms = budget or f"the baseline's false alarms for conf {pairing.read_at[0]}"
+    return "At equal recall" if at == "recall" else f"At {at_alarms}"
 
 
 def _value(metric: str, value: float | None) -> str:
     return {"recall": percent, "fpr": percent, "fppi": number}.get(metric, score)(value)
 
 
-def _change(row: Document) -> str:
-    if row["delta"] is None:
+def _change(row: Difference) -> str:
+    if row.delta is None or row.interval is None:
         return UNDEFINED
-    scale, digits = (100, 1) if row["metric"] in ("recall", "fpr") else (1, 3)
-    delta, low, high = (f"{scale * v:+.{digits}f}" for v in (row["delta"], *row["interval"]))
+    scale, digits = (100, 1) if row.metric in ("recall", "fpr") else (1, 3)
+    delta, low, high = (f"{scale * v:+.{digits}f}" for v in (row.delta, *row.interval))
     return f"{delta}{' pts' * (scale > 1)} ({low} to {high})"
 
 
-def _headline_classes(document: Document) -> list[str]:
-    return [name for name, _ in deciding(document["runs"][0])]
+def _telling_rows(comparison: Comparison, names: Iterable[Target]) -> list[Difference]:
+    """For each target, the rows of the headline: at one conf both, else the first that is clear."""
+    pairing, telling = comparison.pairing, []
+    rows = {(row.name, row.measure): row for row in comparison.rows}
+    for name in names:
+        own = [
+            rows[name, m] for m in pairing.plan.headline(pairing.results[0].tally(name).labels > 0)
+        ]
+        own = [row for row in own if row.delta is not None]
+        clear = [row for row in own if row.verdict != "unclear"]
+        telling += own if pairing.plan.same_conf else (clear or own)[:1]
+    return telling
 
 
-def verdict_lines(document: Document) -> list[Line]:
-    settings, baseline = document["settings"], document["runs"][0]["name"]
-    lines = []
-    for run in document["runs"][1:]:
-        for name in _headline_classes(document):
-            rows = {
-                r["metric"]: r
-                for r in document["differences"]
-                if (r["run"], r["class"]) == (run["name"], name)
-            }
-            metrics = ["recall", "fppi" if "fppi" in rows else "fpr"][: 1 + settings["same_conf"]]
-            for row in (rows[metric] for metric in metrics):
-                said = {"unclear": "not clearly different from"}.get(
-                    row["verdict"], f"{row['verdict']} than"
-                )
-                metric, target = row["metric"], "" if name == OVERALL else f" for '{name}'"
-                figures = (
-                    f"{_value(metric, row['value'])} against {_value(metric, row['baseline'])}"
-                )
-                lines.append(
-                    Line(
-                        f"{_basis(settings)}, {run['name']} is {said} {baseline}"
-                        f"{target} in {TITLES[metric]}.",
-                        "answer",
-                    )
-                )
-                lines.append(Line(f"Its {TITLES[metric]} is {figures}: {_change(row)}."))
+def _verdict_lines(comparison: Comparison) -> list[Line]:
+    (baseline, run), lines = comparison.names, []
+    alike = defaultdict(list)
+    for row in _telling_rows(comparison, comparison.pairing.leading):
+        alike[row.verdict, row.metric, row.at].append(row)
+    order = ["worse", "better", "unclear"]
+    for (verdict, metric, at), rows in sorted(alike.items(), key=lambda e: order.index(e[0][0])):
+        who = f" for {some((repr(row.name) for row in rows), 6)}" * (rows[0].name is not None)
+        said = f"{run} is {_SAID[verdict]} {baseline}{who} in {TITLES[metric]}"
+        lines.append(Line(f"{_where(comparison, at)}, {said}.", "answer"))
+        if len(rows) == 1:
+            figures = f"{_value(metric, rows[0].value)} against {_value(metric, rows[0].baseline)}"
+            lines.append(Line(f"Its {TITLES[metric]} is {figures}: {_change(rows[0])}."))
+    return lines or [Line(f"{run} cannot be compared with {baseline} on these images.", "answer")]
+
+
+def _finds(point: Metrics) -> str:
+    counts = point.boxes or point.images
+    false = counted(counts.fp, "false box" if point.boxes else "false alarm")
+    return f"{out_of(counts.tp, counts.tp + counts.fn)} with {false}"
+
+
+def _replacement_lines(comparison: Comparison) -> list[Line]:
+    """A gate that fails gives its own advice, which allows for every class."""
+    pairing, lines = comparison.pairing, []
+    if comparison.gated and not comparison.passed:
+        return []
+    for run, name, point in ((r.run, r.name, r.point) for r in comparison.replacements[:5]):
+        conf, of = pairing.read_at[0], f" for '{name}'" * (name is not None)
+        (before,) = pairing.results[0].metrics(name, [conf])
+        verb = f"Conf {conf} stays" if point.conf == conf else f"Conf {point.conf} replaces {conf}"
+        lines.append(
+            Line(
+                f"{verb}{of}: {run} finds {_finds(point)}; {comparison.names[0]} {_finds(before)}."
+            )
+        )
     return lines
 
 
-def comparison_sheets(document: Document) -> list[Block]:
-    runs, main = document["runs"], _headline_classes(document)
-    has_boxes = "boxes" in runs[0]["overall"]
-    points = Sheet(
-        "Where each run is read" + ", with no guarantee" * (not document["settings"]["same_conf"]),
-        ["run", "class", "conf", *(["recall", "FPPI"] if has_boxes else ["TPR"]), "FPR"],
-        [
-            [run["name"], name, conf_text(point["conf"]) + " ?" * point["below_floor"]]
-            + (
-                [share(point["boxes"], "recall"), rate(point["boxes"], "fppi")]
-                if has_boxes
-                else [share(point["images"], "tpr")]
-            )
-            + [share(point["images"], "fpr")]
-            for name in main
-            for run in runs
-            for point in [dict(deciding(run))[name]]
-        ],
-        text_columns=2,
+def _point_cells(point: Metrics) -> list[str]:
+    images, boxes = point.images, point.boxes
+    found = [share(images.tpr, images.tpr_interval)]
+    if boxes:
+        found = [share(boxes.recall, boxes.recall_interval), rate(boxes.fppi, boxes.fppi_interval)]
+    return [
+        conf_text(point.conf) + " ?" * point.below_floor,
+        *found,
+        share(images.fpr, images.fpr_interval),
+    ]
+
+
+def _point_headers(comparison: Comparison) -> list[str]:
+    return ["conf", *(["recall", "FPPI"] if comparison.pairing.plan.has_boxes else ["TPR"]), "FPR"]
+
+
+def _ranking_lines(comparison: Comparison, ranking: Ranking) -> list[Line]:
+    pairing = comparison.pairing
+    at = pairing.plan.headline(pairing.results[0].tally().labels > 0)[0].at
+    classes = [repr(name) for name in pairing.leading if name is not None]
+    best = (
+        f"{ranking.order[0]} is the best of {len(ranking.order)} runs"
+        + f" for {some(classes, 6)}" * bool(classes)
     )
-    sheets: list[Block] = [points]
-    for run in runs[1:]:
-        sheets += _run_sheets(document, run, main)
-    return sheets
+    tied = (
+        f"{some(ranking.tied, 8)} cannot be told from it."
+        if ranking.tied
+        else "Every other is worse."
+    )
+    return [Line(f"{_where(comparison, at)}, {best}.", "answer"), Line(tied)]
 
 
-def _run_sheets(document: Document, run: Document, main: list[str]) -> list[Block]:
-    baseline = document["runs"][0]
-    own = [row for row in document["differences"] if row["run"] == run["name"]]
-    title = f"{run['name']} against {baseline['name']}"
-    headers = ["baseline", "this run", "difference (95% interval)", "verdict"]
-
-    def cells(row: Document) -> list[str]:
-        values = (_value(row["metric"], row[side]) for side in ("baseline", "value"))
-        return [*values, _change(row), row["verdict"]]
-
+def _ranked(comparison: Comparison, ranking: Ranking) -> Block:
     rows = [
-        [row["class"], TITLES[row["metric"]], *cells(row)] for row in own if row["class"] in main
-    ]
-    sheets: list[Block] = [Sheet(title, ["class", "metric", *headers], rows, 2)]
-    changes = [
-        row
-        for row in document["changes"]
-        if row["run"] == run["name"] and (row["class"] != OVERALL or len(run["classes"]) > 1)
-    ]
-    if main == [OVERALL]:
-        same_conf = document["settings"]["same_conf"]
-        for metric in ("recall", "fppi" if "boxes" in run["overall"] else "fpr")[: 1 + same_conf]:
-            by_class = [
-                [
-                    name,
-                    *(conf_text(r["classes"][name]["conf"]) for r in (baseline, run)),
-                    *cells(row),
-                ]
-                for row in own
-                if row["metric"] == metric
-                and row["delta"] is not None
-                and (name := row["class"]) in run["classes"]
-            ]
-            confs = ["class", "baseline conf", "its conf"]
-            sheets.append(Sheet(f"{title}: {TITLES[metric]} by class", confs + headers, by_class))
-    counts = [
         [
-            row["class"],
-            *(
-                f"{count:,}"
-                for count in (*row["false_positives"].values(), *row["objects"].values())
-            ),
-            f"+{alarms['new']:,} -{alarms['fixed']:,}",
-            number(alarms["mcnemar_p"], 2) if (alarms["mcnemar_p"] or 1) >= 0.001 else "<0.001",
+            f"{rank}",
+            run,
+            name or OVERALL,
+            "best" if rank == 1 else "unclear" if run in ranking.tied else "worse",
+            *_point_cells(comparison.points[comparison.names.index(run)][name]),
         ]
-        for row in changes
-        for alarms in [row["false_alarms"]]
-        if row["class"] in main
-        or any(row["false_positives"].values())
-        or any(row["objects"].values())
+        for rank, run in enumerate(ranking.order, start=1)
+        for name in comparison.pairing.leading
     ]
-    headers = [
-        "class",
-        "new FP",
-        "fixed FP",
-        "shared FP",
-        "lost",
-        "gained",
-        "false alarms",
-        "McNemar p",
+    return Sheet(
+        "The runs, best first",
+        ["", "run", "class", "verdict", *_point_headers(comparison)],
+        rows,
+        4,
+    )
+
+
+def _cells(row: Difference) -> list[str]:
+    return [
+        _value(row.metric, row.baseline),
+        _value(row.metric, row.value),
+        _change(row),
+        row.verdict,
     ]
-    return [*sheets, Sheet(f"{title}: what changed", headers, counts)]
+
+
+def _sheets(comparison: Comparison) -> list[Block]:
+    pairing, (baseline, run) = comparison.pairing, comparison.names
+    plan, title = pairing.plan, f"{run} against {baseline}"
+    points = [
+        [run, name or OVERALL, *_point_cells(own[name])]
+        for name in pairing.leading
+        for run, own in zip(comparison.names, comparison.points, strict=True)
+    ]
+    heading = "Where each run is read" + ", with no guarantee" * (not plan.same_conf)
+    sheets: list[Block] = [Sheet(heading, ["run", "class", *_point_headers(comparison)], points, 2)]
+
+    held_equal = [(metric, "alarms") for metric in plan.limits or [plan.alarm_metric]]
+    places = {"recall": " at equal recall", "conf": " as it stands" * (not plan.same_conf)}
+    rows = [
+        [row.name or OVERALL, TITLES[row.metric] + places.get(row.at, ""), *_cells(row)]
+        for row in comparison.rows
+        if row.name in pairing.leading and row.measure not in held_equal and row.delta is not None
+    ]
+    sheets.append(Sheet(title, ["class", "metric", *_HEADERS], rows, 2))
+    if pairing.leading == [None]:
+        rows = [
+            [
+                row.name or OVERALL,
+                TITLES[row.metric],
+                " / ".join(conf_text(own[row.name].conf) for own in comparison.points)
+                if row.at != "recall"
+                else "equal recall",
+                *_cells(row),
+            ]
+            for row in _telling_rows(comparison, pairing.results[0].names)
+        ]
+        heading = f"{title} by class" + ", each at confs of its own" * (not plan.same_conf)
+        sheets.append(Sheet(heading, ["class", "metric", "confs", *_HEADERS], rows, 2))
+    return [*sheets, _changed(comparison, title)]
+
+
+def _changed(comparison: Comparison, title: str) -> Sheet:
+    several = len(comparison.readings[0].run.names) > 1
+    rows = [
+        [
+            row.name or OVERALL,
+            *(f"{count:,}" for count in counts),
+            f"+{alarms.new:,} -{alarms.fixed:,}",
+            number(alarms.mcnemar_p, 2) if (alarms.mcnemar_p or 1) >= 0.001 else "<0.001",
+        ]
+        for row in comparison.change_counts
+        for alarms, counts in [
+            (row.false_alarms, [*row.false_positives.values(), *row.objects.values()])
+        ]
+        if (several if row.name is None else any(counts) or row.name in comparison.pairing.leading)
+    ]
+    headers = "class, new FP, fixed FP, shared FP, lost, gained, false alarms, McNemar p".split(
+        ", "
+    )
+    at = "the shared confs" if comparison.pairing.leading == [None] else "those confs"
+    return Sheet(f"{title}: what changed at {at}", headers, rows)

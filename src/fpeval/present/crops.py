@@ -22,7 +22,7 @@ MOST_LABELS_DRAWN = 60
 
 @dataclass(frozen=True)
 class Crop:
-    """Boxes are xywh. With no `box`, the whole image is shown."""
+    """Boxes are left, top, width, height. With no `box`, the whole image is shown."""
 
     path: str
     box: Floats | None
@@ -81,9 +81,9 @@ def _draw(image: Array, crop: Crop, side: int, normalised: bool, whole: bool = F
         window, shape, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
     )
 
-    def outline(xywh: Floats, colour: Any, thickness: int) -> None:
-        start = (xywh[:2] - corner) * zoom
-        ends = np.clip([start, start + xywh[2:] * zoom], -9, side + 9).round().astype(int).tolist()
+    def outline(ltwh: Floats, colour: Any, thickness: int) -> None:
+        start = (ltwh[:2] - corner) * zoom
+        ends = np.clip([start, start + ltwh[2:] * zoom], -9, side + 9).round().astype(int).tolist()
         cv2.rectangle(picture, *ends, colour, thickness)
 
     labels = crop.labels * to_pixels

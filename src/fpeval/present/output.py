@@ -1,94 +1,120 @@
-"""Which files `--out` holds for each kind of result."""
+"""What is said of each kind of result, and which files `--out` holds for it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
 
-from fpeval.api.choice import Choice
 from fpeval.api.comparison import Comparison
+from fpeval.api.evaluate import Result
 from fpeval.api.reading import Reading
-from fpeval.api.video import VideoResult
-from fpeval.core.options import Budget, PathLike
-from fpeval.core.tables import Document
+from fpeval.api.video_result import VideoResult
+from fpeval.core.settings import PathLike
 from fpeval.present.csv_files import write_csv
-from fpeval.present.folder import Writer, write_folder
+from fpeval.present.folder import THRESHOLDS, Writer, Written, write_folder
 from fpeval.present.json_text import to_json
 from fpeval.present.plots import COLOURS, Trace, plot_writers
-from fpeval.present.report import report
+from fpeval.present.report import comparison_report, reading_report
 from fpeval.present.series import lowest_conf, series
 from fpeval.present.video_report import video_report
 
+Presentable = Reading | Comparison | VideoResult
 
-def save(
-    result: Reading | Comparison | VideoResult, out: PathLike, document: Document | None = None
-) -> list[Path]:
-    """Write the report, the JSON, the tables and the plots into the folder `out`.
 
-    `document` is `result.to_dict()`, if you have it already.
+def save(result: Result | Presentable, out: PathLike) -> Written:
+    """Write the report, the JSON, the tables and the plots into a folder, as `--out` does.
+
+    What an earlier call left there and this one does not replace is moved to a subfolder, as is an
+    older `thresholds.yaml`. That is logged, and listed in the returned `moved`.
+
+    Parameters
+    ----------
+    result : what `evaluate`, `at`, `sweep`, `choose`, `compare` or `video` returned
+        A `Result` is read at its default conf.
+    out : the folder
+
+    Examples
+    --------
+    >>> result = fpeval.evaluate("fixtures/digits", "fixtures/runs/v2/predict-val", classes="9")
+    >>> fpeval.save(result.choose(max_fpr=0.05), "ship").files[-1].name
+    'thresholds.yaml'
     """
-    document = document or result.to_dict()
-    writers = {"results.json": _text(lambda: to_json(document) + "\n")}
-    if isinstance(result, VideoResult):
-        writers |= _video_files(result, document)
-    elif isinstance(result, Comparison):
-        writers |= _comparison_files(result, document)
+    written = write_result(result.at() if isinstance(result, Result) else result, Path(out))
+    if written.moved:
+        logging.getLogger("fpeval").warning(written.note)
+    return written
+
+
+def write_result(result: Presentable, folder: Path, inputs: Collection[str] = ()) -> Written:
+    """`inputs` names files that were read, beside those that the result knows of."""
+    writers = {"results.json": _text(lambda: to_json(result.to_dict()) + "\n")}
+    if isinstance(result, Comparison):
+        writers |= _comparison_files(result)
     else:
-        writers |= _reading_files(result, document)
-    return write_folder(Path(out), writers)
+        writers |= (
+            _video_files(result) if isinstance(result, VideoResult) else _reading_files(result)
+        )
+        if result.chosen:
+            writers[THRESHOLDS] = _text(result.thresholds.to_yaml)
+    outcomes = result.readings if isinstance(result, Comparison) else [result]
+    known = [
+        path
+        for each in outcomes
+        for path in (each.run.source, each.run.dataset.source, each.applied.source)
+    ]
+    return write_folder(folder, writers, [*inputs, *known])
 
 
 def _text(make: Callable[[], str]) -> Writer:
     return lambda path: path.write_text(make(), "utf-8", errors="backslashreplace")
 
 
-def _reading_files(reading: Reading, document: Document) -> dict[str, Writer]:
-    result, limits = reading.result, reading.budget.limits
+def _reading_files(reading: Reading) -> dict[str, Writer]:
+    result, lowest = reading.result, reading.run.floor.conf
     plotted: list[str | None] = [*result.names] if len(result.names) <= len(COLOURS) else [None]
     traces = [
-        Trace(name or "all classes", series(reading, name, result.floor.conf), reading.point(name))
-        for name in plotted
+        Trace(n or "all classes", series(result, n, lowest), reading.points[n]) for n in plotted
     ]
     files: dict[str, Writer] = {
-        "report.html": _text(lambda: report({"run": reading}, document, None, limits)),
+        "report.html": _text(partial(reading_report, reading)),
         "false_positives.csv": partial(write_csv, [({}, reading.false_positives())]),
         "images.csv": partial(write_csv, [({}, reading.images())]),
-        **plot_writers(traces, limits),
+        **plot_writers(traces, reading.budget.limits),
     }
-    if reading.table or isinstance(reading, Choice):
+    if reading.table or reading.chosen:
         curves = (({"class": n or "overall"}, result.curve(n)) for n in (*result.names, None))
         files["curves.csv"] = partial(write_csv, curves)
-    if isinstance(reading, Choice):
-        files["thresholds.yaml"] = _text(reading.thresholds.to_yaml)
     return files
 
 
-def _comparison_files(comparison: Comparison, document: Document) -> dict[str, Writer]:
-    readings = dict(zip(comparison.names, comparison.readings, strict=True))
-    limits = Budget(**{key: comparison.settings[key] for key in ("max_fpr", "max_fppi")}).limits
-    classes, lowest = comparison.readings[0].result.names, lowest_conf(comparison.readings)
-    target = classes[0] if len(classes) == 1 else None
-    traces = [Trace(run, series(r, target, lowest), r.point(target)) for run, r in readings.items()]
-    changes = {run: comparison.changes(n) for n, run in enumerate(readings) if n}
+def _comparison_files(comparison: Comparison) -> dict[str, Writer]:
+    runs = list(zip(comparison.names, comparison.readings, comparison.points, strict=True))
+    target, lowest = comparison.pairing.leading[0], lowest_conf(comparison.readings)
+    target = target if len(comparison.pairing.leading) == 1 else None
+    traces = [
+        Trace(run, series(r.result, target, lowest), points[target]) for run, r, points in runs
+    ]
+    changes = (
+        ({"run": run}, comparison.changes(n).columns())
+        for n, run in enumerate(comparison.names)
+        if n
+    )
     return {
-        "report.html": _text(
-            lambda: report(readings, document, list(changes.values())[-1], limits)
-        ),
+        "report.html": _text(partial(comparison_report, comparison)),
         "false_positives.csv": partial(
-            write_csv, (({"run": n}, r.false_positives()) for n, r in readings.items())
+            write_csv, (({"run": n}, r.false_positives()) for n, r, _ in runs)
         ),
-        "images.csv": partial(write_csv, (({"run": n}, r.images()) for n, r in readings.items())),
-        "changes.csv": partial(write_csv, (({"run": n}, c.columns()) for n, c in changes.items())),
-        **plot_writers(traces, limits),
+        "images.csv": partial(write_csv, (({"run": n}, r.images()) for n, r, _ in runs)),
+        "changes.csv": partial(write_csv, changes),
+        **plot_writers(traces, comparison.budget.limits),
     }
 
 
-def _video_files(result: VideoResult, document: Document) -> dict[str, Writer]:
-    events = (({"class": name}, result.events(name)) for name in result.classes)
-    intervals = (({"class": name}, result.true_intervals(name)) for name in result.classes)
+def _video_files(result: VideoResult) -> dict[str, Writer]:
     return {
-        "report.html": _text(lambda: video_report(result, document)),
-        "events.csv": partial(write_csv, events),
-        "intervals.csv": partial(write_csv, intervals),
+        "report.html": _text(partial(video_report, result)),
+        "events.csv": partial(write_csv, [({}, result.events())]),
+        "intervals.csv": partial(write_csv, [({}, result.true_intervals())]),
     }

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from fpeval.core.tables import Document
+from fpeval.core.tables import Floats
+from fpeval.count.metrics import Metrics
 from fpeval.present.blocks import printable
 from fpeval.present.series import Series
 
@@ -36,24 +36,29 @@ _CURVES = {
 class Trace:
     label: str
     series: Series
-    point: Document
+    point: Metrics
 
 
 def plot_writers(
     traces: list[Trace], limits: dict[str, float]
 ) -> dict[str, Callable[[Path], None]]:
-    has_boxes = "boxes" in traces[0].point
+    has_boxes = traces[0].point.boxes is not None
     curves = {name: c for name, c in _CURVES.items() if has_boxes or name == "roc.png"}
     metrics = ("fpr", "fppi", "recall") if has_boxes else ("fpr", "tpr")
     writers = {name: partial(_curve, traces, limits, *curve) for name, curve in curves.items()}
     return {**writers, "conf.png": partial(_against_conf, traces, limits, metrics)}
 
 
-def _part(figures: Document, metric: str) -> Any:
-    return figures["images" if metric in ("fpr", "tpr") else "boxes"]
+def _column(rows: list[Metrics], key: str) -> Floats:
+    """A metric, or its two-column interval, with NaN where it is undefined."""
+    part = "images" if key.startswith(("fpr", "tpr")) else "boxes"
+    values = [getattr(row if key == "conf" else getattr(row, part), key) for row in rows]
+    if key.endswith("_interval"):
+        values = [interval or (None, None) for interval in values]
+    return np.array(values, float)
 
 
-def _style(number: int) -> Document:
+def _style(number: int) -> dict[str, str]:
     return {"color": COLOURS[number % len(COLOURS)], "linestyle": _DASHES[number % len(_DASHES)]}
 
 
@@ -70,12 +75,12 @@ def _curve(
             label=trace.label,
             **style,
         )
-        if (band := _part(grid, y).get(f"{y}_interval")) is not None:
-            xs = _part(grid, x)[x]
-            axes.fill_between(xs, *band.T, where=xs > 0, color=style["color"], alpha=0.12, lw=0)
-        elif (band := _part(grid, x).get(f"{x}_interval")) is not None:
-            axes.fill_betweenx(_part(grid, y)[y], *band.T, color=style["color"], alpha=0.12, lw=0)
-        _mark(axes, _part(trace.point, x)[x], _part(trace.point, y)[y], style["color"])
+        xs, band = _column(grid, x), {"color": style["color"], "alpha": 0.12, "lw": 0}
+        if y == "tpr" and trace.point.boxes:
+            axes.fill_betweenx(_column(grid, y), *_column(grid, f"{x}_interval").T, **band)
+        else:
+            axes.fill_between(xs, *_column(grid, f"{y}_interval").T, where=xs > 0, **band)
+        _mark(axes, trace.point, x, y, style["color"])
     curves = [trace.series.curve for trace in traces]
     drawn = np.concatenate([curve[x][~np.isnan(curve[y])] for curve in curves])
     if not np.isfinite(drawn).any():
@@ -101,16 +106,10 @@ def _against_conf(
     for axes, metric in zip(panels, metrics, strict=True):
         for number, trace in enumerate(traces):
             grid, style = trace.series.grid, _style(number)
-            values = _part(grid, metric)
-            axes.plot(grid["conf"], values[metric], label=trace.label, **style)
-            axes.fill_between(
-                grid["conf"],
-                *values[f"{metric}_interval"].T,
-                color=style["color"],
-                alpha=0.12,
-                lw=0,
-            )
-            _mark(axes, trace.point["conf"], _part(trace.point, metric)[metric], style["color"])
+            confs, band = _column(grid, "conf"), _column(grid, f"{metric}_interval")
+            axes.plot(confs, _column(grid, metric), label=trace.label, **style)
+            axes.fill_between(confs, *band.T, color=style["color"], alpha=0.12, lw=0)
+            _mark(axes, trace.point, "conf", metric, style["color"])
         if metric in limits:
             axes.axhline(limits[metric], color="#444", lw=1, ls=":", label="budget")
         axes.set(title=_TITLES[metric], xlim=(0, 1), ylim=(0, None))
@@ -133,9 +132,9 @@ def _figure(rows: int, size: tuple[float, float]) -> tuple[Any, Any]:
     return figure, panels
 
 
-def _mark(axes: Any, x: float | None, y: float | None, colour: str) -> None:
-    if x is not None and y is not None:
-        axes.plot(x, y, "o", color=colour, markeredgecolor="white", markersize=8, clip_on=x <= 0)
+def _mark(axes: Any, point: Metrics, x: str, y: str, colour: str) -> None:
+    xs, ys = _column([point], x), _column([point], y)
+    axes.plot(xs, ys, "o", color=colour, markeredgecolor="white", markersize=8, clip_on=xs[0] <= 0)
 
 
 def _save(figure: Any, axes: Any, path: Path) -> None:
@@ -154,6 +153,4 @@ def _save(figure: Any, axes: Any, path: Path) -> None:
     # Set afterwards, so that a name with "$" or a leading "_" is shown as it is.
     for text, line in zip(legend.get_texts(), lines, strict=True):
         text.set(text=printable(line.get_label())[:40], parse_math=False)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(path, format="png")
+    figure.savefig(path, format="png")

@@ -1,305 +1,259 @@
-"""What `evaluate` and `sweep` say, from their JSON document."""
+"""What `evaluate` and `sweep` say."""
 
 from __future__ import annotations
 
-import shlex
+from fpeval.api.choice import Choice
+from fpeval.api.outcome import Target
+from fpeval.api.reading import Reading
+from fpeval.core.errors import counted, some
+from fpeval.count.metrics import Metrics
+from fpeval.present import headline
+from fpeval.present.blocks import (
+    Block,
+    Line,
+    Sheet,
+    Text,
+    conf_text,
+    out_of,
+    percent,
+    rate,
+    score,
+    share,
+)
+from fpeval.present.headline import target_text
 
-from fpeval.core.errors import counted
-from fpeval.core.tables import Document
-from fpeval.decide.limits import CEILINGS, TITLES, show
-from fpeval.present.blocks import Block, Line, Sheet, conf_text, out_of, percent, rate, score, share
-
-Points = list[tuple[str, Document]]
-OVERALL = "overall"
-FEW_NEGATIVES = 10
+FEW_NEGATIVES, MOST_ANSWERS = 10, 5
 _LEGEND = "Brackets hold 95% intervals. FPPI: false positives per image. FPR: negatives that alarm."
 
 
-def describe_reading(document: Document) -> list[Block]:
-    blocks: list[Block] = [[Line(coverage(document), "quiet")]]
-    if "feasible" in document:
-        blocks += _choice(document)
-    elif "sweep" not in document["overall"]:
-        blocks += [answer(document), *figure_sheets(document), _types(document)]
-        blocks += _gate(document) if "passed" in document else []
-    if "sweep" in document["overall"]:
-        blocks += _sweep(document)
-    return [*blocks, [Line(_LEGEND, "quiet")]]
+def describe_reading(reading: Reading, thresholds_file: str | None) -> Text:
+    header = [Line(coverage(reading), "quiet"), *headline.model_lines(reading)]
+    if reading.table and not reading.chosen:
+        return Text(header, _best_lines(reading), [*_sweep(reading), [Line(_LEGEND, "quiet")]])
+    lead = [*headline.outcome_lines(reading), *_joint(reading)]
+    body = [*headline.limits_sheets(reading), *figure_sheets(reading), _types(reading)]
+    if isinstance(reading, Choice):
+        lead += _advice(reading)
+        body += [*_held_out(reading), headline.shipping(reading, thresholds_file), *_sweep(reading)]
+    return Text(header, lead + answer(reading), [*body, [Line(_LEGEND, "quiet")]])
 
 
-def coverage(document: Document) -> str:
-    counts, settings = document["counts"], document["settings"]
-    parts = [
-        counted(counts["images"], "image")
-        + (f" ({settings['split']})" if settings["split"] else "")
-    ]
-    if counts["groups"] < counts["images"]:
-        parts.append(counted(counts["groups"], "group"))
-    parts.append(f"{counts['images_with_detections']:,} with any detection")
-    if "boxes" in document["overall"]:
-        parts.append(f"{settings['match']} IoU {settings['match_iou']:g}")
-    return ", ".join([*parts, f"floor {settings['floor']:g}"])
+def coverage(reading: Reading) -> str:
+    run, matching = reading.run, reading.result.settings
+    images, split = len(run.dataset.images), run.dataset.split
+    parts = [counted(images, "image") + f" ({split})" * bool(split)]
+    parts += [counted(len(run.groups.sizes), "group")] * run.groups.clustered
+    parts.append(f"{run.images_with_detections:,} with any detection")
+    parts += [f"{matching.match} IoU {matching.match_iou:g}"] * run.dataset.has_boxes
+    return ", ".join([*parts, f"floor {run.floor.conf:g}"])
 
 
-def deciding(document: Document) -> Points:
-    """The classes that were named; or else overall, which a lone class stands for."""
-    if document["settings"]["classes_named"] or len(document["classes"]) == 1:
-        return list(document["classes"].items())
-    return [(OVERALL, document["overall"])]
-
-
-def listed(document: Document) -> Points:
+def listed(reading: Reading) -> list[Target]:
     """Named classes in their order, or else the noisiest first; then overall."""
-    points = list(document["classes"].items())
-    if not document["settings"]["classes_named"]:
-        active = [(n, p) for n, p in points if any(p["images"][k] for k in ("tp", "fp", "fn"))]
-        points = sorted(
-            active or points, key=lambda entry: -entry[1].get("boxes", entry[1]["images"])["fp"]
-        )
-    return points + [(OVERALL, document["overall"])] * (len(document["classes"]) > 1)
+    points, names = reading.points, reading.run.names
+    if not reading.run.classes_named:
+        active = [n for n in names if (i := points[n].images).tp or i.fp or i.fn]
+        names = sorted(active or names, key=lambda n: -(points[n].boxes or points[n].images).fp)
+    return [*names, *[None] * (len(reading.run.names) > 1)]
 
 
-def answer(document: Document) -> list[Line]:
+def answer(reading: Reading) -> list[Line]:
     lines = []
-    for name, point in deciding(document)[:5]:
-        images, boxes = point["images"], point.get("boxes")
-        target = "any target class" if point is document["overall"] else f"'{name}'"
-        at = f"At conf {point['conf']}" if point["conf"] is not None else "At each class's conf"
-        at += " (below the floor)" * point["below_floor"]
-        if negatives := images["fp"] + images["tn"]:
-            alarms = f"{out_of(images['fp'], negatives)} images without {target} raise an alarm"
-            sentences = [f"{alarms}: {share(images, 'fpr')}."]
+    for name in reading.deciding if len(reading.deciding) <= MOST_ANSWERS else [None]:
+        point, target = reading.points[name], target_text(name)
+        images, boxes = point.images, point.boxes
+        at = f"At conf {point.conf}" if point.conf is not None else "At each class's conf"
+        at += " (below the floor)" * point.below_floor
+        if negatives := images.fp + images.tn:
+            alarms = f"{out_of(images.fp, negatives)} images without {target} raise an alarm"
+            sentences = [f"{alarms}: {share(images.fpr, images.fpr_interval)}."]
         else:
             sentences = [f"FPR is undefined: no image is without {target}."]
         if boxes:
-            total = counted(document["counts"]["images"], "image")
-            of = (
-                ""
-                if point is document["overall"] or negatives >= FEW_NEGATIVES
-                else f" of {target}"
-            )
-            false = counted(boxes["fp"], "false box")
-            text = f"{false}{of} in {total}: FPPI {rate(boxes, 'fppi')}."
-            if labels := boxes["tp"] + boxes["fn"]:
-                text += f" Finds {out_of(boxes['tp'], labels)} objects: {percent(boxes['recall'])}."
+            total = counted(len(reading.run.dataset.images), "image")
+            of = f" of {target}" * (name is not None and negatives < FEW_NEGATIVES)
+            fppi = rate(boxes.fppi, boxes.fppi_interval)
+            text = f"{counted(boxes.fp, 'false box')}{of} in {total}: FPPI {fppi}."
+            if labels := boxes.tp + boxes.fn:
+                text += f" Finds {out_of(boxes.tp, labels)} objects: {percent(boxes.recall)}."
             # A handful of negatives says little, so the boxes lead.
             sentences.insert(negatives >= FEW_NEGATIVES, text)
         lines += [Line(f"{at}, {sentences[0]}", "answer"), *map(Line, sentences[1:])]
-        if per_day := document["settings"]["negatives_per_day"]:
-            expected = rate(images, "false_alarms_per_day")
+        if per_day := reading.result.settings.negatives_per_day:
             lines.append(
-                Line(f"False alarms a day, at {per_day:,.10g} negatives a day: {expected}.")
+                Line(f"False alarms a day, at {per_day:,.10g} negatives a day: {_daily(point)}.")
             )
     return lines
 
 
-def _alarms(point: Document) -> list[str]:
-    images = point["images"]
-    return [out_of(images["fp"], images["fp"] + images["tn"]), share(images, "fpr")]
+def _joint(reading: Reading) -> list[Line]:
+    if not reading.decisions or len(reading.deciding) < 2:
+        return []
+    point = reading.points[None]
+    rates = [f"FPPI {rate(point.boxes.fppi, point.boxes.fppi_interval)}"] if point.boxes else []
+    rates += [f"FPR {share(point.images.fpr, point.images.fpr_interval)}"] * (
+        point.images.fpr is not None
+    )
+    together = " and ".join(rates) or "no FPR, as no image is free of them all"
+    return [Line(f"Together the classes give {together}. For one budget over all: --scope total.")]
 
 
-def figure_sheets(document: Document) -> list[Block]:
-    points = [(name + " *" * (not p.get("feasible", True)), p) for name, p in listed(document)]
-    own_confs = len({point["conf"] for _, point in points}) > 1 or "feasible" in document
-    per_day = bool(document["settings"]["negatives_per_day"])
+def _advice(choice: Choice) -> list[Line]:
+    lines = []
+    if starved := choice.starved if choice.feasible else []:
+        classes = (
+            f"'{s.name}' ({out_of(s.found, s.labels)} found, against {s.found_at_own_conf:,} at "
+            "its own conf)"
+            for s in starved
+        )
+        lines.append(
+            Line(
+                f"This conf starves {some(classes, 5)}. For a conf and a budget for each class: "
+                "--scope each.",
+                "bad",
+            )
+        )
+    for name, higher in list(choice.quieter.items())[:MOST_ANSWERS]:
+        point, of = choice.points[name], f" of {target_text(name)}" * (name is not None)
+        lines.append(
+            Line(
+                f"Conf {higher.conf} finds the same {counted(higher.found, 'object')}{of} here "
+                "with "
+                f"{counted(higher.false_positives, 'false positive')}, not "
+                f"{(point.boxes or point.images).fp:,}."
+            )
+        )
+    return lines
+
+
+def _held_out(choice: Choice) -> list[Block]:
+    if not (test := choice.test):
+        return []
+    heading = Line(f"Held out: {coverage(test)}, {choice.left_out:,} left out as seen", "quiet")
+    return [[heading, *answer(test)], *figure_sheets(test) * (len(test.run.names) > 1)]
+
+
+def _alarms(point: Metrics) -> list[str]:
+    images = point.images
+    return [out_of(images.fp, images.fp + images.tn), share(images.fpr, images.fpr_interval)]
+
+
+def _daily(point: Metrics) -> str:
+    return rate(point.images.false_alarms_per_day, point.images.false_alarms_per_day_interval)
+
+
+def figure_sheets(reading: Reading) -> list[Block]:
+    points = [(headline.row_title(reading, name), reading.points[name]) for name in listed(reading)]
+    own_confs = reading.conf is None or reading.chosen
+    per_day, with_map = bool(reading.result.settings.negatives_per_day), reading.result.settings.map
     images = Sheet(
         "Images",
         ["class", *["conf"] * own_confs, "false alarms", "FPR", "positives caught", "ROC AUC"]
         + ["false alarms a day"] * per_day,
         [
             [
-                name,
-                *[conf_text(point["conf"])] * own_confs,
+                title,
+                *[conf_text(point.conf)] * own_confs,
                 *_alarms(point),
-                out_of(point["images"]["tp"], point["images"]["tp"] + point["images"]["fn"]),
-                score(point["summary"]["roc_auc"]),
-                *([rate(point["images"], "false_alarms_per_day")] if per_day else []),
+                out_of(point.images.tp, point.images.tp + point.images.fn),
+                score(point.summary.roc_auc),
+                *[_daily(point)] * per_day,
             ]
-            for name, point in points
+            for title, point in points
         ],
     )
-    if "boxes" not in document["overall"]:
-        return [images]
-    summaries = {"ap": "AP"} | ({"map": "mAP"} if "map" in document["overall"]["summary"] else {})
-    boxes = Sheet(
-        "Boxes",
-        ["class", "FP", "FPPI", "found", "recall", "precision", *summaries.values()],
+    rows = [
         [
-            [
-                name,
-                f"{(counts := point['boxes'])['fp']:,}",
-                rate(counts, "fppi"),
-                out_of(counts["tp"], counts["tp"] + counts["fn"]),
-                share(counts, "recall"),
-                share(counts, "precision"),
-                *(score(point["summary"][key]) for key in summaries),
-            ]
-            for name, point in points
-        ],
-    )
-    return [images, boxes]
+            title,
+            f"{boxes.fp:,}",
+            rate(boxes.fppi, boxes.fppi_interval),
+            out_of(boxes.tp, boxes.tp + boxes.fn),
+            share(boxes.recall, boxes.recall_interval),
+            share(boxes.precision, boxes.precision_interval),
+            *map(score, [point.summary.ap, point.summary.map][: 1 + with_map]),
+        ]
+        for title, point in points
+        if (boxes := point.boxes)
+    ]
+    headers = ["class", "FP", "FPPI", "found", "recall", "precision", "AP", *["mAP"] * with_map]
+    return [images, Sheet("Boxes", headers, rows)] if rows else [images]
 
 
-def _types(document: Document) -> list[Line]:
-    types = document["overall"].get("boxes", {}).get("fp_types", {})
-    ranked = sorted(types.items(), key=lambda entry: -entry[1])
+def _types(reading: Reading) -> list[Line]:
+    boxes = reading.points[None].boxes
+    ranked = sorted(boxes.fp_types.items(), key=lambda entry: -entry[1]) if boxes else []
     text = ", ".join(f"{count:,} {name}" for name, count in ranked if count)
     return [Line(f"False boxes by type: {text}.")] if text else []
 
 
-def limits_sheet(document: Document) -> Sheet:
-    empirical = document["settings"]["budget"]["empirical"]
-
-    def figure(metric: str, value: float | None) -> str:
-        return "n/a" if value is None else show(metric, value)
-
-    return Sheet(
-        "Limits, held on the observed figures with no guarantee" if empirical else "Limits",
-        ["class", "limit", "observed", "one-sided bound", "holds"],
-        [
-            [
-                name,
-                f"{TITLES[m]} {'<=' if m in CEILINGS else '>='} {show(m, check['limit'])}",
-                figure(m, check["observed"]),
-                f"{figure(m, check['bound'])} at {100 * check['confidence']:.3g}%",
-                "yes" if check["holds"] else "no",
-            ]
-            for name, point in deciding(document)
-            for check in point["limits"]
-            for m in [check["metric"]]
-        ],
-        text_columns=2,
+def _best_lines(reading: Reading) -> list[Line]:
+    bests = {n: best.f1 for n in reading.deciding if (best := reading.points[n].best) and best.f1}
+    confs = some(
+        (f"{m.conf} for {target_text(n) if n else 'all classes'}" for n, m in bests.items()), 5
     )
+    found = (
+        f"F1 is best at conf {confs}"
+        if bests
+        else f"No conf finds {some(map(target_text, reading.deciding))}"
+    )
+    return [Line(f"{found}. For a conf to ship, give a budget such as --max-fpr.", "answer")]
 
 
-def gate_lines(document: Document) -> list[Line]:
-    failures = [
-        Line(f"FAIL {n}: {p['reason']}", "bad") for n, p in deciding(document) if p["reason"]
-    ]
-    return failures or [Line("PASS: every limit holds.", "good")]
-
-
-def _gate(document: Document) -> list[Block]:
-    return [limits_sheet(document), gate_lines(document)]
-
-
-def decision_lines(document: Document) -> list[Line]:
-    budget, lines = document["settings"]["budget"], []
-    for name, point in deciding(document):
-        target = "all classes" if point is document["overall"] else f"'{name}'"
-        if point["guaranteed"]:
-            promise = (
-                f"the budget holds on new images with {100 * budget['confidence']:g}% confidence"
-            )
-            lines.append(Line(f"Ship conf {point['conf']} for {target}: {promise}.", "good"))
-        elif point["feasible"]:
-            warning = "meets the budget on these images, with no guarantee on new ones"
-            lines.append(Line(f"Conf {point['conf']} for {target} {warning}.", "good"))
-        else:
-            lines.append(Line(f"No conf to ship for {target}. {point['reason']}", "bad"))
-            lines.append(
-                Line(f"Shown instead: the {point['basis']} point, which carries no guarantee.")
-            )
-    return lines
-
-
-def _choice(document: Document) -> list[Block]:
-    blocks: list[Block] = [decision_lines(document), answer(document), limits_sheet(document)]
-    return blocks + figure_sheets(document) + shipping(document)
-
-
-def shipping(document: Document) -> list[Block]:
-    """What follows a choice's tables: its warnings, its held-out figures and how to deploy."""
-    blocks: list[Block] = []
-    if not all(point["feasible"] for _, point in listed(document)):
-        blocks.append([Line("* The budget is not shown to hold: this conf is not one to ship.")])
-    if test := document.get("test"):
-        heading = Line(
-            f"Held out: {coverage(test)}, {test['left_out']:,} left out as seen", "quiet"
-        )
-        blocks += [[heading, *answer(test)], *(figure_sheets(test) * (len(test["classes"]) > 1))]
-    return [*blocks, deploy_lines(document) if document["feasible"] else []]
-
-
-def deploy_lines(document: Document) -> list[Line]:
-    model = document["settings"]["model"] or {}
-    confs = {point["conf"] for _, point in deciding(document)}
-    used = model.get("settings", {})
-    arguments = {"model": model.get("weights", "best.pt"), "source": "IMAGES", "conf": min(confs)}
-    arguments |= {
-        "imgsz": used.get("imgsz"),
-        "iou": used.get("nms_iou"),
-        "max_det": used.get("max_det"),
-    }
-    arguments |= {"half": used.get("half") or None}
-    arguments |= used.get("head_arguments", {})
-    typed = [
-        shlex.quote(f"{key}={str(value).replace(' ', '') if key == 'imgsz' else value}")
-        for key, value in arguments.items()
-        if value is not None
-    ]
-    lines = [Line("Deploy with:"), Line(f"  yolo predict {' '.join(typed)}", "command")]
-    if len(confs) > 1:
-        lines.append(
-            Line("Then keep each class at its own conf with fpeval.Thresholds.load(...).apply.")
-        )
-    return lines
-
-
-def _sweep(document: Document) -> list[Block]:
-    has_boxes = "boxes" in document["overall"]
-    headers = ["false alarms", "FPR"]
-    headers += ["FPPI", "recall", "precision"] if has_boxes else ["TPR", "PPV"]
-
-    def cells(row: Document) -> list[str]:
-        if not has_boxes:
-            return [*_alarms(row), share(row["images"], "tpr"), share(row["images"], "ppv")]
-        boxes = row["boxes"]
+def _sweep_cells(row: Metrics) -> list[str]:
+    images, boxes = row.images, row.boxes
+    if not boxes:
         return [
             *_alarms(row),
-            rate(boxes, "fppi"),
-            share(boxes, "recall"),
-            share(boxes, "precision"),
+            share(images.tpr, images.tpr_interval),
+            share(images.ppv, images.ppv_interval),
         ]
+    return [
+        *_alarms(row),
+        rate(boxes.fppi, boxes.fppi_interval),
+        share(boxes.recall, boxes.recall_interval),
+        share(boxes.precision, boxes.precision_interval),
+    ]
 
+
+def _sweep(reading: Reading) -> list[Block]:
+    headers = ["false alarms", "FPR"]
+    headers += ["FPPI", "recall", "precision"] if reading.run.dataset.has_boxes else ["TPR", "PPV"]
     blocks: list[Block] = []
-    for name, point in deciding(document):
-        rows = {row["conf"]: row for row in point["sweep"]}
-        marks: dict[float, list[str]] = {conf: [] for conf in rows}
-        for key, mark in (("f1", "F1"), ("youden", "J")):
-            if best := point["best"][key]:
-                rows[best["conf"]] = best
-                marks.setdefault(best["conf"], []).append(mark)
+    for name in reading.deciding:
+        point = reading.points[name]
+        if not point.best:
+            return []
+        bests = {
+            mark: best for mark, best in (("F1", point.best.f1), ("J", point.best.youden)) if best
+        }
+        rows = [
+            row for _, row in sorted({r.conf: r for r in (*point.sweep, *bests.values())}.items())
+        ]
         table = [
             [
-                conf_text(conf) + " ?" * rows[conf]["below_floor"],
-                " ".join(marks[conf]),
-                *cells(rows[conf]),
+                conf_text(row.conf) + " ?" * row.below_floor,
+                " ".join(mark for mark, best in bests.items() if best.conf == row.conf),
+                *_sweep_cells(row),
             ]
-            for conf in sorted(rows)
+            for row in rows
         ]
-        title = "All classes" if point is document["overall"] else f"Class '{name}'"
+        title = "All classes" if name is None else f"Class '{name}'"
         blocks.append(Sheet(f"{title} at each conf", ["conf", "best", *headers], table, 2))
-        if per_day := document["settings"]["negatives_per_day"]:
-            daily = [
-                [conf_text(c), rate(rows[c]["images"], "false_alarms_per_day")]
-                for c in sorted(rows)
-            ]
+        if per_day := reading.result.settings.negatives_per_day:
+            daily = [[conf_text(row.conf), _daily(row)] for row in rows]
             blocks.append(
                 Sheet(f"At {per_day:,.10g} negatives a day", ["conf", "false alarms a day"], daily)
             )
-    if deciding(document)[0][1] is document["overall"]:
-        bests = [(name, point["best"]["f1"]) for name, point in document["classes"].items()]
-        table = [[name, conf_text(best["conf"]), *cells(best)] for name, best in bests if best]
+    if reading.deciding == [None] and not reading.chosen:
+        table = [
+            [name, conf_text(best.f1.conf), *_sweep_cells(best.f1)]
+            for name in reading.run.names
+            if (best := reading.points[name].best) and best.f1
+        ]
         blocks.append(Sheet("Each class at its best F1", ["class", "conf", *headers], table))
-    key = (
-        "F1: best F1. J: best Youden's J (TPR - FPR). For a conf to ship, give a budget: --max-fpr."
-    )
-    below = any(row["below_floor"] for row in document["overall"]["sweep"])
+    key = [Line("F1: best F1. J: best Youden's J (TPR - FPR).", "quiet")]
+    below = any(row.below_floor for row in reading.points[None].sweep)
     return [
         *blocks,
-        [
-            Line(key, "quiet"),
-            *[Line("?: below the floor; there may be more false alarms.", "quiet")] * below,
-        ],
+        key + [Line("?: below the floor; there may be more false alarms.", "quiet")] * below,
     ]

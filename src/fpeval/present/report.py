@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
-from typing import Any
 
-import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
 
+from fpeval.api.causes import Box
 from fpeval.api.changes import Changes
-from fpeval.api.reading import Reading
-from fpeval.core.tables import Document
+from fpeval.api.comparison import Comparison
+from fpeval.api.outcome import Target
+from fpeval.api.reading import Point, Reading
+from fpeval.core.records import Json, to_json_values
 from fpeval.core.version import __version__
-from fpeval.count.figures import plain
-from fpeval.present import causes_text, comparison_text, reading_text
-from fpeval.present.blocks import Block, Line, Sheet
+from fpeval.count.metrics import Metrics
+from fpeval.present import causes_text
+from fpeval.present.blocks import Sheet, Text
+from fpeval.present.comparison_text import describe_comparison
+from fpeval.present.folder import THRESHOLDS
 from fpeval.present.gallery import gallery
 from fpeval.present.plots import COLOURS
+from fpeval.present.reading_text import describe_reading, listed
 from fpeval.present.series import lowest_conf, series
 
 # Classes times runs. Each costs about 25 kB.
@@ -30,7 +33,7 @@ _SHOWN = {
 }
 
 
-def render(template: str, **values: Any) -> str:
+def render(template: str, text: Text, **values: object) -> str:
     environment = Environment(
         loader=PackageLoader("fpeval.present", "assets"),
         autoescape=True,
@@ -42,107 +45,103 @@ def render(template: str, **values: Any) -> str:
     environment.tests["sheet"] = lambda block: isinstance(block, Sheet)
     assets = files("fpeval.present") / "assets"
     return environment.get_template(template).render(
-        asset=lambda name: Markup((assets / name).read_text("utf-8")),
+        asset=lambda name: (assets / name).read_text("utf-8"),
         version=__version__,
+        text=text,
         **values,
     )
 
 
-def report(
-    readings: Mapping[str, Reading],
-    document: Document,
-    changes: Changes | None,
-    limits: dict[str, float],
-) -> str:
-    """For one reading, or for several with the baseline first."""
-    documents = document.get("runs", [document])
-    main, notes = documents[-1], list(document["notes"])
-    names = [name for name, point in reading_text.listed(main) if point is not main["overall"]]
-    if len(names) > (most := MOST_TARGETS // len(readings)):
-        notes.append(
-            f"The class picker has {most} of {len(names):,} classes; results.json has all."
-        )
-        names = names[:most]
-    targets: list[str | None] = [*names]
-    if len(main["classes"]) > 1:
-        targets.insert(len(names) if main["settings"]["classes_named"] else 0, None)
+def reading_report(reading: Reading) -> str:
+    text, suspects = describe_reading(reading, THRESHOLDS), reading.breakdown.likely_missing_labels
+    runs = {"run": (reading, reading.points)}
+    return _report(text, runs, None, suspects or [], reading.budget.limits, reading.all_notes)
 
-    lowest = lowest_conf(list(readings.values()))
+
+def comparison_report(comparison: Comparison) -> str:
+    runs = dict(
+        zip(comparison.names, zip(comparison.readings, comparison.points, strict=True), strict=True)
+    )
+    text, changes = describe_comparison(comparison, None), comparison.changes(len(runs) - 1)
+    suspects, notes = comparison.likely_missing_labels, list(comparison.notes)
+    return _report(text, runs, changes, suspects, comparison.budget.limits, notes)
+
+
+def _report(
+    text: Text,
+    runs: Mapping[str, tuple[Reading, Mapping[Target, Point]]],
+    changes: Changes | None,
+    suspects: list[Box],
+    limits: dict[str, float],
+    notes: list[str],
+) -> str:
+    """The baseline comes first, and the pictures and causes are the last run's."""
+    readings, (main, points) = [reading for reading, _ in runs.values()], list(runs.values())[-1]
+    targets = [name for name in listed(main) if name is not None]
+    if len(targets) > (most := MOST_TARGETS // len(runs)):
+        notes.append(
+            f"The class picker has {most} of {len(targets):,} classes; results.json has all."
+        )
+    shown: list[Target] = [*targets[:most]]
+    if len(main.run.names) > 1:
+        shown.insert(0 if main.deciding == [None] else len(shown), None)
+
+    lowest, causes = lowest_conf(readings), main.breakdown
+    confs = [point.conf for point in points.values() if point.conf is not None]
     data = {
         "colours": COLOURS,
         "limits": limits,
-        "runs": list(readings),
+        "runs": list(runs),
         "targets": [
-            {
-                "name": name,
-                "runs": [
-                    _run(r, d, name, lowest)
-                    for r, d in zip(readings.values(), documents, strict=True)
-                ],
-            }
-            for name in targets
+            {"name": name, "runs": [_run(r, own[name], name, lowest) for r, own in runs.values()]}
+            for name in shown
         ],
-        "calibration": main["causes"]["calibration"],
-        "gallery": gallery(list(readings.values())[-1], changes, lowest, notes),
+        "calibration": to_json_values(causes.calibration),
+        "gallery": to_json_values(gallery(main.result, changes, confs, lowest, notes)),
     }
-    headline, tables = _text(document)
-    causes = main["causes"]
-    review = document.get("likely_missing_labels", causes.get("likely_missing_labels", []))
     return render(
         "report.html",
+        text,
         data=data,
-        headline=headline,
-        subtitle=reading_text.coverage(main),
-        sources=[main["settings"]["data"], *(each["settings"]["pred"] for each in documents)],
-        tables=tables,
-        comparing=len(readings) > 1,
-        last_run=list(readings)[-1],
-        has_boxes="boxes" in main["overall"],
-        confusion=causes_text.confusion_grid(causes.get("confusion", [])),
+        sources=[main.run.dataset.source, *(reading.run.source for reading in readings)],
+        comparing=len(runs) > 1,
+        last_run=list(runs)[-1],
+        has_boxes=main.run.dataset.has_boxes,
+        confusion=causes_text.confusion_grid(causes.confusion or []),
         causes=causes_text.cause_sheets(causes),
-        review=causes_text.review_sheet(review),
+        review=causes_text.review_sheet(suspects),
         notes=notes,
     )
 
 
-def _text(document: Document) -> tuple[list[Line], list[Block]]:
-    if "runs" in document:
-        return comparison_text.verdict_lines(document), comparison_text.comparison_sheets(document)
-    headline = reading_text.answer(document)
-    tables = reading_text.figure_sheets(document)
-    if "feasible" in document:
-        headline = reading_text.decision_lines(document) + headline
-        tables += reading_text.shipping(document)
-    elif "passed" in document:
-        headline += reading_text.gate_lines(document)
-    if document["settings"]["budget"]:
-        tables.insert(0, reading_text.limits_sheet(document))
-    return headline, tables
-
-
-def _run(reading: Reading, document: Document, name: str | None, lowest: float) -> Document:
-    drawn = series(reading, name, lowest)
-    point = document["overall"] if name is None else document["classes"][name]
-    grid = {
-        part: {
-            key: _short(drawn.grid[part][key]) for key in keys.split() if key in drawn.grid[part]
-        }
-        for part, keys in _SHOWN.items()
-        if part in drawn.grid
-    }
+def _run(reading: Reading, point: Point, name: Target, lowest: float) -> Json:
+    drawn = series(reading.result, name, lowest)
     return {
-        "point": {key: point[key] for key in ("conf", "below_floor", *grid)},
-        "confs": reading.confs if point["conf"] is None else None,
-        "grid": grid | {"conf": drawn.grid["conf"].tolist()},
-        "curve": _short(drawn.curve),
+        "point": _columns([point]),
+        "confs": reading.confs if point.conf is None else None,
+        "grid": _columns(drawn.grid),
+        "curve": {key: [*map(_short, values.tolist())] for key, values in drawn.curve.items()},
     }
 
 
-def _short(values: Any) -> Any:
+def _columns(rows: Sequence[Metrics]) -> Json:
+    """What the page's script shows, as columns, which take less room than rows."""
+    columns: Json = {key: [getattr(row, key) for row in rows] for key in ("conf", "below_floor")}
+    for part in ("images", "boxes") if rows[0].boxes else ("images",):
+        own = [getattr(row, part) for row in rows]
+        columns[part] = {
+            key: [_short(getattr(each, key)) for each in own] for key in _SHOWN[part].split()
+        }
+    if rows[0].boxes:
+        types = columns["boxes"]["fp_types"]
+        columns["boxes"]["fp_types"] = {key: [each[key] for each in types] for key in types[0]}
+    return columns
+
+
+def _short(value: object) -> object:
     """Rates to five significant digits. Counts stay exact."""
-    if isinstance(values, dict):
-        return {key: _short(column) for key, column in values.items()}
-    if values.dtype.kind == "f":
-        scale = 10.0 ** (4 - np.floor(np.log10(np.where(values > 0, values, 1))))
-        values = np.round(values * scale) / scale
-    return plain(values)
+    if isinstance(value, tuple):
+        return [*map(_short, value)]
+    if isinstance(value, float):
+        return float(f"{value:.5g}") if value == value else None
+    return value if isinstance(value, int | dict) else None

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from fpeval.api.reading import Reading
-from fpeval.core.tables import Columns, Document, Ints
-from fpeval.count.rates import alarm_figures, box_figures
+from fpeval.core.tables import Columns, Ints
+from fpeval.count.evaluation import Evaluation
+from fpeval.count.metrics import Metrics
+from fpeval.count.rates import alarm_metrics, box_metrics
 
 CURVE_POINTS = 80
 
@@ -18,12 +20,12 @@ CURVE_POINTS = 80
 class Series:
     """`grid` has the exact figures at each conf of the slider; `curve` exact points, thinned."""
 
-    grid: Document
+    grid: list[Metrics]
     curve: Columns
 
 
-def series(reading: Reading, name: str | None, lowest: float) -> Series:
-    tally = reading.result.tally(name)
+def series(result: Evaluation, name: str | None, lowest: float) -> Series:
+    tally = result.tally(name)
     confs = np.arange(100, math.ceil(round(100 * lowest, 6)) - 1, -1) / 100
     steps = tally.steps()
     places = [
@@ -31,11 +33,9 @@ def series(reading: Reading, name: str | None, lowest: float) -> Series:
         for events in (tally.hits, tally.false_alarms, tally.false_boxes)
     ]
     kept = steps[np.unique(np.concatenate(places).clip(0, len(steps) - 1))]
-    boxes, alarms = box_figures(tally, kept), alarm_figures(tally, kept)
+    boxes, alarms = box_metrics(tally, kept), alarm_metrics(tally, kept)
     curve = {key: boxes[key] for key in ("precision", "recall", "fppi")}
-    return Series(
-        reading.columns(name, confs), curve | {key: alarms[key] for key in ("fpr", "tpr")}
-    )
+    return Series(result.metrics(name, confs), curve | {key: alarms[key] for key in ("fpr", "tpr")})
 
 
 def _spread(events: Ints) -> Ints:

@@ -22,7 +22,7 @@ _STYLES = {
 }
 
 
-def show(blocks: Iterable[Block]) -> None:
+def to_terminal(blocks: Iterable[Block]) -> str:
     console = Console(file=sys.stdout, width=WIDTH, highlight=False, markup=False, emoji=False)
     with console.capture() as captured:
         for number, block in enumerate(filter(None, blocks)):
@@ -34,7 +34,7 @@ def show(blocks: Iterable[Block]) -> None:
             for line in block:
                 text = Text(printable(line.text), _STYLES.get(line.tone, ""))
                 console.print(text, soft_wrap=line.tone == "command")
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+    return "\n".join(line.rstrip() for line in captured.get().splitlines())
 
 
 def _table(sheet: Sheet) -> Table:

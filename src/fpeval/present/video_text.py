@@ -1,21 +1,23 @@
-"""What `video` says, from its JSON document."""
+"""What `video` says."""
 
 from __future__ import annotations
 
+from fpeval.api.video_result import Setting, VideoResult
 from fpeval.core.errors import counted
-from fpeval.core.tables import Document
+from fpeval.present import headline
 from fpeval.present.blocks import (
     UNDEFINED,
     Block,
     Line,
     Sheet,
+    Text,
     conf_text,
     number,
     out_of,
     percent,
     rate,
 )
-from fpeval.present.reading_text import OVERALL, deciding
+from fpeval.present.reading_text import MOST_ANSWERS
 
 _HEADERS = [
     "rule",
@@ -28,80 +30,69 @@ _HEADERS = [
 ]
 
 
-def describe_video(document: Document) -> list[Block]:
-    return [
-        [Line(footage_line(document), "quiet")],
-        video_answer(document),
-        *video_sheets(document),
-    ]
-
-
-def footage_line(document: Document) -> str:
-    counts = document["counts"]
-    return (
-        f"{counted(counts['clips'], 'clip')}, "
-        f"{counts['clips_with_detections']:,} with any detection, "
-        f"{number(counts['hours'])} hours, {counted(counts['frames'], 'frame')} processed, "
-        f"cooldown {document['settings']['cooldown']:g} s"
+def describe_video(result: VideoResult, thresholds_file: str | None) -> Text:
+    run = result.run
+    footage = (
+        f"{counted(len(run.dataset.images), 'clip')}, {run.images_with_detections:,} with any "
+        f"detection, {number(result.hours)} hours, "
+        f"{counted(len(result.timeline.edges) - 1, 'frame')} "
+        f"processed, stride {result.stride}, cooldown {result.applied.cooldown:g} s"
+    )
+    return Text(
+        [Line(footage, "quiet"), *headline.model_lines(result)],
+        [*headline.outcome_lines(result), *_answer(result)],
+        [
+            *headline.limits_sheets(result),
+            *_sheets(result),
+            headline.shipping(result, thresholds_file),
+        ],
     )
 
 
-def video_answer(document: Document) -> list[Line]:
-    lines = []
-    for name, point in deciding(document):
-        events = point["events"]
-        target = "any target class" if point is document["overall"] else f"'{name}'"
-        setting = f"conf {point['conf']} with rule {point['rule']}"
-        if point.get("guaranteed"):
-            sure = 100 * point["confidence"]
-            bound = f"at most {number(point['bound'])} an hour, with {sure:.3g}% confidence"
-            lines.append(Line(f"Ship {setting} for {target}: {bound}.", "good"))
-        elif point.get("feasible"):
-            lines.append(
-                Line("The budget is met on this footage, with no guarantee on other.", "good")
-            )
-        elif "feasible" in point:
-            lines.append(Line(f"No conf to ship for {target}. {point['reason']}", "bad"))
-            lines.append(Line("Shown instead: the empirical point, which carries no guarantee."))
-        hourly = rate(events, "false_per_hour")
-        false = counted(events["false"], "false event")
-        hours = f"{number(events['target_free_hours'])} hours without {target}"
-        lines.append(
-            Line(
-                f"At {setting}, {false} in {hours}: {hourly} an hour.",
-                "answer",
-            )
-        )
-        text = f"The alarm is on for {percent(events['alarm_share'])} of that time."
-        if events["intervals"]:
-            text += f" It catches {out_of(events['caught'], events['intervals'])} true intervals."
-        lines.append(Line(text))
+def _answer(result: VideoResult) -> list[Line]:
+    each, lines = result.deciding if len(result.deciding) <= MOST_ANSWERS else [], []
+    # Where each class has its own budget, their joint rate is given too.
+    for name in [*each, *[None] * (len(result.deciding) > 1)]:
+        point, events = result.points[name], result.points[name].events
+        setting = f"conf {point.conf} with rule {point.rule}"
+        if point.conf is None or point.rule is None:
+            setting = "each class's setting"
+        hours = f"{number(events.target_free_hours)} hours without {headline.target_text(name)}"
+        hourly = rate(events.false_per_hour, events.false_per_hour_interval)
+        false = counted(events.false, "false event")
+        text = f"The alarm is on for {percent(events.alarm_share)} of that time."
+        if events.intervals:
+            text += f" It catches {out_of(events.caught, events.intervals)} true intervals."
+        lines += [
+            Line(f"At {setting}, {false} in {hours}: {hourly} an hour.", "answer"),
+            Line(text),
+        ]
     return lines
 
 
-def video_sheets(document: Document) -> list[Block]:
+def _sheets(result: VideoResult) -> list[Block]:
     sheets: list[Block] = []
-    if len(document["classes"]) > 1:
-        points = [*document["classes"].items(), (OVERALL, document["overall"])]
-        rows = [[name + " *" * (not p.get("feasible", True)), *_cells(p)] for name, p in points]
-        starred = ", * where the budget is not shown to hold" * any(
-            r[0].endswith(" *") for r in rows
+    if len(result.run.names) > 1:
+        rows = [
+            [headline.row_title(result, n), *_cells(point)] for n, point in result.points.items()
+        ]
+        sheets.append(Sheet("Each class", ["class", *_HEADERS], rows))
+    for name in result.deciding:
+        title = "All classes" if name is None else f"Class '{name}'"
+        sheets.append(
+            Sheet(f"{title} at each conf", _HEADERS, [*map(_cells, result.points[name].sweep)])
         )
-        sheets.append(Sheet(f"Each class{starred}", ["class", *_HEADERS], rows))
-    for name, point in deciding(document):
-        title = "All classes" if point is document["overall"] else f"Class '{name}'"
-        sheets.append(Sheet(f"{title} at each conf", _HEADERS, list(map(_cells, point["sweep"]))))
     return sheets
 
 
-def _cells(point: Document) -> list[str]:
-    events = point["events"]
+def _cells(setting: Setting) -> list[str]:
+    events = setting.events
     return [
-        point["rule"],
-        conf_text(point["conf"]),
-        f"{events['false']:,}",
-        rate(events, "false_per_hour"),
-        percent(events["alarm_share"]),
-        out_of(events["caught"], events["intervals"]),
-        UNDEFINED if events["median_delay"] is None else f"{events['median_delay']:.2f} s",
+        setting.rule or "per class",
+        conf_text(setting.conf),
+        f"{events.false:,}",
+        rate(events.false_per_hour, events.false_per_hour_interval),
+        percent(events.alarm_share),
+        out_of(events.caught, events.intervals),
+        UNDEFINED if events.median_delay is None else f"{events.median_delay:.2f} s",
     ]

@@ -1,9 +1,9 @@
-"""To and from Arrow columns. Arrow's own conversions import pandas, which is slow to load."""
+"""Arrow columns as NumPy arrays, and Parquet files whose faults are named."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,41 +11,13 @@ import numpy as np
 import pyarrow as pa
 
 from fpeval.core.errors import InputError
-from fpeval.core.options import PathLike
+from fpeval.core.settings import PathLike
 from fpeval.core.tables import Array, Ints, factorize
 
 
 def to_numpy(column: Any, blank: float) -> Array:
-    """A numeric column, with `blank` in place of nulls."""
-    dtype = np.dtype({"float": "f4", "double": "f8"}.get(str(column.type), str(column.type)))
-    parts = []
-    for chunk in filter(len, getattr(column, "chunks", [column])):
-        valid, data = chunk.buffers()
-        rows = slice(chunk.offset, chunk.offset + len(chunk))
-        values = np.frombuffer(data, dtype, rows.stop)[rows]
-        if chunk.null_count:
-            present = np.unpackbits(np.frombuffer(valid, np.uint8), bitorder="little")[rows]
-            values = np.where(present, values, dtype.type(blank))
-        parts.append(values)
-    return parts[0] if len(parts) == 1 else np.concatenate([np.zeros(0, dtype), *parts])
-
-
-def from_numpy(values: Array, blank: Array | None = None) -> Any:
-    """A numeric column, null where `blank`."""
-    buffers = [_validity(blank), pa.py_buffer(np.ascontiguousarray(values))]
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
-
-
-def from_texts(texts: Sequence[str | None]) -> Any:
-    encoded = [(text or "").encode(errors="backslashreplace") for text in texts]
-    ends = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    blank = np.array([text is None for text in texts], bool)
-    buffers = [_validity(blank), pa.py_buffer(ends), pa.py_buffer(b"".join(encoded))]
-    return pa.Array.from_buffers(pa.string(), len(texts), buffers)
-
-
-def _validity(blank: Array | None) -> Any:
-    return None if blank is None else pa.py_buffer(np.packbits(~blank, bitorder="little"))
+    """A column, with `blank` in place of nulls."""
+    return np.asarray(column.fill_null(blank))
 
 
 def dictionary(column: Any) -> tuple[Ints, list[Any]]:

@@ -2,26 +2,38 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fpeval.core.errors import InputError
-from fpeval.core.tables import Floats, Images
+from fpeval.core.parallel import progress
+from fpeval.core.tables import Images, Timing, objects
 from fpeval.read.images import VIDEO_SUFFIXES, absolute, images_at, list_files
 
 
 def list_clips(path: Path) -> Images:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder.")
-    if path.is_file():
-        return images_at([absolute(path)], path.parent)
-    if not (paths := list_files(path, VIDEO_SUFFIXES)):
+    if not (paths := [absolute(path)] if path.is_file() else list_files(path, VIDEO_SUFFIXES)):
         raise InputError(f"{path} holds no videos.")
-    return images_at(paths, path)
+    clips = images_at(paths, path.parent if path.is_file() else path)
+    return replace(clips, timings=np.full(len(paths), None), unreadable=np.zeros(len(paths), bool))
+
+
+def timed(clips: Images, stride: int) -> Images:
+    """The clips with their timings, which takes decoding them."""
+    timings = []
+    for path in progress(clips.paths or [], "Timing clips", len(clips)):
+        clip = Clip(path, stride)
+        for _ in clip.frames(pixels=False):
+            pass
+        timings.append(clip.timing())
+    unreadable = np.array([len(timing.edges) < 2 for timing in timings])
+    return replace(clips, timings=objects(timings), unreadable=unreadable)
 
 
 class Clip:
@@ -33,9 +45,6 @@ class Clip:
         self.fps = self.promised = 0.0
 
     def frames(self, *, pixels: bool = True) -> Iterator[Any]:
-        # FFmpeg's complaints about a damaged clip would bury our own report of it.
-        os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-        os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
         import cv2
 
         capture = cv2.VideoCapture(self.path)
@@ -58,8 +67,8 @@ class Clip:
         finally:
             capture.release()
 
-    def spans(self) -> tuple[Floats, Floats]:
-        """When each kept frame starts and ends. Together they cover all that was decoded."""
+    def timing(self) -> Timing:
+        """Together, the kept frames stand for all that was decoded."""
         times, interval = np.array(self.times), 1 / self.fps if self.fps > 0 else 0.0
         # Some frames carry no time, as when a decoder flushes its last few.
         for frame in np.flatnonzero(times[1:] <= np.maximum.accumulate(times)[:-1]) + 1:
@@ -67,13 +76,13 @@ class Clip:
         times = np.maximum.accumulate(times) - times[:1]
         starts = times[self.stride - 1 :: self.stride].copy()
         if not len(starts):
-            return starts, starts
+            return Timing(starts, False)
         starts[0] = 0
         last = times[-1] - times[-2] if len(times) > 1 else interval
-        return starts, np.append(starts[1:], times[-1] + last)
+        return Timing(np.append(starts, times[-1] + last), self.truncated)
 
     @property
     def truncated(self) -> bool:
         """Some containers only estimate their frames from their length, so both must fall short."""
         slack = self.promised - 1.5
-        return len(self.times) < slack and np.ptp(self.times or [0]) * self.fps + 1 < slack
+        return bool(len(self.times) < slack and np.ptp(self.times) * self.fps + 1 < slack)

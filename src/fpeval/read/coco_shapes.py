@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import warnings
-
 import msgspec
 import numpy as np
 
 from fpeval.core.errors import MAX_PIXELS, InputError
-from fpeval.core.tables import Floats, Shape
+from fpeval.core.tables import Floats, Mask, Shape
 
 ABSENT = msgspec.Raw(b"null")
 NO_BOX = (np.nan,) * 4
@@ -58,9 +56,8 @@ def _mask(runs: _RunLengths, where: str) -> Shape:
         if _pixels_covered(runs.counts) == height * width:
             return {"size": [height, width], "counts": runs.counts}
     elif sum(runs.counts) == height * width and min(runs.counts) >= 0:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeprecationWarning)
-            return dict(mask.frPyObjects(msgspec.structs.asdict(runs), height, width))
+        encoded: Mask = mask.frPyObjects(msgspec.structs.asdict(runs), height, width)
+        return encoded
     raise InputError(f"{where}: the mask's run lengths do not add up to its size.")
 
 

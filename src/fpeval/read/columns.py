@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fpeval.core.classes import name_key
 from fpeval.core.errors import InputError
-from fpeval.core.options import Options
 from fpeval.core.parallel import thread_map
-from fpeval.core.tables import Array, Floats, Images, Ints, factorize, objects, to_xywh
+from fpeval.core.settings import BoxSettings
+from fpeval.core.tables import AS_ASKED, Array, Floats, Images, Ints, factorize, objects, to_ltwh
 from fpeval.read.arrow import to_numpy
 from fpeval.read.images import IMAGE_SUFFIXES, posix, suffix_of
-from fpeval.read.names import name_key
 from fpeval.read.table import Table
 from fpeval.read.validate import checked_classes, checked_sizes, refuse
 
@@ -61,9 +61,10 @@ KNOWN = {*IMAGE_NAME, *IMAGE_ID, *CLASS_NAME, *CLASS, *SCORE, *PACKED_BOX, *_COO
 
 @dataclass(frozen=True)
 class TableBoxes:
-    xywh: Floats
+    ltwh: Floats
     shapes: Array | None
     normalised: bool
+    box_format: str
 
 
 def image_column(table: Table) -> str | None:
@@ -106,20 +107,21 @@ def read_classes(table: Table, key: str) -> tuple[Ints, list[str] | None]:
     return merged[codes], [texts[first] for first in np.unique(merged, return_index=True)[1]]
 
 
-def read_boxes(table: Table, options: Options) -> TableBoxes | None:
+def read_boxes(table: Table, settings: BoxSettings) -> TableBoxes | None:
     """The boxes, NaN in rows that have none; or None for a table without box columns."""
     values = _named_values(table)
     shapes = None
     if all(key in values for key in _CORNERS):
         points = np.stack([values[key] for key in _CORNERS], axis=1).reshape(-1, 4, 2)
-        box_format, boxes = "xyxy", np.hstack([points.min(axis=1), points.max(axis=1)])
-        shapes = objects([[outline] for outline in points]) if options.match != "box" else None
+        stated: str | None = "xyxy"
+        boxes = np.hstack([points.min(axis=1), points.max(axis=1)])
+        shapes = objects([[outline] for outline in points]) if settings.shapes else None
     elif found := _four_columns(table, values):
         stated, boxes = found
-        if not (box_format := stated or options.box_format or ""):
+        if not (stated or settings.box_format):
             raise InputError(
                 f"{table.source}: the boxes' x and y could be the centre or a corner. Say which: "
-                "--box-format cxcywh (centre, size), xywh (top-left, size) or xyxy (two corners)."
+                "`box_format='cxcywh'` (centre, size), xywh (top-left, size) or xyxy (two corners)."
             )
     elif partial := set(table.columns) & _COORDINATES - {*_WIDTH, *_HEIGHT}:
         raise InputError(
@@ -129,7 +131,8 @@ def read_boxes(table: Table, options: Options) -> TableBoxes | None:
     else:
         return None
     largest = np.fmax.reduce(boxes, axis=None, initial=0)
-    return TableBoxes(to_xywh(boxes, box_format), shapes, bool(0 < largest <= 1.5))
+    ltwh = to_ltwh(boxes, stated or settings.box_format or "")
+    return TableBoxes(ltwh, shapes, bool(0 < largest <= 1.5), stated or AS_ASKED)
 
 
 def _named_values(table: Table) -> dict[str, Floats]:

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import gc
-import json
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import msgspec
 
 from fpeval.core.errors import MAX_NESTING, InputError
-from fpeval.core.options import PathLike
+from fpeval.core.settings import PathLike
 
 MAX_YAML_VALUES = 1_000_000
 
@@ -26,19 +22,19 @@ def read_bytes(path: PathLike, limit: int = -1) -> bytes:
         raise InputError(f"{os.fspath(path)}: {error.strerror}.") from None
 
 
-def read_text(path: PathLike) -> str:
-    data = read_bytes(path)
-    try:
-        return data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8.") from None
+def read_text(path: PathLike, limit: int = -1) -> str:
+    """As its byte-order mark says; without one, UTF-8, or else what Excel on Windows writes."""
+    from bs4 import UnicodeDammit
+
+    encodings = ["utf-8", "windows-1252", "latin-1"]
+    text = UnicodeDammit(read_bytes(path, limit), user_encodings=encodings).unicode_markup or ""
+    # It overlooks UTF-16's mark in a file that holds nothing else.
+    return text.removeprefix("\xff\xfe")
 
 
 def opening(path: PathLike) -> str:
     """The start of a file, to tell its format by."""
-    data = read_bytes(path, 1 << 16)
-    return data.decode(json.detect_encoding(data), "ignore").lstrip()
+    return read_text(path, 1 << 16).lstrip()
 
 
 def read_lines(path: PathLike) -> list[str]:
@@ -82,19 +78,6 @@ def read_json(path: PathLike, shape: Any = Any) -> Any:
     return parse_json(read_text(path), shape, path)
 
 
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """For parsing and importing, whose many new objects the collector would walk in vain."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
-@collector_paused()
 def parse_json(text: str, shape: Any, source: object) -> Any:
     try:
         return msgspec.json.decode(text, type=shape, strict=False)

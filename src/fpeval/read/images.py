@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import os
-import warnings
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+import re
+import struct
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from fpeval.core.errors import MAX_PIXELS, InputError
-from fpeval.core.forks import fork_map
-from fpeval.core.options import PathLike
-from fpeval.core.parallel import in_pieces
-from fpeval.core.tables import Floats, Images
+from fpeval.core.parallel import in_pieces, process_map
+from fpeval.core.settings import PathLike
+from fpeval.core.tables import Bools, Floats, Images, Ints
 
 IMAGE_SUFFIXES = frozenset(
     f".{suffix}" for suffix in "avif bmp dng heic heif jp2 jpeg jpg mpo png tif tiff webp".split()
@@ -24,6 +24,8 @@ VIDEO_SUFFIXES = frozenset(
 )
 SPLIT_WORDS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 _ORIENTATION = 0x0112
+# Pillow reads these only with plug-ins, so its failure says nothing of the file.
+_NEED_PLUGINS = (".avif", ".dng", ".heic", ".heif")
 
 
 def suffix_of(name: str) -> str:
@@ -35,6 +37,13 @@ def stem_of(name: str) -> str:
     base = name[name.rfind("/") + 1 :]
     suffix = suffix_of(base)
     return base[: -len(suffix)] if suffix in IMAGE_SUFFIXES or suffix in VIDEO_SUFFIXES else base
+
+
+def splits_named_by(path: PathLike) -> set[str]:
+    """The splits that a file or folder is named for, or lies directly in."""
+    own = Path(os.path.abspath(path))
+    words = [*re.findall(r"[a-z]+", own.name.lower()), own.parent.name.lower()]
+    return {SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS}
 
 
 def posix(path: PathLike) -> str:
@@ -86,50 +95,75 @@ def locate(names: list[str], labels: Path, given: PathLike | None) -> list[str] 
             if any(os.path.isfile(place(name)) for name in names[:: len(names) // 8 + 1]):
                 return [place(name) for name in names]
     if given:
-        raise InputError(f"--images {given} does not hold the images that {labels} names.")
+        raise InputError(f"`images=` {given} does not hold the images that {labels} names.")
     return None
+
+
+def opened(images: Images) -> Images:
+    """The same images, with all that their files can tell, so that none is opened later."""
+    sizes = read_sizes(images.paths) if images.paths else images.sizes
+    unreadable = _unreadable(images.paths, sizes) if images.paths else np.zeros(len(images), bool)
+    known = np.where(np.isnan(images.sizes), sizes, images.sizes)
+    return replace(images, sizes=known, unreadable=unreadable)
+
+
+def unreadable_among(images: Images, rows: Ints) -> Ints:
+    if images.unreadable is not None:
+        return np.compress(images.unreadable[rows], rows)
+    paths = images.take(rows).paths or []
+    return np.compress(_unreadable(paths, read_sizes(paths)), rows)
+
+
+def _unreadable(paths: list[str], sizes: Floats) -> Bools:
+    flags = np.isnan(sizes[:, 0])
+    for row in np.flatnonzero(flags):
+        flags[row] = suffix_of(paths[row]) not in _NEED_PLUGINS and os.path.lexists(paths[row])
+    return flags
+
+
+def learn_sizes(images: Images, rows: Ints) -> Ints:
+    """Fill in the sizes of `rows` from the files or the default; give the rows still unknown."""
+    unknown: Ints = rows[np.isnan(images.sizes[rows, 0])]
+    if images.paths and images.unreadable is None:
+        images.sizes[unknown] = read_sizes([images.paths[row] for row in unknown])
+        unknown = unknown[np.isnan(images.sizes[unknown, 0])]
+    if images.default_size is None:
+        return unknown
+    images.sizes[unknown] = images.default_size
+    return unknown[:0]
 
 
 def read_sizes(paths: Sequence[str]) -> Floats:
     """(width, height) as each image is shown, after EXIF rotation; NaN if it cannot be read."""
-    if not paths:
-        return np.zeros((0, 2))
-    with _no_pixel_guard():
-        parts = fork_map(_sizes, in_pieces(paths, 64), "Reading image sizes")
-    return np.array([size for part in parts for size in part], float)
-
-
-def _sizes(paths: Sequence[str]) -> list[tuple[float, float]]:
-    from PIL import Image
-
-    sizes: list[tuple[float, float]] = []
-    for path in paths:
-        try:
-            with Image.open(path) as image:
-                width, height = image.size
-                # Pillow turns TIFFs by itself, and decodes a whole PNG to look for late EXIF.
-                turned = "exif" in image.info and image.getexif().get(_ORIENTATION) in range(5, 9)
-        # Ultralytics replaces `Image.open` with one that raises ImportError on a bad file.
-        except (OSError, ValueError, SyntaxError, ImportError):
-            sizes.append((np.nan, np.nan))
-            continue
-        if width * height > MAX_PIXELS:
-            raise InputError(
-                f"{path}: {width}x{height} is above the limit of {MAX_PIXELS:,} pixels."
-            )
-        sizes.append((height, width) if turned else (width, height))
+    parts = process_map(_sizes, in_pieces(paths, 64), "Reading image sizes")
+    sizes = np.array([size for part in parts for size in part], float).reshape(-1, 2)
+    for row in np.flatnonzero(sizes.prod(axis=1) > MAX_PIXELS).tolist():
+        size = "{:.0f}x{:.0f}".format(*sizes[row])
+        raise InputError(f"{paths[row]}: {size} is above the limit of {MAX_PIXELS:,} pixels.")
     return sizes
 
 
-@contextmanager
-def _no_pixel_guard() -> Iterator[None]:
-    """Only headers are read, and `MAX_PIXELS` stands in for Pillow's lower limit."""
+def _sizes(paths: Sequence[str]) -> list[tuple[float, float]]:
+    return [_size(path) for path in paths]
+
+
+def _size(path: str) -> tuple[float, float]:
+    """Through Pillow's plug-ins, not `Image.open`, whose guard refuses large images though only
+    the header is read, and which Ultralytics replaces with one that installs packages.
+    """
     from PIL import Image
 
-    guard, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+    Image.init()
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            yield
-    finally:
-        Image.MAX_IMAGE_PIXELS = guard
+        with open(path, "rb") as stream:
+            start = stream.read(16)
+            for plugin, accepts in Image.OPEN.values():
+                if accepts and accepts(start) is True:
+                    stream.seek(0)
+                    image = plugin(stream, path)
+                    # Pillow turns TIFFs by itself, and decodes a whole PNG to look for late EXIF.
+                    turn = image.getexif().get(_ORIENTATION) if "exif" in image.info else None
+                    return image.size[::-1] if turn in range(5, 9) else image.size
+    except (OSError, ValueError, SyntaxError, struct.error, Image.DecompressionBombError):
+        pass
+    return np.nan, np.nan

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from fpeval.core.classes import name_key
 from fpeval.core.tables import Floats, Images, Ints
 from fpeval.read import columns
-from fpeval.read.names import NEGATIVE_WORDS, name_key
+from fpeval.read.names import NEGATIVE_WORDS
 from fpeval.read.table import Table, read_table
 from fpeval.read.validate import Where, refuse
 
@@ -22,6 +23,7 @@ _CLOCK = re.compile(r"(?:([0-9]+):)?([0-9]+):([0-9]+(?:[.,][0-9]*)?)")
 
 @dataclass(frozen=True)
 class Intervals:
+    source: str
     clips: Images
     clip: Ints
     names: list[str]
@@ -42,7 +44,7 @@ def read_intervals(path: Path) -> Intervals:
     refuse(~np.isfinite(starts + ends), table.where, "the start or the end is missing.")
     refuse((starts < 0) | (ends < starts), table.where, "times must be 0 <= start <= end.")
     rows, clips = columns.read_images(table, clip)
-    return Intervals(clips, rows, table.texts(cls), starts, ends, table.where)
+    return Intervals(str(path), clips, rows, table.texts(cls), starts, ends, table.where)
 
 
 def _seconds(table: Table, key: str) -> Floats:

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from fpeval.core.errors import InputError
-from fpeval.core.options import Options
 from fpeval.core.parallel import thread_map
+from fpeval.core.settings import BoxSettings
 from fpeval.core.tables import (
+    AS_ASKED,
     Array,
     Dataset,
     Detections,
@@ -22,7 +23,7 @@ from fpeval.core.tables import (
     Shape,
     factorize,
     objects,
-    to_xywh,
+    to_ltwh,
 )
 from fpeval.read.images import posix
 from fpeval.read.validate import (
@@ -35,8 +36,8 @@ from fpeval.read.validate import (
 )
 
 
-def dataset_from_arrays(data: Any, options: Options) -> Dataset:
-    columns, images = _columns(data, "data", ["class"], options)
+def dataset_from_arrays(data: Any, settings: BoxSettings) -> Dataset:
+    columns, images = _columns(data, "data", ["class"], settings)
     if isinstance(data, Mapping) and "boxes" in data and "images" not in data:
         raise InputError("data needs `images`: every image's name or id, empty ones included.")
     where = _place("data")
@@ -44,13 +45,15 @@ def dataset_from_arrays(data: Any, options: Options) -> Dataset:
     labels = Labels(
         image=columns["image"],
         cls=checked_classes(columns["class"], where),
-        xywh=checked_boxes(columns["boxes"], where),
+        ltwh=checked_boxes(columns["boxes"], where),
         kind=crowd.astype(np.int8),
     )
-    return Dataset(source="arrays", images=images, labels=labels, names=[], named=False)
+    return Dataset(
+        source="arrays", images=images, labels=labels, names=[], named=False, box_format=AS_ASKED
+    )
 
 
-def predictions_from_memory(pred: Any, options: Options) -> Predictions:
+def predictions_from_memory(pred: Any, settings: BoxSettings) -> Predictions:
     if hasattr(pred, "orig_shape"):
         pred = [pred]
     if not isinstance(pred, Mapping):
@@ -59,18 +62,18 @@ def predictions_from_memory(pred: Any, options: Options) -> Predictions:
         items = iter(pred)
         first = next(items, None)
         if hasattr(first, "orig_shape"):
-            return _from_results(chain([first], items), options)
+            return _from_results(chain([first], items), settings)
         pred = [] if first is None else [first, *items]
-    columns, images = _columns(pred, "pred", ["score", "class"], options)
+    columns, images = _columns(pred, "pred", ["score", "class"], settings)
     where = _place("pred")
     checks: dict[str, Callable[[Array, Where], Array]] = {
         "boxes": checked_boxes,
         "class": checked_classes,
         "score": checked_scores,
     }
-    xywh, cls, score = thread_map(lambda key: checks[key](columns[key], where), list(checks))
-    detections = Detections(image=columns["image"], cls=cls, xywh=xywh, score=score)
-    return Predictions(source="arrays", images=images, detections=detections)
+    ltwh, cls, score = thread_map(lambda key: checks[key](columns[key], where), list(checks))
+    detections = Detections(image=columns["image"], cls=cls, ltwh=ltwh, score=score)
+    return Predictions(source="arrays", images=images, detections=detections, box_format=AS_ASKED)
 
 
 def result_rows(result: Any, shapes: bool) -> tuple[Array, list[Shape]]:
@@ -87,10 +90,10 @@ def result_rows(result: Any, shapes: bool) -> tuple[Array, list[Shape]]:
     return np.column_stack([found.xyxy, found.conf, found.cls]).astype(np.float32), outlines
 
 
-def _from_results(results: Iterable[Any], options: Options) -> Predictions:
+def _from_results(results: Iterable[Any], settings: BoxSettings) -> Predictions:
     paths, sizes, parts, shapes, names = [], [], [], [], {}
     for result in results:
-        rows, outlines = result_rows(result, options.match != "box")
+        rows, outlines = result_rows(result, settings.shapes)
         paths.append(posix(result.path))
         sizes.append(result.orig_shape[1::-1])
         parts.append(rows)
@@ -108,7 +111,7 @@ def _from_results(results: Iterable[Any], options: Options) -> Predictions:
         detections=Detections(
             image=np.arange(len(parts), dtype=np.int32).repeat([len(part) for part in parts]),
             cls=checked_classes(rows[:, 5], where),
-            xywh=checked_boxes(to_xywh(rows[:, :4], "xyxy"), where, ANY_INVERTED),
+            ltwh=checked_boxes(to_ltwh(rows[:, :4], "xyxy"), where, ANY_INVERTED),
             score=checked_scores(rows[:, 4], where),
             shapes=objects(shapes) if any(shapes) else None,
         ),
@@ -123,7 +126,7 @@ def _place(what: str) -> Where:
 
 
 def _columns(
-    given: Any, what: str, keys: list[str], options: Options
+    given: Any, what: str, keys: list[str], settings: BoxSettings
 ) -> tuple[dict[str, Array], Images]:
     """Flat columns from columns, or from one array per image: a box, then `keys`."""
     try:
@@ -145,7 +148,7 @@ def _columns(
         boxes = columns["boxes"] if columns["boxes"].size else np.zeros((0, 4))
         if boxes.shape[1:] != (4,) or any(columns[key].dtype.kind not in "iuf" for key in keys):
             raise ValueError(f"`boxes` must be (n, 4), and {' and '.join(keys)} must be numbers")
-        columns["boxes"] = to_xywh(boxes, options.box_format or "xyxy")
+        columns["boxes"] = to_ltwh(boxes, settings.box_format or "xyxy")
         if len({len(column) for column in columns.values()}) > 1:
             raise ValueError("the columns differ in length")
     except InputError:

@@ -4,32 +4,20 @@ from __future__ import annotations
 
 import os
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from fpeval.core.errors import InputError, check_class_count
-from fpeval.core.options import Names
+from fpeval.core.settings import Names
 from fpeval.read.documents import read_lines, read_yaml
 
 NAMES_FILES = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
 _LAYOUT_FOLDER = r"(?i)images|labels|annotations|train|val|valid|validation|test|obj_\w+_data"
 # In labels without boxes, these mean "nothing to find here".
 NEGATIVE_WORDS = frozenset(
-    {
-        "",
-        "background",
-        "backgrounds",
-        "blank",
-        "empty",
-        "neg",
-        "negative",
-        "negatives",
-        "none",
-        "ok",
-    }
+    ["", *"background backgrounds blank empty neg negative negatives none ok".split()]
 )
 
 
@@ -63,11 +51,6 @@ def distinct(names: list[str]) -> list[str]:
     """Names are keys of the results, so repeats (ImageNet has two cranes) get their index."""
     repeats = Counter(names)
     return [f"{name} ({i})" if repeats[name] > 1 else name for i, name in enumerate(names)]
-
-
-def name_key(name: str) -> str:
-    """What two spellings of one class have in common."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
 
 
 def names_near(folder: Path) -> list[str]:

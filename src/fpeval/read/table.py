@@ -7,25 +7,25 @@ import io
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fpeval.core.errors import InputError
-from fpeval.core.forks import fork_map
+from fpeval.core.parallel import process_map
 from fpeval.core.tables import Array, Floats, Ints, factorize
 from fpeval.read.arrow import dictionary, open_parquet, to_numpy
-from fpeval.read.documents import collector_paused, parse_json, read_text
+from fpeval.read.documents import parse_json, read_text
 from fpeval.read.validate import Where, refuse
 
 MISSING = ["", "NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "#N/A"]
-LINES_ABOVE_HEADER = 30
+LINES_ABOVE_HEADER, LINES_AT_ONCE = 30, 5000
+_DELIMITERS = "\t;|,"
+_RECORD = dict[str, Any]
 
 
 def header_key(header: str) -> str:
@@ -90,9 +90,9 @@ class Table:
             if not pa.types.is_string(cells.type) and not pa.types.is_large_string(cells.type):
                 raise InputError(f"{self.source}: column {header!r} is not numbers.") from None
         typed = pc.utf8_trim_whitespace(cells)
-        percent = self._rows(pc.ends_with(typed, "%"))
+        percent = _flags(pc.ends_with(typed, "%"))
         text = pc.utf8_trim(typed, "% ")
-        if self._rows(pc.starts_with(text, "tensor")).any():
+        if _flags(pc.starts_with(text, "tensor")).any():
             text = pc.replace_substring_regex(text, r"^tensor\(\[?([^,\])]*).*", r"\1")
         if self._decimal_commas:
             text = pc.replace_substring(text, ",", ".")
@@ -104,7 +104,7 @@ class Table:
             values = to_numpy(text.cast(pa.float64()), np.nan)
         except pa.ArrowInvalid:
             number = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
-            row = int(np.argmax(self._rows(pc.invert(pc.match_substring_regex(text, number)))))
+            row = int(np.argmax(_flags(pc.invert(pc.match_substring_regex(text, number)))))
             cell = typed[row].as_py() or ""
             problem = (
                 "could have a decimal or a thousands comma" if "," in cell else "is not a number"
@@ -134,10 +134,6 @@ class Table:
                     refuse(rest.in_each_row(other, bool), rest.where, f"the row has no {header}.")
         return self.without(blank | self.in_each_row(key, header.__eq__))
 
-    @staticmethod
-    def _rows(flags: Any) -> Array:
-        return to_numpy(flags.cast(pa.uint8()), 0).astype(bool)
-
     @cached_property
     def _decimal_commas(self) -> bool:
         """Whether some cell has a comma that cannot be a thousands separator."""
@@ -147,6 +143,10 @@ class Table:
             for column in self.columns.values()
             if pa.types.is_string(column.type)
         )
+
+
+def _flags(column: Any) -> Array:
+    return to_numpy(column, False)
 
 
 def read_table(path: Path, known: Collection[str]) -> Table:
@@ -163,74 +163,66 @@ def read_table(path: Path, known: Collection[str]) -> Table:
     return Table.of(arrow, path, lambda row: f"{path}, line {above + row + 1}")
 
 
-@collector_paused()
 def _json_lines(path: Path) -> Any:
-    text, decoder = read_text(path), msgspec.json.Decoder(dict[str, Any])
-    cuts = [
-        0,
-        *(text.find("\n", at) + 1 or len(text) for at in range(1 << 19, len(text), 1 << 19)),
-        len(text),
-    ]
+    lines = read_text(path).split("\n")
+    pieces = [(n + 1, lines[n : n + LINES_AT_ONCE]) for n in range(0, len(lines), LINES_AT_ONCE)]
+    return stack(process_map(partial(_records, path), pieces, f"Reading {path.name}"), path)
 
-    def records(span: tuple[int, int]) -> Any:
-        try:
-            return from_records(decoder.decode_lines(text[slice(*span)]))
-        except (msgspec.DecodeError, ValueError, RecursionError):
-            first = text.count("\n", 0, span[0]) + 1
-            for number, line in enumerate(text[slice(*span)].split("\n"), first):
-                parse_json(line.strip() or "{}", dict[str, Any], f"{path}, line {number}")
-            raise InputError(
-                f"{path}, from line {first}: expected one JSON object a line."
-            ) from None
 
-    return stack(fork_map(records, list(pairwise(cuts)), f"Reading {path.name}"), path)
+def _records(path: Path, piece: tuple[int, list[str]]) -> Any:
+    first, lines = piece
+    numbered = ((n, line) for n, line in enumerate(lines, first) if line.strip())
+    return from_records([parse_json(line, _RECORD, f"{path}, line {n}") for n, line in numbered])
 
 
 def from_delimited(text: str, known: Collection[str], source: object) -> tuple[Any, int]:
     """The cells as text, and how many lines stand above the first row."""
     from pyarrow import csv as arrow_csv
 
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    top = text[: 1 << 16].replace("\0", "").split("\n")[:LINES_ABOVE_HEADER]
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n", LINES_ABOVE_HEADER)
+    top = [line[: 1 << 14].replace("\0", "") for line in lines[:LINES_ABOVE_HEADER]]
 
-    def cells(line: int, delimiter: str) -> list[str]:
-        return next(csv.reader([top[line]], delimiter=delimiter, skipinitialspace=True), [])
-
-    def richness(choice: tuple[int, str]) -> tuple[int, bool, bool]:
-        keys = [header_key(cell) for cell in cells(*choice)]
+    def richness(line: int) -> tuple[int, bool, bool]:
+        keys = [header_key(cell) for cell in re.split(f"[{_DELIMITERS}]", top[line])]
         return len(set(keys).intersection(known)), len(keys) > 1, any(keys)
 
-    line, delimiter = max(((n, d) for n in range(len(top)) for d in ",;\t|"), key=richness)
-    header = cells(line, delimiter)
-    body = "".join(text.split("\n", line + 1)[line + 1 :]).rstrip("\n") + "\n"
-    if not header:
+    line = max(range(len(top)), key=richness)
+    if not top[line]:
         raise InputError(f"{source}, line 1: expected a header row, but the file is empty.")
-    slots = [str(slot) for slot in range(len(header))]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_DELIMITERS)
+    # Quotes mislead the sniffer, and the comma serves a table of one column.
+    delimiter = sniffer.sniff(re.sub('"[^"]*"|["\']', "", top[line]) + ",", _DELIMITERS).delimiter
+    header = next(csv.reader([top[line]], delimiter=delimiter, skipinitialspace=True))
+    body = "\n".join(lines[line + 1 :]).rstrip("\n") + "\n"
+    if not _is_square(body, delimiter, len(header)):
+        body = _squared(body, delimiter, len(header), source, line + 1)
 
-    def parsed(body: str) -> Any:
-        # Arrow's threads may free this after Python has begun to exit, so it must be Arrow's own.
-        copy = pa.BufferOutputStream()
-        copy.write(body.encode(errors="replace"))
-        return arrow_csv.read_csv(
-            pa.BufferReader(copy.getvalue()),
-            arrow_csv.ReadOptions(column_names=slots),
-            arrow_csv.ParseOptions(
-                delimiter=delimiter, ignore_empty_lines=False, newlines_in_values=True
-            ),
-            arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(slots, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        ).rename_columns(header)
+    # Arrow's threads may free this after Python has begun to exit, so it must be Arrow's own.
+    copy, slots = pa.BufferOutputStream(), [str(slot) for slot in range(len(header))]
+    copy.write(body.encode(errors="replace"))
+    table = arrow_csv.read_csv(
+        pa.BufferReader(copy.getvalue()),
+        arrow_csv.ReadOptions(column_names=slots),
+        arrow_csv.ParseOptions(
+            delimiter=delimiter, ignore_empty_lines=False, newlines_in_values=True
+        ),
+        arrow_csv.ConvertOptions(
+            column_types=dict.fromkeys(slots, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+        ),
+    )
+    return table.rename_columns(header), line + 1
 
-    if f'{delimiter} "' not in body[: 1 << 16]:
-        try:
-            return parsed(body), line + 1
-        except pa.ArrowInvalid:
-            pass
-    return parsed(_squared(body, delimiter, len(header), source, line + 1)), line + 1
+
+def _is_square(body: str, delimiter: str, width: int) -> bool:
+    """Whether every line has all its cells, and quotes stand only around whole cells."""
+    if '"' in body:
+        inside = f"[^{delimiter}\n]"
+        body = re.sub(f'"(?<!{inside}")[^"]*"(?!{inside})', "q", body)
+    counts = {line.count(delimiter) for line in body.split("\n") if line}
+    return counts <= {width - 1} and '"' not in body
 
 
 def _squared(body: str, delimiter: str, width: int, source: object, above: int) -> str:
@@ -248,7 +240,6 @@ def _squared(body: str, delimiter: str, width: int, source: object, above: int) 
     return squared.getvalue()
 
 
-@collector_paused()
 def from_records(records: list[dict[str, Any]]) -> Any:
     columns = {}
     for key in sorted(set().union(*records)):

@@ -9,9 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fpeval.core.errors import InputError
-from fpeval.core.forks import fork_map
-from fpeval.core.parallel import in_pieces
-from fpeval.core.tables import Array, Bools, Floats, Ints, objects, to_xywh
+from fpeval.core.parallel import in_pieces, process_map
+from fpeval.core.tables import Array, Bools, Floats, Ints, objects, to_ltwh
 from fpeval.read.documents import read_text
 from fpeval.read.validate import refuse
 
@@ -48,8 +47,8 @@ class TextRows:
         edges, padded = np.c_[self.start + 1, self.start + end].ravel(), np.append(self.values, 0)
         return np.minimum.reduceat(padded, edges)[::2], np.maximum.reduceat(padded, edges)[::2]
 
-    def enclose(self, xywh: Floats, polygon: Bools, end: Ints, shapes: bool) -> Array | None:
-        """Put the boxes of the `polygon` rows into `xywh`; give their points too if `shapes`."""
+    def enclose(self, ltwh: Floats, polygon: Bools, end: Ints, shapes: bool) -> Array | None:
+        """Put the boxes of the `polygon` rows into `ltwh`; give their points too if `shapes`."""
         if not polygon.any():
             return None
         first, points = self.start[polygon] + 1, (end[polygon] - 1) // 2
@@ -57,7 +56,7 @@ class TextRows:
         xs = (first - 2 * offsets).repeat(points) + 2 * np.arange(points.sum())
         xy = np.c_[self.values[xs], self.values[xs + 1]]
         corners = np.hstack([np.minimum.reduceat(xy, offsets), np.maximum.reduceat(xy, offsets)])
-        xywh[polygon] = to_xywh(corners, "xyxy")
+        ltwh[polygon] = to_ltwh(corners, "xyxy")
         if not shapes:
             return None
         outlines = np.full(len(polygon), None)
@@ -80,13 +79,13 @@ class TextRows:
             if inside.all(axis=2).mean() > 0.9 and spread.all(axis=1).mean() > 0.5:
                 raise InputError(
                     f"{self.where(0)}: these rows look like a box with keypoints. "
-                    f"Give their shape, such as --kpt-shape {count}x{dims}."
+                    f"Give their shape, such as `kpt_shape=({count}, {dims})`."
                 )
 
 
 def read_rows(paths: Sequence[str], names: dict[str, int] | None = None) -> TextRows:
     """If `names` is given, rows may start with a class name, which is added to it."""
-    parts = fork_map(_parse, in_pieces(paths, 64) or [[]], "Reading text files")
+    parts = process_map(_parse, in_pieces(paths, 64) or [[]], "Reading text files")
     file, line, width, values = (np.concatenate([part[i] for part in parts]) for i in range(4))
     file = np.arange(len(paths), dtype=np.int32).repeat(file)
     rows = TextRows(paths, file, line, width, np.cumsum(width) - width, values)

@@ -23,18 +23,18 @@ def refuse(bad: Bools | np.bool_, where: Where, problem: str | Callable[[int], s
         raise InputError(f"{where(row)}: {problem if isinstance(problem, str) else problem(row)}")
 
 
-def checked_boxes(xywh: Floats, where: Where, inverted: float = 0) -> Floats:
+def checked_boxes(ltwh: Floats, where: Where, inverted: float = 0) -> Floats:
     """Up to a share `inverted` of the boxes may have a negative size; those get no area."""
     # As integers, NaN and negative floats are huge, so one pass clears the usual case.
-    if xywh.view(np.uint64).max(initial=0) >= np.float64(MAX_COORDINATE).view(np.uint64):
-        if not -MAX_COORDINATE < xywh.min() <= xywh.max() < MAX_COORDINATE:
-            unusable = ~(np.abs(xywh) < MAX_COORDINATE).all(axis=1)
+    if ltwh.view(np.uint64).max(initial=0) >= np.float64(MAX_COORDINATE).view(np.uint64):
+        if not -MAX_COORDINATE < ltwh.min() <= ltwh.max() < MAX_COORDINATE:
+            unusable = ~(np.abs(ltwh) < MAX_COORDINATE).all(axis=1)
             refuse(unusable, where, "the box is missing, or has a value that is no usable number.")
-        negative = (xywh[:, 2] < 0) | (xywh[:, 3] < 0)
+        negative = (ltwh[:, 2] < 0) | (ltwh[:, 3] < 0)
         if negative.mean() > inverted:
             refuse(negative, where, "the box has a negative width or height.")
-        return np.maximum(xywh, [-np.inf, -np.inf, 0, 0]) if negative.any() else xywh
-    return xywh
+        return np.maximum(ltwh, [-np.inf, -np.inf, 0, 0]) if negative.any() else ltwh
+    return ltwh
 
 
 def checked_scores(scores: Array, where: Where) -> NDArray[np.float32]:

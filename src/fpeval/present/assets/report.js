@@ -18,7 +18,7 @@ function rowOf(columns, row) {
 }
 
 function figuresOf(run) {
-  return state.conf === null ? run.point : rowOf(run.grid, run.grid.conf.indexOf(state.conf));
+  return state.conf === null ? rowOf(run.point, 0) : rowOf(run.grid, run.grid.conf.indexOf(state.conf));
 }
 
 function countsOf(figures, name) {
@@ -81,7 +81,7 @@ function drawGallery(figures) {
   byId("more").hidden = shown.length === items.length;
   const total = { false: type ? counts.fp_types[type] : counts.fp, missed: counts.fn }[tab];
   byId("shown").textContent = total === undefined
-    ? `Showing ${shown.length}, at each class's operating point.`
+    ? `Showing ${shown.length}, at the confs of the headline.`
     : `Showing ${shown.length}${hasBoxes ? ` of ${whole(total)}` : ""}.`;
 
   for (const button of byId("tabs").children) button.ariaPressed = button.value === tab;

@@ -1,1 +1,1 @@
-"""Readers of labels. `layout` tells which one a path needs."""
+"""Readers of labels. `read.formats` tells which one a path needs."""

@@ -8,13 +8,15 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from fpeval.core.classes import name_key
 from fpeval.core.errors import InputError, check_class_count, counted
-from fpeval.core.options import Options
+from fpeval.core.settings import BoxSettings, LabelSettings
 from fpeval.core.tables import Dataset, Floats, Images, Ints, Labels, objects
 from fpeval.read.coco_shapes import ABSENT, NO_BOX, box_array, enclosing_box, read_shape
-from fpeval.read.documents import collector_paused, read_json
+from fpeval.read.documents import read_json
 from fpeval.read.images import locate, posix
-from fpeval.read.names import NEGATIVE_WORDS, distinct, name_key
+from fpeval.read.names import NEGATIVE_WORDS, distinct
+from fpeval.read.source import Source
 from fpeval.read.validate import Where, checked_boxes, checked_sizes, refuse
 
 
@@ -47,8 +49,8 @@ class Coco(msgspec.Struct):
     annotations: list[Annotation]
 
 
-@collector_paused()
-def read_coco(path: Path, options: Options) -> Dataset:
+def read(source: Source, settings: LabelSettings) -> Dataset:
+    path = source.path
     coco: Coco = read_json(path, Coco)
     notes: list[str] = []
     if coco.annotations and all(a.score is not None and a.score < 1 for a in coco.annotations):
@@ -56,16 +58,16 @@ def read_coco(path: Path, options: Options) -> Dataset:
     # pycocotools breaks ties in AP by image id.
     coco.images.sort(key=lambda image: (isinstance(image.id, str), image.id))
     coco.categories = _without_roboflow_parent(coco, notes)
-    images, labels = tables(coco, path, options)
+    images, labels = tables(coco, path, settings)
     names = distinct([str(category.name).strip() for category in coco.categories])
 
-    boxless = np.isnan(labels.xywh[:, 0])
+    boxless = np.isnan(labels.ltwh[:, 0])
     meaningless = np.array([name_key(name) in NEGATIVE_WORDS for name in names], bool)
     meaningless[labels.cls[~boxless]] = False
     marks = boxless & meaningless[labels.cls]
     has_boxes = not boxless.all() or not len(labels)
     if has_boxes:
-        checked_boxes(np.where(marks[:, None], 0, labels.xywh), annotation_place(path))
+        checked_boxes(np.where(marks[:, None], 0, labels.ltwh), annotation_place(path))
     ids = [category.id for category in coco.categories]
     if marks.any():
         notes.append(f"Read {counted(int(marks.sum()), 'label')} like 'empty' as negatives.")
@@ -75,7 +77,7 @@ def read_coco(path: Path, options: Options) -> Dataset:
     return Dataset(
         source=str(path),
         images=Images(
-            images.names, images.sizes, locate(images.names, path, options.images), images.ids
+            images.names, images.sizes, locate(images.names, path, settings.images), images.ids
         ),
         labels=labels,
         names=names,
@@ -90,7 +92,7 @@ def annotation_place(path: Path) -> Where:
     return lambda row: f"{path}, annotations[{row}]"
 
 
-def tables(coco: Coco, path: Path, options: Options) -> tuple[Images, Labels]:
+def tables(coco: Coco, path: Path, settings: BoxSettings) -> tuple[Images, Labels]:
     """The file's images and annotations, with NaN for a box that is absent."""
     check_class_count(len(coco.categories), path)
     rows, where = coco.annotations, annotation_place(path)
@@ -100,16 +102,16 @@ def tables(coco: Coco, path: Path, options: Options) -> tuple[Images, Labels]:
         checked_sizes(sizes, lambda row: f"{path}, image {coco.images[row].id}"),
         ids=[image.id for image in coco.images],
     )
-    xywh = _boxes(rows, where)
+    ltwh = _boxes(rows, where)
     shapes = None
-    if options.match != "box":
+    if settings.shapes:
         shapes = objects([read_shape(row.segmentation, where(n)) for n, row in enumerate(rows)])
-    for n in np.flatnonzero(np.isnan(xywh[:, 0])).tolist():
-        xywh[n] = enclosing_box(read_shape(rows[n].segmentation, where(n)))
+    for n in np.flatnonzero(np.isnan(ltwh[:, 0])).tolist():
+        ltwh[n] = enclosing_box(read_shape(rows[n].segmentation, where(n)))
     return images, Labels(
         image=_rows_of([row.image_id for row in rows], coco.images, "image", path),
         cls=_rows_of([row.category_id for row in rows], coco.categories, "category", path),
-        xywh=xywh,
+        ltwh=ltwh,
         shapes=shapes,
         kind=np.frombuffer(bytes([row.iscrowd or row.ignore or 0 for row in rows]), np.int8),
     )

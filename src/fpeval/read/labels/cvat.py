@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fpeval.core.errors import InputError
-from fpeval.core.options import Options
-from fpeval.core.tables import Dataset, Floats, Images, Shape
+from fpeval.core.settings import LabelSettings
+from fpeval.core.tables import Dataset, Floats, Images, Mask, Shape
 from fpeval.read.coco_shapes import enclosing_box
+from fpeval.read.documents import read_xml
 from fpeval.read.images import locate, posix
-from fpeval.read.labels.named import NO_BOX, Label, assemble, number, turned
+from fpeval.read.labels.named import UNDRAWN, Label, assemble, number, turned
+from fpeval.read.source import Source
 from fpeval.read.validate import checked_sizes
 
 
-def read_cvat(root: Any, path: Path, options: Options) -> Dataset:
+def read(source: Source, settings: LabelSettings) -> Dataset:
+    path, root = source.path, read_xml(source.path)
+    if root.tag != "annotations":
+        raise InputError(f"{path}, line {root.sourceline}: expected CVAT's <annotations>.")
     if (track := root.find("track")) is not None:
         raise InputError(
             f"{path}, line {track.sourceline}: this is CVAT for video. Export as 'CVAT for images'."
@@ -41,31 +45,31 @@ def read_cvat(root: Any, path: Path, options: Options) -> Dataset:
                 continue
             name, place = attribute(element, "label"), where(element)
             if element.tag == "tag":
-                tags.append(Label(row, name, NO_BOX, place))
+                tags.append(Label(row, name, UNDRAWN, place))
             else:
-                xywh, shape = _geometry(element, sizes[row], place, options)
-                rows.append(Label(row, name, xywh, place, shape=shape))
+                ltwh, shape = _geometry(element, sizes[row], place, settings)
+                rows.append(Label(row, name, ltwh, place, shape=shape))
     # A skeleton's points are listed as labels too, with a parent.
     order = [
         label.findtext("name") or ""
         for label in root.iterfind("meta/*/labels/label")
         if label.find("parent") is None
     ]
-    images = Images(names, sizes, locate(names, path, options.images))
+    images = Images(names, sizes, locate(names, path, settings.images))
     return assemble(path, images, rows or tags, order, has_boxes=bool(rows or not tags))
 
 
-def _geometry(element: Any, size: Floats, where: str, options: Options) -> tuple[Any, Shape]:
+def _geometry(element: Any, size: Floats, where: str, settings: LabelSettings) -> tuple[Any, Shape]:
     def values(*names: str) -> list[float]:
         return [number(element.get(name), f"`{name}`", where) for name in names]
 
     degrees = number(element.get("rotation", 0), "`rotation`", where)
     if element.tag == "box":
         left, top, right, bottom = values("xtl", "ytl", "xbr", "ybr")
-        xywh = left, top, right - left, bottom - top
-        if not degrees or min(xywh[2:]) < 0:
-            return xywh, None
-        outline = turned(xywh, degrees, ((left + right) / 2, (top + bottom) / 2))
+        ltwh = left, top, right - left, bottom - top
+        if not degrees or min(ltwh[2:]) < 0:
+            return ltwh, None
+        outline = turned(ltwh, degrees, ((left + right) / 2, (top + bottom) / 2))
     elif element.tag == "ellipse":
         x, y, across, down = values("cx", "cy", "rx", "ry")
         angles = np.linspace(0, 2 * np.pi, 72, endpoint=False)
@@ -75,7 +79,7 @@ def _geometry(element: Any, size: Floats, where: str, options: Options) -> tuple
         outline = np.c_[ring.real + x, ring.imag + y]
     elif element.tag == "mask":
         box = values("left", "top", "width", "height")
-        return box, _mask(element, box, size, where) if options.match == "mask" else None
+        return box, _mask(element, box, size, where) if settings.match == "mask" else None
     else:
         parts = [part for part in element.iter("*") if part.get("outside") != "1"]
         pairs = [p.split(",") for e in parts for p in e.get("points", "").split(";") if p]
@@ -99,4 +103,5 @@ def _mask(element: Any, box: list[float], size: Floats, where: str) -> Shape:
     pixels = np.zeros((int(size[1]), int(size[0])), np.uint8, order="F")
     filled = (np.arange(len(runs)) % 2).repeat(runs)
     pixels[top : top + height, left : left + width] = filled.reshape(height, width)
-    return dict(mask.encode(pixels))
+    encoded: Mask = mask.encode(pixels)
+    return encoded

@@ -12,7 +12,8 @@ from fpeval.core.errors import InputError, check_class_count, counted, some
 from fpeval.core.tables import Images
 from fpeval.read.documents import read_json, read_lines, read_yaml
 from fpeval.read.images import IMAGE_SUFFIXES, SPLIT_WORDS, absolute, images_at, list_files, posix
-from fpeval.read.labels.yolo import Classes, label_folder
+from fpeval.read.label_files import label_folder
+from fpeval.read.labels.yolo import Classes
 from fpeval.read.names import listed_names
 
 _NOT_SPLITS = {"path", "names", "nc", "download", "kpt_shape", "flip_idx", "channels", "roboflow"}

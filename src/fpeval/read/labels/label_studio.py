@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
@@ -10,12 +9,13 @@ import msgspec
 import numpy as np
 
 from fpeval.core.errors import InputError, counted
-from fpeval.core.options import Options
+from fpeval.core.settings import LabelSettings
 from fpeval.core.tables import Dataset, Images, Shape
 from fpeval.read.coco_shapes import enclosing_box
-from fpeval.read.documents import collector_paused, read_json
+from fpeval.read.documents import read_json
 from fpeval.read.images import IMAGE_SUFFIXES, locate, posix, suffix_of
-from fpeval.read.labels.named import NO_BOX, Label, assemble, turned
+from fpeval.read.labels.named import UNDRAWN, Label, assemble, turned
+from fpeval.read.source import Source
 from fpeval.read.validate import checked_sizes
 
 _REGIONS = ("rectangle", "rectanglelabels", "polygon", "polygonlabels", "labels")
@@ -59,8 +59,10 @@ class _Task(msgspec.Struct, gc=False):
     annotations: list[_Annotation] = []
 
 
-@collector_paused()
-def read_label_studio(path: Path, options: Options) -> Dataset:
+def read(source: Source, settings: LabelSettings) -> Dataset:
+    path = source.path
+    if '"score"' in source.start and '"data"' not in source.start:
+        raise InputError(f"{path} holds predictions. DATA comes first, then PRED.")
     tasks: list[_Task] = read_json(path, list[_Task])
     names, sizes = [], np.zeros((len(tasks), 2))
     rows: list[Label] = []
@@ -74,12 +76,12 @@ def read_label_studio(path: Path, options: Options) -> Dataset:
             continue
         disputed += len(done) > 1
         results = max(reversed(done), key=lambda a: (a.ground_truth, a.updated_at or "")).result
-        tags += [Label(row, name, NO_BOX, where) for r in results for name in r.value.choices]
+        tags += [Label(row, name, UNDRAWN, where) for r in results for name in r.value.choices]
         for result, name in _regions(results, where):
             if result.original_width and result.original_height:
                 sizes[row] = result.original_width, result.original_height
-            xywh, shape = _geometry(result, where)
-            rows.append(Label(row, name, xywh, where, shape=shape))
+            ltwh, shape = _geometry(result, where)
+            rows.append(Label(row, name, ltwh, where, shape=shape))
 
     notes = []
     if unlabelled:
@@ -90,7 +92,7 @@ def read_label_studio(path: Path, options: Options) -> Dataset:
             "truth, or else the latest."
         )
     known = checked_sizes(sizes, lambda row: f"{path}, task {row + 1}")
-    images = Images(names, known, locate(names, path, options.images))
+    images = Images(names, known, locate(names, path, settings.images))
     return assemble(
         path,
         images,
@@ -135,18 +137,18 @@ def _regions(results: list[_Result], where: str) -> list[tuple[_Result, str]]:
 
 def _geometry(result: _Result, where: str) -> tuple[Any, Shape]:
     value = result.value
-    xywh = value.x / 100, value.y / 100, value.width / 100, value.height / 100
+    ltwh = value.x / 100, value.y / 100, value.width / 100, value.height / 100
     if value.points:
         outline = np.array(value.points) / 100
-    elif value.rotation % 360 and min(xywh[2:]) >= 0:
+    elif value.rotation % 360 and min(ltwh[2:]) >= 0:
         # The box turns about its top-left corner, and angles are true only in pixels.
         size = np.array([result.original_width, result.original_height])
         if not (size > 0).all():
             raise InputError(
                 f"{where}: a rotated box needs `original_width` and `original_height`."
             )
-        pixels = (np.tile(size, 2) * xywh).tolist()
+        pixels = (np.tile(size, 2) * ltwh).tolist()
         outline = turned(pixels, value.rotation, (pixels[0], pixels[1])) / size
     else:
-        return xywh, None
+        return ltwh, None
     return enclosing_box([outline]), [outline] if len(outline) > 2 else None

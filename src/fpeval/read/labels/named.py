@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fpeval.core.classes import name_key
 from fpeval.core.errors import InputError, check_class_count
 from fpeval.core.tables import ORDINARY, Dataset, Floats, Images, Labels, Shape, factorize, objects
-from fpeval.read.names import name_key
 from fpeval.read.validate import checked_boxes
 
-NO_BOX = (0.0, 0.0, 0.0, 0.0)
+UNDRAWN = (0.0, 0.0, 0.0, 0.0)
 
 
 class Label(NamedTuple):
     image: int
     name: str
-    xywh: Sequence[float]
+    ltwh: Sequence[float]
     where: str
     kind: int = ORDINARY
     shape: Shape = None
@@ -36,9 +36,9 @@ def number(text: Any, what: str, where: str) -> float:
     return value
 
 
-def turned(xywh: Sequence[float], degrees: float, pivot: tuple[float, float]) -> Floats:
+def turned(ltwh: Sequence[float], degrees: float, pivot: tuple[float, float]) -> Floats:
     """A box's corners after a clockwise turn about `pivot`."""
-    x, y, w, h = xywh
+    x, y, w, h = ltwh
     corners = np.array([[x, y], [x + w, y], [x + w, y + h], [x, y + h]]) - pivot
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
     outline: Floats = corners @ np.array([[cos, sin], [-sin, cos]]) + pivot
@@ -55,12 +55,12 @@ def assemble(
         names.setdefault(name_key(name), name.strip())
     check_class_count(len(names), source)
     index = {key: place for place, key in enumerate(names)}
-    xywh = np.array([row.xywh for row in rows], float).reshape(-1, 4)
+    ltwh = np.array([row.ltwh for row in rows], float).reshape(-1, 4)
     shapes = [row.shape for row in rows]
     labels = Labels(
         image=np.array([row.image for row in rows], np.int32),
         cls=np.array([index[name_key(name)] for name in spellings], np.int32)[codes],
-        xywh=checked_boxes(xywh, lambda row: rows[row].where),
+        ltwh=checked_boxes(ltwh, lambda row: rows[row].where),
         shapes=objects(shapes) if any(shapes) else None,
         kind=np.array([row.kind for row in rows], np.int8),
     )

@@ -8,17 +8,20 @@ from pathlib import Path
 
 import numpy as np
 
+from fpeval.core.classes import name_key
 from fpeval.core.errors import InputError, check_class_count, counted
-from fpeval.core.options import Options
+from fpeval.core.settings import LabelSettings
 from fpeval.core.tables import CROWD, DIFFICULT, Bools, Dataset, Floats, Images, Labels
 from fpeval.read import columns
 from fpeval.read.images import IMAGE_SUFFIXES, SPLIT_WORDS, absolute, list_files, locate, suffix_of
-from fpeval.read.names import NEGATIVE_WORDS, name_key, names_near
+from fpeval.read.names import NEGATIVE_WORDS, names_near
+from fpeval.read.source import Source
 from fpeval.read.table import Table, read_table
 from fpeval.read.validate import checked_boxes, refuse
 
 
-def read_label_table(path: Path, options: Options) -> Dataset:
+def read(source: Source, settings: LabelSettings) -> Dataset:
+    path = source.path
     table = read_table(path, columns.KNOWN)
     if "classnames" in table.columns:
         raise InputError(f"{path}: Ultralytics NDJSON is not read. Export it as a YOLO dataset.")
@@ -26,11 +29,11 @@ def read_label_table(path: Path, options: Options) -> Dataset:
     class_key = columns.class_column(table, image_key) or table.need("class", columns.CLASS)
     table = table.filled(image_key)
     image, images = columns.read_images(table, image_key)
-    boxes = columns.read_boxes(table, options)
+    boxes = columns.read_boxes(table, settings)
     empty = table.in_each_row(class_key, lambda text: name_key(text) in NEGATIVE_WORDS)
-    xywh: Floats = np.zeros((len(table), 4))
+    ltwh: Floats = np.zeros((len(table), 4))
     if boxes:
-        xywh, boxless = boxes.xywh, np.asarray(np.isnan(boxes.xywh).all(axis=1))
+        ltwh, boxless = boxes.ltwh, np.asarray(np.isnan(boxes.ltwh).all(axis=1))
         refuse(boxless & ~empty, table.where, "the row has a class but no box.")
         empty = boxless
     is_file = table.in_each_row(image_key, lambda name: suffix_of(name) in IMAGE_SUFFIXES)
@@ -46,7 +49,7 @@ def read_label_table(path: Path, options: Options) -> Dataset:
     labels = Labels(
         image=image[~empty],
         cls=cls,
-        xywh=checked_boxes(xywh[~empty], labelled.where),
+        ltwh=checked_boxes(ltwh[~empty], labelled.where),
         shapes=None if not boxes or boxes.shapes is None else boxes.shapes[~empty],
         kind=kind,
     )
@@ -55,7 +58,7 @@ def read_label_table(path: Path, options: Options) -> Dataset:
         boxes and boxes.normalised
     )
     images = Images(
-        images.names, images.sizes, locate(images.names, path, options.images), images.ids
+        images.names, images.sizes, locate(images.names, path, settings.images), images.ids
     )
     if boxes and not empty.any():
         images = _with_unlisted(images, path, notes)
@@ -71,6 +74,7 @@ def read_label_table(path: Path, options: Options) -> Dataset:
         ordered=names is None,
         normalised=bool(boxes and boxes.normalised),
         has_boxes=boxes is not None,
+        box_format=boxes.box_format if boxes else None,
         notes=notes,
     )
 

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fpeval.core.errors import InputError, counted, some
-from fpeval.core.forks import fork_map
-from fpeval.core.options import Options
-from fpeval.core.parallel import in_pieces
+from fpeval.core.parallel import in_pieces, process_map
+from fpeval.core.settings import LabelSettings
 from fpeval.core.tables import DIFFICULT, ORDINARY, Dataset, Images
 from fpeval.read.documents import read_lines, read_xml
 from fpeval.read.images import IMAGE_SUFFIXES, absolute, list_files, posix, stem_of
 from fpeval.read.labels.named import Label, assemble, number
 from fpeval.read.names import names_near
+from fpeval.read.source import Source
 from fpeval.read.validate import checked_sizes
 
 
@@ -27,7 +27,16 @@ class _File(NamedTuple):
     labels: list[tuple[Any, ...]]
 
 
-def read_voc(files: list[str], folder: Path, listing: Path | None, options: Options) -> Dataset:
+def read(source: Source, settings: LabelSettings) -> Dataset:
+    path = source.path
+    if not source.is_folder:
+        return read_voc([absolute(path)], path.parent, None, settings)
+    return read_voc(list_files(path, {".xml"}), path, None, settings)
+
+
+def read_voc(
+    files: list[str], folder: Path, listing: Path | None, settings: LabelSettings
+) -> Dataset:
     """Read `files`, which lie in `folder`; only those that an ImageSets `listing` names, if any."""
     keys = [path[len(absolute(folder)) + 1 : -4] for path in files]
     wanted = None
@@ -35,10 +44,10 @@ def read_voc(files: list[str], folder: Path, listing: Path | None, options: Opti
         wanted = dict.fromkeys(stem_of(line.split()[0]) for line in read_lines(listing))
         files = [path for path, key in zip(files, keys, strict=True) if key in wanted]
         keys = [key for key in keys if key in wanted]
-    parts = fork_map(_parse, in_pieces(files, 64), "Reading VOC files")
+    parts = process_map(_parse, in_pieces(files, 64), "Reading VOC files")
     parsed = [file for part in parts for file in part]
 
-    pictures = _pictures(folder, options)
+    pictures = _pictures(folder, settings)
     names, paths, own_keys = [], [], set(keys)
     for key, file in zip(keys, parsed, strict=True):
         # `filename` is often stale, so the XML file's own name comes first.
@@ -70,11 +79,11 @@ def read_voc(files: list[str], folder: Path, listing: Path | None, options: Opti
     return assemble(folder, images, rows, names_near(folder), notes=notes)
 
 
-def _pictures(folder: Path, options: Options) -> dict[str, tuple[str, str]]:
+def _pictures(folder: Path, settings: LabelSettings) -> dict[str, tuple[str, str]]:
     """The name and path of each image, by its name less the suffix."""
     here = Path(absolute(folder))
     usual = [here, here.parent / "JPEGImages", here.parent / "images"]
-    for place in filter(os.path.isdir, [options.images] if options.images else usual):
+    for place in filter(os.path.isdir, [settings.images] if settings.images else usual):
         if paths := list_files(place, IMAGE_SUFFIXES):
             names = [path[len(absolute(place)) + 1 :] for path in paths]
             return {n.rpartition(".")[0]: (n, path) for n, path in zip(names, paths, strict=True)}
@@ -105,8 +114,8 @@ def _label(element: Any, path: str) -> tuple[Any, ...]:
         number(box.get(edge), f"<{edge}>", where) for edge in ("xmin", "ymin", "xmax", "ymax")
     )
     difficult = fields.get("difficult", "").lower() in ("1", "true", "1.0")
-    xywh = left, top, right - left, bottom - top
-    return fields["name"], xywh, where, DIFFICULT if difficult else ORDINARY
+    ltwh = left, top, right - left, bottom - top
+    return fields["name"], ltwh, where, DIFFICULT if difficult else ORDINARY
 
 
 def _children(element: Any) -> dict[str, str]:

@@ -1,1 +1,1 @@
-"""Readers of predictions. `layout` tells which one a path needs."""
+"""Readers of predictions. `read.formats` tells which one a path needs."""

@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 import numpy as np
 
 from fpeval.core.errors import InputError
-from fpeval.core.options import Options
+from fpeval.core.settings import PredictionSettings
 from fpeval.core.tables import Detections, Images, Predictions
 from fpeval.read.documents import read_json
 from fpeval.read.labels.coco import Coco, annotation_place, tables
+from fpeval.read.source import Source
 from fpeval.read.validate import checked_boxes, checked_scores
 
 
-def read_coco_dataset(path: Path, options: Options) -> Predictions:
+def read(source: Source, settings: PredictionSettings) -> Predictions:
+    path = source.path
     coco: Coco = read_json(path, Coco)
     if coco.annotations and all(row.score is None for row in coco.annotations):
         raise InputError(f"{path} has no scores, so it is labels. DATA comes first, then PRED.")
-    images, boxes = tables(coco, path, options)
+    images, boxes = tables(coco, path, settings)
     where = annotation_place(path)
     named = any(image.file_name for image in coco.images)
     return Predictions(
@@ -27,7 +27,7 @@ def read_coco_dataset(path: Path, options: Options) -> Predictions:
         detections=Detections(
             image=boxes.image,
             cls=boxes.cls,
-            xywh=checked_boxes(boxes.xywh, where),
+            ltwh=checked_boxes(boxes.ltwh, where),
             score=checked_scores(np.array([row.score for row in coco.annotations], float), where),
             shapes=boxes.shapes,
         ),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from functools import partial
 from itertools import chain, groupby
 from pathlib import Path
 from struct import pack
@@ -13,9 +14,9 @@ from typing import Annotated, NamedTuple
 import msgspec
 import numpy as np
 
-from fpeval.core.forks import fork_map
-from fpeval.core.options import Options
-from fpeval.core.parallel import in_pieces
+from fpeval.core.errors import InputError
+from fpeval.core.parallel import in_pieces, process_map
+from fpeval.core.settings import PredictionSettings
 from fpeval.core.tables import (
     Array,
     Detections,
@@ -27,14 +28,15 @@ from fpeval.core.tables import (
     objects,
 )
 from fpeval.read.coco_shapes import ABSENT, NO_BOX, box_array, enclosing_box, read_shape
-from fpeval.read.documents import collector_paused, read_json
+from fpeval.read.documents import read_bytes, read_json
 from fpeval.read.images import posix, stem_of
+from fpeval.read.source import Source
 from fpeval.read.validate import FEW_INVERTED, checked_boxes, checked_scores
 
 # Rows are decoded a cacheful at a time, and a process takes many of those at once.
 PIECE_BYTES, PIECES_PER_TASK = 1 << 16, 16
 MAX_CATEGORY_ID = 10_000_000
-_BETWEEN_ROWS = re.compile(rb"\}\s*(,)\s*\{")
+_FIRST_KEY = re.compile(rb'\s*\[\s*\{\s*("\w+"\s*:)')
 
 
 class _Row(msgspec.Struct, gc=False, kw_only=True):
@@ -53,7 +55,7 @@ class _Columns(NamedTuple):
     keys: list[int | str]
     runs: list[int]
     cls: Array
-    xywh: Floats
+    ltwh: Floats
     score: Floats
     shapes: list[Shape]
     first: tuple[int | str, str | None] | None
@@ -62,27 +64,15 @@ class _Columns(NamedTuple):
 _decode = msgspec.json.Decoder(list[_Row], strict=False).decode
 
 
-@collector_paused()
-def read_results(path: Path, options: Options) -> Predictions:
-    size, with_shapes = os.path.getsize(path), options.match != "box"
-
-    def task(spans: Sequence[tuple[int, int]]) -> _Columns:
-        pieces = []
-        with open(path, "rb", buffering=0) as stream:
-            for start, stop in spans:
-                stream.seek(start)
-                data = b"".join(
-                    [b"[" * (start > 0), stream.read(stop - start), b"]" * (stop < size)]
-                )
-                pieces.append(_columns(_decode(data), path, with_shapes))
-        return _joined(pieces)
-
-    try:
-        tasks = in_pieces(_spans(path, size), PIECES_PER_TASK)
-        columns = _joined(fork_map(task, tasks, f"Reading {path.name}"))
-    except (msgspec.DecodeError, ValueError, RecursionError):
-        # A cut inside a row cannot parse. Only the whole file tells that from a fault, and where.
-        columns = _columns(read_json(path, list[_Row]), path, with_shapes)
+def read(source: Source, settings: PredictionSettings) -> Predictions:
+    path, with_shapes = source.path, settings.shapes
+    if spans := _spans(source):
+        task = partial(_read_spans, path, with_shapes)
+        columns = _joined(
+            process_map(task, in_pieces(spans, PIECES_PER_TASK), f"Reading {path.name}")
+        )
+    else:
+        columns = _columns(read_json(path, list[_Row]), path, with_shapes, "detection")
 
     def where(row: int) -> str:
         return f"{path}, detection {row + 1}"
@@ -97,7 +87,7 @@ def read_results(path: Path, options: Options) -> Predictions:
         detections=Detections(
             image=image.repeat(columns.runs),
             cls=columns.cls,
-            xywh=checked_boxes(columns.xywh, where, FEW_INVERTED),
+            ltwh=checked_boxes(columns.ltwh, where, FEW_INVERTED),
             score=checked_scores(columns.score, where),
             shapes=objects(columns.shapes) if with_shapes else None,
         ),
@@ -106,28 +96,53 @@ def read_results(path: Path, options: Options) -> Predictions:
     )
 
 
-def _spans(path: Path, size: int) -> list[tuple[int, int]]:
-    """Byte ranges between commas that seem to part two rows."""
+def _spans(source: Source) -> list[tuple[int, int]]:
+    """Byte ranges of whole rows; none for a file that must be read at once.
+
+    A cut is made only before the key that opens the first row. No string can hold that key with
+    its quotes, and files whose rows hold lists of objects, which could, are not cut.
+    """
+    size = os.path.getsize(source.path)
+    first = _FIRST_KEY.match(read_bytes(source.path, 1024))
+    if size <= PIECE_BYTES or not first or re.search(r":\s*\[\s*\{", source.start):
+        return []
+    between_rows = re.compile(rb"\}\s*(,)\s*\{\s*" + first[1])
     spans, start = [], 0
-    with open(path, "rb", buffering=0) as stream:
+    with open(source.path, "rb", buffering=0) as stream:
         for offset in range(PIECE_BYTES, size, PIECE_BYTES):
             stream.seek(offset)
-            if found := _BETWEEN_ROWS.search(stream.read(1024)):
+            if found := between_rows.search(stream.read(1024)):
                 spans.append((start, offset + found.start(1)))
                 start = offset + found.end(1)
-    return [*spans, (start, size)]
+    return [*spans, (start, -1)]
 
 
-def _columns(rows: list[_Row], path: Path, with_shapes: bool) -> _Columns:
-    xywh = box_array([row.bbox for row in rows])
+def _read_spans(path: Path, with_shapes: bool, spans: Sequence[tuple[int, int]]) -> _Columns:
+    pieces = []
+    with open(path, "rb", buffering=0) as stream:
+        for start, stop in spans:
+            stream.seek(start)
+            data = b"[" * (start > 0) + stream.read(max(stop - start, -1)) + b"]" * (stop > 0)
+            try:
+                rows = _decode(data)
+            except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+                # Only the whole file can say on which line, or in which row, the fault lies.
+                read_json(path, list[_Row])
+                raise InputError(f"{path}, after byte {start:,}: {error}.") from None
+            pieces.append(_columns(rows, path, with_shapes, f"after byte {start:,}, detection"))
+    return _joined(pieces)
+
+
+def _columns(rows: list[_Row], path: Path, with_shapes: bool, place: str) -> _Columns:
+    ltwh = box_array([row.bbox for row in rows])
 
     def shape(n: int) -> Shape:
         row = rows[n]
         given = row.segmentation if row.poly is ABSENT else row.poly
-        return read_shape(given, f"{path}, detection {n + 1}")
+        return read_shape(given, f"{path}, {place} {n + 1}")
 
-    for n in np.isnan(xywh[:, 0]).nonzero()[0].tolist():
-        xywh[n] = enclosing_box(shape(n))
+    for n in np.isnan(ltwh[:, 0]).nonzero()[0].tolist():
+        ltwh[n] = enclosing_box(shape(n))
     runs = [
         (key, len(list(run))) for key, run in groupby([r.file_name or r.image_id for r in rows])
     ]
@@ -135,7 +150,7 @@ def _columns(rows: list[_Row], path: Path, with_shapes: bool) -> _Columns:
         keys=[key for key, _ in runs],
         runs=[length for _, length in runs],
         cls=np.frombuffer(pack(f"{len(rows)}i", *[row.category_id for row in rows]), np.int32),
-        xywh=xywh,
+        ltwh=ltwh,
         score=np.frombuffer(pack(f"{len(rows)}d", *[row.score for row in rows])),
         shapes=[shape(n) for n in range(len(rows))] if with_shapes else [],
         first=(rows[0].image_id, rows[0].file_name) if rows else None,
@@ -143,12 +158,12 @@ def _columns(rows: list[_Row], path: Path, with_shapes: bool) -> _Columns:
 
 
 def _joined(parts: list[_Columns]) -> _Columns:
-    keys, runs, cls, xywh, score, shapes, firsts = zip(*parts, strict=True)
+    keys, runs, cls, ltwh, score, shapes, firsts = zip(*parts, strict=True)
     return _Columns(
         list(chain(*keys)),
         list(chain(*runs)),
         np.concatenate(cls),
-        np.concatenate(xywh),
+        np.concatenate(ltwh),
         np.concatenate(score),
         list(chain(*shapes)),
         firsts[0],

@@ -6,8 +6,9 @@ must stay readable.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -16,21 +17,23 @@ import numpy as np
 import pyarrow as pa
 
 from fpeval.core.errors import InputError
+from fpeval.core.records import Inference, Provenance, Record
+from fpeval.core.settings import PredictionSettings
 from fpeval.core.tables import (
     CORNERS,
     Array,
     Detections,
-    Document,
-    Floats,
     Images,
     Ints,
     Predictions,
+    Timing,
     objects,
-    to_xywh,
+    to_ltwh,
 )
 from fpeval.read.arrow import dictionary, open_parquet, to_numpy
 from fpeval.read.coco_shapes import read_shape
 from fpeval.read.documents import parse_json
+from fpeval.read.source import Source
 from fpeval.read.validate import (
     ANY_INVERTED,
     checked_boxes,
@@ -61,7 +64,7 @@ VIDEO_SCHEMA = pa.schema(
 UNREADABLE, TRUNCATED = "unreadable", "truncated"
 
 
-class Header(msgspec.Struct):
+class Header(Record, frozen=True):
     format_version: int
     names: list[str]
     floor: float | None
@@ -69,16 +72,11 @@ class Header(msgspec.Struct):
     weights: str = ""
     weights_sha256: str = ""
     ultralytics: str = ""
-    settings: dict[str, Any] = {}
-
-    @property
-    def provenance(self) -> Document:
-        keys = ("weights", "weights_sha256", "ultralytics", "settings")
-        return {key: getattr(self, key) for key in keys}
+    settings: Inference = Inference()
 
 
 @dataclass(frozen=True)
-class Saved:
+class _Saved:
     """Some of the columns of a saved file, or of the shards that would make one."""
 
     source: str
@@ -104,11 +102,11 @@ def schema_for(header: Header) -> Any:
     return schema.with_metadata({KEY: msgspec.json.encode(header)})
 
 
-def table_of(columns: Document, header: Header) -> Any:
+def table_of(columns: Mapping[str, Sized], header: Header) -> Any:
     """Columns that are not given are null."""
     schema, rows = schema_for(header), len(columns["image"])
     blank = {field.name: pa.nulls(rows, field.type) for field in schema}
-    return pa.table(blank | columns).cast(schema, safe=False)
+    return pa.table({**blank, **columns}).cast(schema, safe=False)
 
 
 def writer(sink: Any, schema: Any) -> Any:
@@ -131,17 +129,17 @@ def read_header(path: Path) -> Header | None:
     return header
 
 
-def load(source: object, paths: Sequence[Path], *, video: bool, shapes: bool = False) -> Saved:
+def read(source: Source, settings: PredictionSettings) -> Predictions:
+    return load(source.path, [source.path], shapes=settings.shapes)
+
+
+def load(source: object, paths: Sequence[Path], *, shapes: bool) -> Predictions:
+    """One saved file, or the shards that would make one."""
     header = read_header(paths[0])
     if header is None:
         raise InputError(f"{source} was not saved by `fpeval predict`.")
-    if header.video != video:
-        kind, command = ("video", "video") if header.video else ("images", "evaluate")
-        raise InputError(f"{source} holds predictions on {kind}; use `fpeval {command}`.")
-    wanted = ["image", "problem", "class_id", "score"]
-    wanted += (
-        ["start", "end"] if video else ["width", "height", *CORNERS] + ["segmentation"] * shapes
-    )
+    wanted = ["image", "problem", "class_id", "score", "width", "height", *CORNERS]
+    wanted += ["start", "end"] * header.video + ["segmentation"] * shapes
     tables = []
     for path in paths:
         with open_parquet(path, read_dictionary=["image", "problem"]) as file:
@@ -152,23 +150,27 @@ def load(source: object, paths: Sequence[Path], *, video: bool, shapes: bool = F
                     raise InputError(f"{path}: the column {name!r} is missing or has been changed.")
             tables.append(file.read(wanted))
             tables[-1].validate(full=True)
-    return Saved(str(source), header, pa.concat_tables(tables))
+    return _predictions(_Saved(str(source), header, pa.concat_tables(tables)))
 
 
-def boxes_at(paths: Sequence[Path], rows: Ints) -> Floats:
-    """Some rows' boxes, as xywh in fractions of the image, without holding all of them."""
-    values, first = np.zeros((len(rows), 6)), 0
-    for path in paths:
-        with open_parquet(path) as file:
-            for batch in file.iter_batches(columns=[*CORNERS, "width", "height"]):
-                inside = (rows >= first) & (rows < first + len(batch))
-                for place, column in enumerate(batch.columns):
-                    values[inside, place] = to_numpy(column, 0)[rows[inside] - first]
-                first += len(batch)
-    return to_xywh(values[:, :4] / np.tile(np.maximum(values[:, 4:], 1), 2), "xyxy")
+def _frames(saved: _Saved, clip: Ints, clips: int) -> tuple[Ints, Array]:
+    """Each row's processed frame within its clip, and each clip's timing."""
+    start, opens = saved.numbers("start"), np.ones(len(clip), bool)
+    opens[1:] = (clip[1:] != clip[:-1]) | (start[1:] != start[:-1])
+    own, start, end = clip[opens], start[opens], saved.numbers("end")[opens]
+    in_order = (np.diff(own) > 0) | ((np.diff(own) == 0) & (start[1:] == end[:-1]))
+    if not in_order.all() or (end < start).any():
+        raise InputError(f"{saved.source}: its frames are out of order, or some have been removed.")
+    first, truncated = own.searchsorted(np.arange(clips + 1)), saved.images_with(TRUNCATED, clip)
+    timings = [
+        Timing(np.append(start[a:b], end[a:b][-1:]), row in truncated)
+        for row, (a, b) in enumerate(pairwise(first))
+    ]
+    return np.cumsum(opens, dtype=np.int32) - 1 - first.astype(np.int32)[clip], objects(timings)
 
 
-def to_predictions(saved: Saved) -> Predictions:
+def _predictions(saved: _Saved) -> Predictions:
+    header = saved.header
     image, names = dictionary(saved.table["image"])
     refuse(np.array([name is None for name in names], bool)[image], saved.where, "no image.")
     sizes = np.full((len(names), 2), np.nan)
@@ -188,20 +190,24 @@ def to_predictions(saved: Saved) -> Predictions:
     if "segmentation" in saved.table.column_names:
         texts = objects(saved.table["segmentation"].to_pylist())[found]
         shapes = objects([read_shape(msgspec.Raw(t or "null"), saved.source) for t in texts])
+    frame, timings = _frames(saved, image, len(names)) if header.video else (None, None)
     return Predictions(
         source=saved.source,
-        images=Images(names, sizes),
+        images=Images(names, sizes, timings=timings),
         detections=Detections(
             image=image[found],
             cls=checked_classes(cls[found], where),
-            xywh=checked_boxes(to_xywh(corners, "xyxy"), where, ANY_INVERTED),
+            ltwh=checked_boxes(to_ltwh(corners, "xyxy"), where, ANY_INVERTED),
             score=checked_scores(saved.numbers("score")[found], where),
             shapes=shapes,
+            frame=None if frame is None else frame[found],
         ),
-        names=dict(enumerate(saved.header.names)),
+        names=dict(enumerate(header.names)),
         ordered=True,
         complete=True,
-        floor=saved.header.floor,
+        floor=header.floor,
         unreadable=saved.images_with(UNREADABLE, image),
-        provenance=saved.header.provenance,
+        provenance=Provenance(
+            header.weights, header.weights_sha256, header.ultralytics, header.settings
+        ),
     )

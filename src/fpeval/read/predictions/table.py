@@ -6,25 +6,27 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from fpeval.core.errors import InputError
-from fpeval.core.forks import fork_map
-from fpeval.core.options import Options
-from fpeval.core.parallel import in_pieces
+from fpeval.core.parallel import in_pieces, process_map
+from fpeval.core.settings import PredictionSettings
 from fpeval.core.tables import ONLY_CLASS, Detections, Images, Predictions
 from fpeval.read import columns
 from fpeval.read.documents import parse_json, read_text
 from fpeval.read.images import images_at
+from fpeval.read.predictions.folders import table_files
+from fpeval.read.predictions.yolo_text import SAVE_COMMAND
+from fpeval.read.source import Source
 from fpeval.read.table import Table, from_delimited, from_records, header_key, read_table, stack
 from fpeval.read.validate import FEW_INVERTED, checked_boxes, checked_scores
 
 
-def read_prediction_table(path: Path, options: Options) -> Predictions:
+def read(source: Source, settings: PredictionSettings) -> Predictions:
+    path = source.path
     if path.suffix.lower() == ".json":
         table = Table.of(_json_rows([str(path)])[0], path, lambda n: f"{path}, record {n + 1}")
     else:
@@ -33,16 +35,22 @@ def read_prediction_table(path: Path, options: Options) -> Predictions:
         raise InputError(f"{path} is a training log, not predictions. Pass its run folder instead.")
     if key := columns.image_column(table):
         table = table.filled(key)
-        return _predictions(table, *columns.read_images(table, key), key, options)
+        return _predictions(table, *columns.read_images(table, key), key, settings)
     if len(table) and not {"name", "class", "confidence"} <= table.columns.keys():
         table.need("image", columns.IMAGE_NAME)
     images = Images.named([path.stem] if len(table) else [])
-    return _predictions(table, np.zeros(len(table), np.int32), images, None, options)
+    return _predictions(table, np.zeros(len(table), np.int32), images, None, settings)
 
 
-def read_file_per_image(files: list[str], folder: Path, options: Options) -> Predictions:
+def read_many(source: Source, settings: PredictionSettings) -> Predictions:
+    folder = source.path
+    if not (files := table_files(folder) if source.is_folder else []):
+        raise InputError(
+            f"{folder} holds no predictions or weights: by default Ultralytics saves none. "
+            f"Pass the weights, or run: {SAVE_COMMAND}"
+        )
     rows = _json_rows if files[0].lower().endswith(".json") else _delimited_rows
-    parts = fork_map(rows, in_pieces(files, 64), "Reading predictions")
+    parts = process_map(rows, in_pieces(files, 64), "Reading predictions")
     counts = np.concatenate([part[1] for part in parts])
     image = np.arange(len(files), dtype=np.int32).repeat(counts)
     starts = np.cumsum(counts) - counts
@@ -54,7 +62,7 @@ def read_file_per_image(files: list[str], folder: Path, options: Options) -> Pre
     if table.find(columns.IMAGE_NAME + columns.IMAGE_ID[:1]):
         raise InputError(f"{folder} holds tables that name their images. Pass one: {files[0]}.")
     names = [os.path.splitext(name)[0] for name in images_at(files, folder).names]
-    predictions = _predictions(table, image, Images.named(names), None, options)
+    predictions = _predictions(table, image, Images.named(names), None, settings)
     return replace(predictions, file_per_image=True)
 
 
@@ -84,21 +92,21 @@ def _delimited_rows(files: Sequence[str]) -> tuple[Any, list[int]]:
 
 
 def _predictions(
-    table: Table, image: Any, images: Images, image_key: str | None, options: Options
+    table: Table, image: Any, images: Images, image_key: str | None, settings: PredictionSettings
 ) -> Predictions:
     if not len(table):
         empty = np.zeros(0, np.int32)
         nothing = Detections(
-            image=empty, cls=empty, xywh=np.zeros((0, 4)), score=empty.astype("f4")
+            image=empty, cls=empty, ltwh=np.zeros((0, 4)), score=empty.astype("f4")
         )
         return Predictions(source=table.source, images=images, detections=nothing)
     scores = table.numbers(table.need("score", columns.SCORE))
-    boxes, class_key = columns.read_boxes(table, options), columns.class_column(table, image_key)
-    xywh = boxes.xywh if boxes else np.zeros((len(table), 4))
+    boxes, class_key = columns.read_boxes(table, settings), columns.class_column(table, image_key)
+    ltwh = boxes.ltwh if boxes else np.zeros((len(table), 4))
     # A row with only its image says that nothing was found there.
     empty = np.isnan(scores)
     if empty.any():
-        empty &= np.isnan(xywh).all(axis=1) if boxes else True
+        empty &= np.isnan(ltwh).all(axis=1) if boxes else True
         empty &= table.in_each_row(class_key, lambda text: not text) if class_key else True
     found = table.without(empty)
     cls, names = columns.read_classes(found, class_key) if class_key else (image[~empty] * 0, None)
@@ -109,7 +117,7 @@ def _predictions(
         detections=Detections(
             image=image[~empty],
             cls=cls,
-            xywh=checked_boxes(xywh[~empty], found.where, FEW_INVERTED),
+            ltwh=checked_boxes(ltwh[~empty], found.where, FEW_INVERTED),
             score=checked_scores(scores[~empty], found.where),
             shapes=None if not boxes or boxes.shapes is None else boxes.shapes[~empty],
         ),
@@ -117,5 +125,6 @@ def _predictions(
         category_ids=class_key == "categoryid" and names is None,
         normalised=normalised,
         has_boxes=boxes is not None,
+        box_format=boxes.box_format if boxes else None,
         notes=["The predictions' coordinates were read as fractions of the image."] * normalised,
     )

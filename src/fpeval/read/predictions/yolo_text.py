@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from fpeval.core.errors import InputError, counted
-from fpeval.core.options import Options
-from fpeval.core.tables import Detections, Floats, Images, Ints, Predictions, to_xywh
+from fpeval.core.settings import PredictionSettings
+from fpeval.core.tables import AS_ASKED, Detections, Floats, Images, Ints, Predictions, to_ltwh
 from fpeval.read.documents import read_text
 from fpeval.read.images import images_at
 from fpeval.read.text_rows import TextRows, read_rows
@@ -24,35 +24,37 @@ SAVE_COMMAND = "yolo predict model=best.pt source=IMAGES conf=0.001 save_txt=Tru
 _SAMPLE = 20_000
 
 
-def read_text_predictions(files: list[str], folder: Path, options: Options) -> Predictions:
+def read_text_predictions(
+    files: list[str], folder: Path, settings: PredictionSettings
+) -> Predictions:
     names: dict[str, int] = {}
     rows = read_rows(files, names)
-    width, second = rows.width, options.score_column == 2
+    width, second = rows.width, settings.score_column == 2
     refuse(width < 5, rows.where, lambda row: f"expected 6 values, found {width[row]}.")
     if second:
         refuse(
-            width != 6, rows.where, "with --score-column 2, a row is a class, a score and a box."
+            width != 6, rows.where, "with `score_column=2`, a row is a class, a score and a box."
         )
         score_at = end = np.ones(len(width), np.int64)
     else:
-        score_at = end = _score_columns(rows, options)
+        score_at = end = _score_columns(rows, settings)
     scores = rows.column(score_at)
 
-    polygon = (end > 5) & (options.kpt_shape is None)
+    polygon = (end > 5) & (settings.kpt_shape is None)
     given = rows.four(2 if second else 1)
-    xywh = to_xywh(given, options.box_format or "cxcywh")
-    shapes = rows.enclose(xywh, polygon, end, options.match != "box")
+    ltwh = to_ltwh(given, settings.box_format or "cxcywh")
+    shapes = rows.enclose(ltwh, polygon, end, settings.shapes)
     normalised = given.max(initial=0) <= 2
-    if not normalised and not options.box_format:
+    if not normalised and not settings.box_format:
         refuse(
             given.max(axis=1) > 2,
             rows.where,
             "these are not Ultralytics' `class cx cy w h score` in fractions of the image. For "
-            "pixels give --box-format, and for a score after the class give --score-column 2.",
+            "pixels give `box_format=`, and for a score after the class give `score_column=2`.",
         )
-    _refuse_track_ids(rows, scores, options)
-    if options.score_column is None and normalised and len(width) and (width == 6).all():
-        _refuse_score_second(rows, xywh)
+    _refuse_track_ids(rows, scores, settings)
+    if settings.score_column is None and normalised and len(width) and (width == 6).all():
+        _refuse_score_second(rows, ltwh)
     _refuse_doubled(rows)
     return Predictions(
         source=str(folder),
@@ -60,23 +62,24 @@ def read_text_predictions(files: list[str], folder: Path, options: Options) -> P
         detections=Detections(
             image=rows.file,
             cls=checked_classes(rows.column(0), rows.where),
-            xywh=checked_boxes(xywh, rows.where, FEW_INVERTED),
+            ltwh=checked_boxes(ltwh, rows.where, FEW_INVERTED),
             score=checked_scores(scores, rows.where),
             shapes=shapes,
         ),
         names=dict(enumerate(names)),
         file_per_image=True,
+        box_format=AS_ASKED,
         normalised=bool(normalised),
     )
 
 
-def _score_columns(rows: TextRows, options: Options) -> Ints:
+def _score_columns(rows: TextRows, settings: PredictionSettings) -> Ints:
     """Where each row's geometry ends and its score stands. A track id may follow."""
     width = rows.width
-    if options.kpt_shape:
-        posed = 5 + options.kpt_shape[0] * options.kpt_shape[1]
+    if settings.kpt_shape:
+        posed = 5 + settings.kpt_shape[0] * settings.kpt_shape[1]
         end = np.where(width >= posed, posed, 5)
-        refuse(width > end + 2, rows.where, "the row is neither a box nor a pose of --kpt-shape.")
+        refuse(width > end + 2, rows.where, "the row is neither a box nor a pose of `kpt_shape=`.")
     else:
         rows.refuse_unannounced_keypoints()
         last = rows.column(width - 1)
@@ -90,30 +93,30 @@ def _score_columns(rows: TextRows, options: Options) -> Ints:
     return end
 
 
-def _refuse_track_ids(rows: TextRows, scores: Floats, options: Options) -> None:
+def _refuse_track_ids(rows: TextRows, scores: Floats, settings: PredictionSettings) -> None:
     if not len(scores) or scores.min() < 1 or (scores % 1).any():
         return
     # Ultralytics writes both the id 1 and the score 1.0 as "1".
-    stated = options.score_column or "." in read_text(rows.paths[rows.file[0]]).split()[-1]
+    stated = settings.score_column or "." in read_text(rows.paths[rows.file[0]]).split()[-1]
     if scores.max() > 1 or not stated:
         raise InputError(
             f"{rows.where(int(scores.argmax()))}: the last column looks like track ids, not "
-            "scores. Save with save_conf=True, or if they are scores add --score-column 6."
+            "scores. Save with save_conf=True, or if they are scores add `score_column=6`."
         )
 
 
-def _refuse_score_second(rows: TextRows, xywh: Floats) -> None:
+def _refuse_score_second(rows: TextRows, ltwh: Floats) -> None:
     """Ultralytics clips boxes to the image, so many that overhang mean shifted columns."""
 
     def overhanging(boxes: Floats) -> float:
         boxes = boxes[:_SAMPLE]
         return float(((boxes[:, :2] < -0.02) | (boxes[:, :2] + boxes[:, 2:] > 1.02)).any(1).mean())
 
-    share = overhanging(xywh)
-    if share > 0.2 and overhanging(to_xywh(rows.four(2)[:_SAMPLE], "cxcywh")) < share / 4:
+    share = overhanging(ltwh)
+    if share > 0.2 and overhanging(to_ltwh(rows.four(2)[:_SAMPLE], "cxcywh")) < share / 4:
         raise InputError(
             f"{rows.where(0)}: many boxes leave the image unless the score is the second column. "
-            "Say where it is: --score-column 2, or --score-column 6."
+            "Say where it is: `score_column=2`, or `score_column=6`."
         )
 
 

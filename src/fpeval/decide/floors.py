@@ -13,7 +13,7 @@ from fpeval.count.confs import conf_keeping
 SAME_FLOOR_RATIO, SAME_FLOOR_DETECTIONS = 1.1, 10
 
 
-def on_common_ground(
+def cut_to_common_floor(
     runs: list[Run], names: list[str], same_conf: bool
 ) -> tuple[list[Run], list[int], list[str]]:
     """The runs, cut at the highest floor; those whose floor it is, if any was cut; and notes.

@@ -1,0 +1,186 @@
+"""Read several runs of one dataset, and measure how each differs from the first."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from fpeval.api.comparison import Comparison
+from fpeval.api.keywords import entry_point
+from fpeval.api.load import is_path, load_runs
+from fpeval.api.reading import refuse_box_limits
+from fpeval.core.errors import InputError, not_used, some
+from fpeval.core.settings import (
+    DEFAULT_CONF,
+    BoxFormat,
+    Budget,
+    Classes,
+    Head,
+    MatchSettings,
+    Names,
+    Options,
+    Overlap,
+    PathLike,
+    Scope,
+    Size,
+    among,
+    require,
+    settle_scope,
+)
+from fpeval.count.evaluation import Evaluation
+from fpeval.decide.compare import Plan
+from fpeval.decide.floors import cut_to_common_floor
+from fpeval.decide.pairing import Pairing
+
+_DULL_PARTS = {"best", "last", "weights", "labels", "predictions", "results", "runs", "detect"}
+
+
+@entry_point("it is for video")
+def compare(
+    data: Any,
+    *preds: Any,
+    conf: float | Iterable[float] | None = None,
+    max_fpr: float | None = None,
+    max_fppi: float | None = None,
+    same_conf: bool = False,
+    scope: Scope | None = None,
+    fail_if_worse: bool = False,
+    run_names: Sequence[str] = (),
+    resamples: int = 1000,
+    seed: int = 0,
+    split: str | None = None,
+    format: str | None = None,
+    images: PathLike | None = None,
+    image_size: Size | None = None,
+    classes: Classes = (),
+    names: Names | None = None,
+    all_negative: bool = False,
+    kpt_shape: Size | None = None,
+    pred_format: str | None = None,
+    pred_names: Names | None = None,
+    score_column: int | None = None,
+    drop_unknown: bool = False,
+    all_processed: bool = False,
+    box_format: BoxFormat | None = None,
+    class_offset: int | None = None,
+    negatives: PathLike | None = None,
+    negatives_pred: Any = (),
+    group_by: str | None = None,
+    metadata: PathLike | None = None,
+    match: Overlap = "box",
+    match_iou: float = 0.5,
+    map: bool = False,
+    negatives_per_day: float | None = None,
+    floor: float | None = None,
+    skip_unreadable: bool = False,
+    imgsz: int | Size | None = None,
+    nms_iou: float | None = None,
+    max_det: int | None = None,
+    half: bool = False,
+    head: Head | None = None,
+    device: str | None = None,
+    batch: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    cache_dir: PathLike | None = None,
+    optional: Collection[str] = (),
+) -> Comparison:
+    """Compare each of `preds` with the first: at equal false alarms, and at equal recall.
+
+    Parameters
+    ----------
+    conf : the conf as it stands (default: 0.25), or one for each run
+        False alarms are held equal to the baseline's at its conf.
+    max_fpr, max_fppi : hold false alarms at this observed rate instead; `conf` then plays no part
+    same_conf : compare only at `conf`, as a drop-in swap would behave
+    scope : "total" leads with all classes under one conf, "each" with each under its own
+    fail_if_worse : lead with the gate, and where it fails, look for confs that would pass
+    run_names : a name for each run, in place of those taken from the paths
+    resamples, seed : the size and the seed of the bootstrap
+    data, preds and the other keywords
+        As in `evaluate`.
+
+    Examples
+    --------
+    >>> runs = "fixtures/runs/v1/predict-val", "fixtures/runs/v2/predict-val"
+    >>> comparison = fpeval.compare("fixtures/digits", *runs, classes="9", max_fpr=0.05)
+    >>> comparison.passed, comparison.rows[0].verdict
+    (True, 'better')
+    """
+    options, budget = among(Options, locals()), among(Budget, locals())
+    confs = list(conf) if isinstance(conf, Iterable) else [DEFAULT_CONF if conf is None else conf]
+    require(100 <= resamples <= 100_000, "resamples", "from 100 to 100,000", resamples)
+    require(seed >= 0, "seed", "0 or more", seed)
+    if len(preds) < 2:
+        raise InputError("Give at least two runs to compare; the first is the baseline.")
+    if len(confs) not in (1, len(preds)):
+        raise InputError(f"Give `conf=` once, or once for each of the {len(preds)} runs.")
+    confs = [float(each) for each in confs] * (len(preds) // len(confs))
+    require(all(0 <= each <= 1 for each in confs), "conf", "from 0 to 1", some(confs))
+    if same_conf and budget.limits:
+        raise InputError("`same_conf=True` compares at one conf, so it takes no budget.")
+    if run_names and not len(set(run_names)) == len(run_names) == len(preds):
+        raise InputError(f"Give each of the {len(preds)} runs a name of its own, or none.")
+    titles, loaded = list(run_names) or short_names(preds), load_runs(data, preds, options)
+    for run, own in zip(loaded if same_conf else loaded[: not budget.limits], confs, strict=False):
+        run.floor.check(own, run.source)
+    runs, censored, notes = cut_to_common_floor(loaded, titles, same_conf)
+    results = [Evaluation(run, options.only(MatchSettings)) for run in runs]
+    baseline = results[0]
+    refuse_box_limits(baseline, budget)
+    if conf is not None and budget.limits:
+        notes.append(not_used("conf", "a budget says that each run's conf will be chosen again"))
+    if not same_conf:
+        notes.append(
+            "Each run's conf is a point of comparison and carries no guarantee; "
+            "`fpeval sweep` gives the conf to ship."
+        )
+    only_fpr = list(budget.limits) == ["fpr"] or not baseline.dataset.has_boxes
+    plan = Plan(
+        confs=confs,
+        limits=budget.limits,
+        same_conf=same_conf,
+        alarm_metric="fpr" if only_fpr else "fppi",
+        has_boxes=baseline.dataset.has_boxes,
+        floors=[result.floor.conf for result in results],
+        censored=censored,
+    )
+    scope = settle_scope(scope, None, classes_named=baseline.run.classes_named)
+    lacking = [name for name in baseline.names if not plan.can_place(baseline.tally(name))]
+    if (
+        lacking
+        and max_fpr is not None
+        and (baseline.run.classes_named or lacking == baseline.names)
+    ):
+        raise InputError(
+            f"Every image has {some(lacking)}, so there is no FPR to equalise. "
+            "Use `max_fppi=`, or add images with `negatives=`."
+        )
+    pairing = Pairing(titles, results, plan, scope, resamples, seed)
+    if same_conf and pairing.read_at != confs:
+        notes.append(
+            f"conf {min(confs):g} is below a run's floor, so they are compared at "
+            f"{max(plan.floors):g}."
+        )
+    return Comparison.of(pairing, budget, notes, gated=fail_if_worse)
+
+
+def short_names(preds: Sequence[Any]) -> list[str]:
+    """What is left of each path without the parts that all share or that say nothing."""
+    paths = [
+        Path(os.path.abspath(pred)).parts if is_path(pred) else (f"run{number}",)
+        for number, pred in enumerate(preds, start=1)
+    ]
+    same_suffix = len({Path(parts[-1]).suffix for parts in paths}) == 1
+    names = []
+    for parts in paths:
+        own = [part for part in parts if not all(part in other for other in paths)] or [parts[-1]]
+        own = [part for part in own if Path(part).stem not in _DULL_PARTS] or own
+        if own[-1] == parts[-1] and same_suffix and Path(*parts).is_file():
+            own[-1] = Path(own[-1]).stem
+        names.append("/".join(own[-2:]))
+    return [
+        f"{name}#{n}" if names.count(name) > 1 else name for n, name in enumerate(names, start=1)
+    ]

@@ -1,0 +1,210 @@
+"""Read, join and match one run; then read it at any conf, or choose the one to ship."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from msgspec import structs
+
+from fpeval.api.choice import Choice
+from fpeval.api.keywords import entry_point, settled_by
+from fpeval.api.load import load_runs
+from fpeval.api.outcome import stored_entries
+from fpeval.api.reading import Reading
+from fpeval.api.thresholds import Thresholds, as_thresholds
+from fpeval.core.settings import (
+    DEFAULT_CONF,
+    BoxFormat,
+    Budget,
+    Classes,
+    Head,
+    MatchSettings,
+    Names,
+    Options,
+    Overlap,
+    PathLike,
+    Scope,
+    Size,
+    among,
+    settle_scope,
+)
+from fpeval.count.evaluation import Evaluation
+
+
+@entry_point("it is for video")
+def evaluate(
+    data: Any,
+    pred: Any,
+    *,
+    thresholds: Thresholds | PathLike | None = None,
+    split: str | None = None,
+    format: str | None = None,
+    images: PathLike | None = None,
+    image_size: Size | None = None,
+    classes: Classes = (),
+    names: Names | None = None,
+    all_negative: bool = False,
+    kpt_shape: Size | None = None,
+    pred_format: str | None = None,
+    pred_names: Names | None = None,
+    score_column: int | None = None,
+    drop_unknown: bool = False,
+    all_processed: bool = False,
+    box_format: BoxFormat | None = None,
+    class_offset: int | None = None,
+    negatives: PathLike | None = None,
+    negatives_pred: Any = (),
+    group_by: str | None = None,
+    metadata: PathLike | None = None,
+    match: Overlap = "box",
+    match_iou: float = 0.5,
+    map: bool = False,
+    negatives_per_day: float | None = None,
+    floor: float | None = None,
+    skip_unreadable: bool = False,
+    imgsz: int | Size | None = None,
+    nms_iou: float | None = None,
+    max_det: int | None = None,
+    half: bool = False,
+    head: Head | None = None,
+    device: str | None = None,
+    batch: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    cache_dir: PathLike | None = None,
+    optional: Collection[str] = (),
+) -> Result:
+    """Read labels and predictions, join them and match them, once for every conf.
+
+    Parameters
+    ----------
+    data : path, arrays or what `load_labels` returns
+        A `data.yaml`, a folder or an annotation file.
+    pred : path, arrays, Ultralytics `Results` or what `load_predictions` returns
+        Saved predictions, a run folder or weights.
+    thresholds : what is to be deployed
+        Gives the default classes, the settings that weights run at, and the default of `at`.
+    split : the dataset's split; by default `val`, or the only one
+    format, pred_format : the formats of `data` and `pred`, where recognition fails
+    images, image_size : where an annotation file's images are; the size of those that are absent
+    classes : the target classes, each by name or index; by default all
+    names, pred_names : the class names of the labels and of the model, in order
+    all_negative : `data` has no labels because there is nothing in it to find
+    kpt_shape : the keypoints of pose rows, as (points, values), where no `data.yaml` says
+    score_column : 2 if text rows have the score after the class
+    box_format : the layout of boxes in arrays, and in files that do not state it
+    class_offset : the category id of the first class in a JSON file, 0 or 1
+    drop_unknown, skip_unreadable
+        Leave out, and count, detections of unknown images or class ids; unreadable files.
+    all_processed : the model saw every image, though some or all have no predictions
+    negatives, negatives_pred : a folder of images with nothing in them; predictions on it
+    group_by : images that are not independent: "folder", a regex or a column of `metadata`
+    metadata : a table of facts about each image, to break figures down by
+    match, match_iou : what must overlap ("box", "mask" or "obb"), and by how much
+    map, negatives_per_day : add COCO's AP over IoU 0.50:0.95; add false alarms a day
+    floor : the conf that predictions were saved at, or that weights run at (0.001)
+    imgsz, nms_iou, max_det, half, head, device, batch : as in Ultralytics' `predict`
+    workers, scheduler : local processes, or a Dask cluster, to share the work between
+    cache_dir : where the predictions of weights are cached
+    optional : keywords that get a note, not an error, where they cannot apply to the inputs
+
+    Examples
+    --------
+    >>> result = fpeval.evaluate("fixtures/digits/data.yaml", "fixtures/runs/v2/predict-val")
+    >>> result.at(0.25).points["9"].images.fp
+    17
+    """
+    options, stored = among(Options, locals()), as_thresholds(thresholds)
+    (run,) = load_runs(data, [pred], options, stored)
+    return Result(run, options.only(MatchSettings), stored, settled_by(options, stored, run))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(Evaluation):
+    """A matched run. Its methods cover all the target classes, unless they are given one."""
+
+    stored: Thresholds | None = None
+    # The inference settings that were asked for knowingly.
+    settled: Collection[str] = ()
+
+    def at(
+        self,
+        conf: float | Thresholds | None = None,
+        *,
+        max_fpr: float | None = None,
+        max_fppi: float | None = None,
+        min_recall: float | None = None,
+        min_precision: float | None = None,
+        confidence: float = 0.95,
+        empirical: bool = False,
+        scope: Scope | None = None,
+    ) -> Reading:
+        """The figures with detections kept where `score > conf`. With limits, also a gate.
+
+        Parameters
+        ----------
+        conf : one conf, or `Thresholds`; by default those given to `evaluate`, or else 0.25
+        max_fpr, max_fppi, min_recall, min_precision, confidence, empirical
+            As in `choose`.
+        scope : as in `choose`, but thresholds that record a scope give the default
+
+        Examples
+        --------
+        >>> result = fpeval.evaluate("fixtures/digits", "fixtures/runs/v2/predict-val", classes=9)
+        >>> result.at(0.25, max_fpr=0.05).passed, result.at(0.5, max_fpr=0.05).passed
+        (False, True)
+        """
+        budget, notes = among(Budget, locals()), list[str]()
+        conf = (self.stored or DEFAULT_CONF) if conf is None else conf
+        if isinstance(conf, Thresholds):
+            entries = stored_entries(conf, self.run, self.settled, notes, gated=bool(budget.limits))
+            confs, stored = {name: entry.conf or 0 for name, entry in entries.items()}, conf.scope
+        else:
+            confs, stored = dict.fromkeys(self.names, self.floor.check(conf, self.run.source)), None
+        scope = settle_scope(scope, stored, classes_named=self.run.classes_named)
+        reading = Reading.of(self, confs, scope)
+        if isinstance(conf, Thresholds):
+            applied = structs.replace(reading.applied, source=conf.source)
+            reading = replace(reading, applied=applied, notes=notes)
+        return reading.gated(budget)
+
+    def sweep(self, confs: Iterable[float] | None = None, *, scope: Scope | None = None) -> Reading:
+        """The figures at each of `confs` (default: steps of 0.05), and the best-F1 point."""
+        return self.at(max(DEFAULT_CONF, self.floor.conf), scope=scope).over(confs)
+
+    def choose(
+        self,
+        *,
+        max_fpr: float | None = None,
+        max_fppi: float | None = None,
+        min_recall: float | None = None,
+        min_precision: float | None = None,
+        confidence: float = 0.95,
+        empirical: bool = False,
+        scope: Scope | None = None,
+    ) -> Choice:
+        """The conf to ship: the lowest that holds a budget on new images.
+
+        Parameters
+        ----------
+        max_fpr : the share of images without the class that may alarm
+        max_fppi : the false positives allowed per image
+        min_recall, min_precision : the share of objects to find; of kept boxes to be right
+        confidence : how sure each limit must be to hold
+        empirical : hold the limits on the observed figures instead, with no guarantee
+        scope : "total" or "each"
+            One budget and one conf for all target classes together, or that budget and a conf of
+            its own for each. By default "each" if `evaluate` was given classes, else "total".
+
+        Examples
+        --------
+        >>> result = fpeval.evaluate("fixtures/digits", "fixtures/runs/v2/predict-val", classes=9)
+        >>> choice = result.choose(max_fpr=0.05)
+        >>> choice.feasible, choice.conf
+        (True, 0.492)
+        """
+        budget = among(Budget, locals())
+        scope = settle_scope(scope, None, classes_named=self.run.classes_named)
+        return Choice.within(self, budget, scope)

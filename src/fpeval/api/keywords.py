@@ -1,0 +1,168 @@
+"""Options that cannot apply to a call or to its inputs. None is ever dropped in silence."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import fields, replace
+from functools import wraps
+from pathlib import Path
+from typing import ParamSpec, TypeVar
+
+from fpeval.api.thresholds import Thresholds
+from fpeval.core.classes import name_key
+from fpeval.core.errors import cannot_apply, not_used, some
+from fpeval.core.parallel import processes
+from fpeval.core.settings import Options
+from fpeval.core.tables import AS_ASKED, Dataset, Predictions, Run, to_ltwh
+from fpeval.infer.spec import DECISIVE, PRACTICAL, differing
+from fpeval.read.images import SPLIT_WORDS, splits_named_by
+from fpeval.read.names import read_names
+from fpeval.read.validate import FEW_INVERTED, checked_boxes
+
+P = ParamSpec("P")
+R = TypeVar("R")
+# Saved predictions, or the weights that will make them.
+Pred = Predictions | Path
+_DEFAULTS = Options()
+_COCO = ("coco", "coco-results")
+
+
+def entry_point(why_not: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Let a public function use its `workers`, and give the reason for other functions' options."""
+
+    def decorate(function: Callable[P, R]) -> Callable[P, R]:
+        others = {field.name for field in fields(Options)} - {
+            *inspect.signature(function).parameters
+        }
+
+        @wraps(function)
+        def call(*arguments: P.args, **keywords: P.kwargs) -> R:
+            for keyword in sorted(others & keywords.keys()):
+                cannot_apply(keyword, why_not, ())
+            with processes(keywords.get("workers")):  # type: ignore[arg-type]
+                return function(*arguments, **keywords)
+
+        return call
+
+    return decorate
+
+
+def given(options: Options, *keywords: str) -> list[str]:
+    return [name for name in keywords if getattr(options, name) != getattr(_DEFAULTS, name)]
+
+
+def as_measured(options: Options, stored: Thresholds | None) -> Options:
+    """Run weights with the settings in a thresholds file, except where others are asked for."""
+    if stored is None or stored.inference is None:
+        return options
+    taken = {k: getattr(stored.inference, k) for k in DECISIVE if k not in given(options, k)}
+    return replace(options, **taken, optional=[*options.optional, *taken])
+
+
+def settled_by(options: Options, stored: Thresholds | None, run: Run) -> list[str]:
+    """The inference settings that the user knows of: given, or taken from `stored` for weights."""
+    return list(DECISIVE) if stored and run.from_weights else given(options, *DECISIVE)
+
+
+def notes_on_labels(dataset: Dataset, options: Options, *, loaded: bool) -> list[str]:
+    idle = {}
+    if loaded:
+        reading = given(options, "format", "images", "image_size")
+        idle = dict.fromkeys(reading, "the labels are loaded already")
+    asked = options.split and SPLIT_WORDS.get(options.split.lower(), options.split)
+    if asked and asked not in (
+        [dataset.split] if dataset.split else splits_named_by(dataset.source)
+    ):
+        idle["split"] = f"{dataset.source} has no splits to choose from"
+    if (
+        options.names
+        and dataset.named
+        and dataset.ordered
+        and read_names(options.names) != dataset.names
+    ):
+        idle["names"] = f"the labels name their classes ({some(dataset.names)})"
+    return _notes(idle, options)
+
+
+def notes_on_predictions(
+    dataset: Dataset | None, preds: Sequence[Pred], options: Options
+) -> list[str]:
+    saved = [pred for pred in preds if isinstance(pred, Predictions)]
+    inputs: list[Dataset | Predictions] = [*saved, dataset] if dataset else [*saved]
+    formats, idle, notes = {pred.format for pred in saved}, {}, []
+    if len(saved) == len(preds):
+        why = f"{saved[0].source} holds saved predictions, so no model runs"
+        notes = [not_used(keyword, why) for keyword in given(options, *PRACTICAL)]
+        recorded = [
+            differing(options, p.provenance.settings) if p.provenance else DECISIVE for p in saved
+        ]
+        for keyword in given(options, *DECISIVE):
+            text_of_video = (
+                keyword == "stride"
+                and "yolo" in formats
+                and dataset
+                and dataset.images.noun == "clip"
+            )
+            if any(keyword in differs for differs in recorded) and not text_of_video:
+                idle[keyword] = f"{why}. Pass the weights"
+    if options.floor is not None and (deep := [p for p in saved if (p.floor or 0) > options.floor]):
+        idle["floor"] = f"{deep[0].source} records that it was saved at conf {deep[0].floor:g}"
+    if (
+        options.pred_format
+        and all(pred.format == "" for pred in saved)
+        and len(saved) == len(preds)
+    ):
+        idle["pred_format"] = "the predictions are not read from a file"
+    if options.score_column and "yolo" not in formats:
+        idle["score_column"] = "it is for text predictions"
+    if options.class_offset is not None and not any(pred.category_ids for pred in saved):
+        idle["class_offset"] = "these predictions have no category ids"
+    if options.kpt_shape and "yolo" not in {each.format for each in inputs}:
+        idle["kpt_shape"] = "it is for YOLO text files"
+    layouts = {each.box_format for each in inputs}
+    if (
+        options.box_format
+        and not layouts & {AS_ASKED, options.box_format}
+        and not formats & {*_COCO}
+    ):
+        idle["box_format"] = "these inputs state how their boxes are laid out"
+    if (
+        options.pred_names
+        and len(saved) == len(preds)
+        and all(p.names and not p.ordered for p in saved)
+    ):
+        own = {name_key(name) for pred in saved for name in pred.names.values()}
+        if not own <= {*map(name_key, read_names(options.pred_names))}:
+            idle["pred_names"] = f"{saved[0].source} names each row's class, in no order"
+    if not all(each.has_boxes for each in inputs):
+        idle |= dict.fromkeys(given(options, "match", "match_iou", "map"), "there are no boxes")
+    return notes + _notes(idle, options)
+
+
+def with_box_format(dataset: Dataset | None, preds: Sequence[Pred], options: Options) -> list[Pred]:
+    """COCO's boxes are left, top, width, height, unless `box_format` can be meant only for them."""
+    layouts = {
+        each.box_format for each in (dataset, *preds) if isinstance(each, Dataset | Predictions)
+    }
+
+    def converted(pred: Pred) -> Pred:
+        if isinstance(pred, Path) or pred.format not in _COCO or not options.box_format:
+            return pred
+        if AS_ASKED in layouts:
+            note = f"--box-format serves another input; {pred.source} was read as COCO's xywh."
+            return replace(pred, notes=[*pred.notes, note])
+        ltwh = to_ltwh(pred.detections.ltwh, options.box_format)
+        ltwh = checked_boxes(ltwh, lambda row: f"{pred.source}, detection {row + 1}", FEW_INVERTED)
+        return replace(
+            pred,
+            detections=replace(pred.detections, ltwh=ltwh),
+            format="",
+            box_format=options.box_format,
+        )
+
+    return [converted(pred) for pred in preds]
+
+
+def _notes(idle: dict[str, str], options: Options) -> list[str]:
+    return [cannot_apply(keyword, reason, options.optional) for keyword, reason in idle.items()]

@@ -1,0 +1,68 @@
+"""Frozen records, and the last step from them to JSON values."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+
+Json = dict[str, Any]
+Interval = tuple[float, float]
+R = TypeVar("R")
+
+
+class Record(msgspec.Struct, frozen=True):
+    """A rate with no denominator is None."""
+
+
+class Inference(Record, frozen=True):
+    """The settings that were in force when a model ran. None where one plays no part."""
+
+    imgsz: int | tuple[int, ...] | None = None
+    nms_iou: float | None = None
+    max_det: int | None = None
+    half: bool = False
+    head: str | None = None
+    # How the Ultralytics that ran the model is told to use that head.
+    head_arguments: dict[str, bool] = {}
+    stride: int = 1
+    device: str | None = None
+    batch: int = 1
+
+
+class Provenance(Record, frozen=True):
+    weights: str
+    weights_sha256: str
+    ultralytics: str
+    settings: Inference
+
+
+def records(kind: type[R], columns: Mapping[str, Any], **more: Any) -> list[R]:
+    """A record for each row of the columns. NaN becomes None, as does an interval with one."""
+    cells = {name: _cells(column) for name, column in {**columns, **more}.items()}
+    return [kind(**dict(zip(cells, row, strict=True))) for row in zip(*cells.values(), strict=True)]
+
+
+def _cells(column: Any) -> list[Any]:
+    if not isinstance(column, np.ndarray):
+        return list(column)
+    if column.ndim == 2:
+        return [None if low != low else (low, high) for low, high in column.tolist()]
+    return [None if value != value else value for value in column.tolist()]
+
+
+def defined(value: Any) -> float | None:
+    return None if np.isnan(value) else float(value)
+
+
+def to_json_values(value: object) -> Any:
+    """Records, at any depth, as the dicts and lists that JSON gives back."""
+    return _with_lists(msgspec.to_builtins(value, enc_hook=lambda scalar: scalar.item()))
+
+
+def _with_lists(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_lists(item) for key, item in value.items()}
+    return [_with_lists(item) for item in value] if isinstance(value, list | tuple) else value

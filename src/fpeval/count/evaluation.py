@@ -1,0 +1,184 @@
+"""A run matched once, ready to be counted at any conf."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fpeval.core.classes import resolve_class
+from fpeval.core.errors import InputError
+from fpeval.core.settings import Class, MatchSettings
+from fpeval.core.tables import Columns, Dataset, Detections, Floats, Floor, Ints, Run
+from fpeval.count import summaries
+from fpeval.count.confs import conf_keeping
+from fpeval.count.metrics import Metrics, of_boxes, of_images
+from fpeval.count.rates import alarm_metrics, box_metrics
+from fpeval.count.tally import Tally
+from fpeval.count.targets import tallies
+from fpeval.match.fp_types import Diagnosis
+from fpeval.match.greedy import FP, Matches, match
+from fpeval.match.overlap import BoxOverlap, overlap_for
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """Methods take a target class by name or index, or None for all of them pooled."""
+
+    run: Run
+    settings: MatchSettings
+    # The lowest conf down to which false positives have been given their types.
+    _typed_above: list[float] = field(default_factory=lambda: [np.inf], init=False)
+
+    def __repr__(self) -> str:
+        images, detections = len(self.dataset.images), len(self.detections)
+        return f"<Result: {images:,} images, {detections:,} detections, {len(self.names)} classes>"
+
+    @property
+    def names(self) -> list[str]:
+        """The target classes."""
+        return self.run.names
+
+    @property
+    def notes(self) -> list[str]:
+        """What was assumed, dropped or merged."""
+        return self.run.notes
+
+    @property
+    def dataset(self) -> Dataset:
+        return self.run.dataset
+
+    @property
+    def detections(self) -> Detections:
+        return self.run.detections
+
+    @property
+    def floor(self) -> Floor:
+        return self.run.floor
+
+    @cached_property
+    def matches(self) -> Matches:
+        return self._match(self.settings.match_iou)
+
+    def tally(self, name: Class | None = None) -> Tally:
+        return self._tally_of[self.target(name)]
+
+    def target(self, name: Class | None) -> str | None:
+        """A target class's own name."""
+        if name is None or (isinstance(name, str) and name in self._tally_of):
+            return name
+        if (found := self.dataset.names[resolve_class(self.dataset.names, name)]) not in self.names:
+            raise InputError(f"{found!r} is not one of the target classes.")
+        return found
+
+    def curve(self, name: Class | None = None) -> Columns:
+        """One row per distinct score, falling. A row counts the detections with at least its
+        `score`, which are the ones that its `conf` keeps.
+        """
+        tally = self.tally(name)
+        kept = tally.steps()
+        alarms = alarm_metrics(tally, kept)
+        return {
+            "score": tally.score.take(kept - 1),
+            "conf": conf_keeping(tally.score, kept, self.floor.conf),
+            **(box_metrics(tally, kept) if self.dataset.has_boxes else {}),
+            "image_tp": alarms["tp"],
+            "image_fp": alarms["fp"],
+            "fpr": alarms["fpr"],
+            "tpr": alarms["tpr"],
+        }
+
+    def curves(self) -> dict[str | None, Columns]:
+        """Every class's curve, and under None the pooled one."""
+        return {name: self.curve(name) for name in (*self.names, None)}
+
+    def summary(self, name: Class | None = None) -> dict[str, float]:
+        """AP, ROC AUC, log-average miss rate and FROC; NaN where undefined."""
+        summary = {kind: aps[self.target(name)] for kind, aps in self._average_precisions.items()}
+        summary |= summaries.summarise(self.tally(name))
+        if self.dataset.has_boxes:
+            return summary
+        return dict.fromkeys(summary, np.nan) | {"roc_auc": summary["roc_auc"]}
+
+    def metrics(self, name: Class | None, confs: ArrayLike) -> list[Metrics]:
+        """The counts, rates and intervals at each of the falling `confs`."""
+        listed = np.array(confs, float).tolist()
+        return self.metrics_of(self.tally(name), self.tally(name).kept(listed), listed, min(listed))
+
+    def metrics_of(
+        self, tally: Tally, kept: Ints, confs: list[float | None], lowest: float
+    ) -> list[Metrics]:
+        """At the rising prefixes `kept`, which stand for `confs`; none is below `lowest`."""
+        has_boxes = self.dataset.has_boxes
+        images = of_images(tally, kept, self.settings.negatives_per_day, has_boxes)
+        boxes = of_boxes(tally, kept, self.diagnosis(lowest).type) if has_boxes else None
+        return [
+            Metrics(
+                conf=conf,
+                below_floor=self.floor.hides(lowest if conf is None else conf),
+                boxes=boxes[row] if boxes else None,
+                images=images[row],
+            )
+            for row, conf in enumerate(confs)
+        ]
+
+    def conf_keeping(self, name: Class | None, kept: int) -> float:
+        return float(conf_keeping(self.tally(name).score, np.array([kept]), self.floor.conf)[0])
+
+    def diagnosis(self, conf: float) -> Diagnosis:
+        """Types for the false positives above `conf`. Lower ones are typed only when asked for."""
+        if (lowest := np.float32(conf)) < (done := self._typed_above[0]):
+            score = self.detections.score
+            fresh = np.flatnonzero((self.matches.status == FP) & (score > lowest) & (score <= done))
+            iou = self._tolerant(self.settings.match_iou)
+            self._diagnosis.fill(fresh, self.dataset.labels, self._overlap, iou)
+            self._typed_above[0] = float(lowest)
+        return self._diagnosis
+
+    def types_of(self, rows: Ints) -> Diagnosis:
+        """A diagnosis that covers the false positives `rows`."""
+        lowest = self.detections.score[rows].min(initial=1)
+        return self.diagnosis(float(np.nextafter(lowest, np.float32(-1))))
+
+    @cached_property
+    def _overlap(self) -> BoxOverlap:
+        kind = self.settings.match if self.dataset.has_boxes else "box"
+        return overlap_for(kind, self.detections, self.dataset.labels, self.dataset.images.sizes)
+
+    @cached_property
+    def _tally_of(self) -> dict[str | None, Tally]:
+        return self._tallies(self.matches)
+
+    @cached_property
+    def _diagnosis(self) -> Diagnosis:
+        return Diagnosis.blank(len(self.detections))
+
+    @cached_property
+    def _average_precisions(self) -> dict[str, dict[str | None, float]]:
+        """Each class's, and overall their mean over the classes that have labels."""
+
+        def at(tally_of: dict[str | None, Tally]) -> Floats:
+            aps = np.array([summaries.ap(tally_of[name]) for name in self.names])
+            return np.append(aps, summaries.mean_of_defined(aps))
+
+        kinds = {"ap": at(self._tally_of)}
+        if self.settings.map:
+            by_iou = [at(self._tallies(self._match(iou))) for iou in summaries.MAP_IOUS]
+            kinds["map"] = np.mean(by_iou, axis=0)
+        return {k: dict(zip(self._tally_of, aps.tolist(), strict=True)) for k, aps in kinds.items()}
+
+    def _tolerant(self, iou: float) -> float:
+        # Fractions of an image do not convert exactly, and an IoU of exactly 0.5 must still match.
+        return iou - 1e-9 * self.run.from_fractions
+
+    def _match(self, iou: float) -> Matches:
+        return match(self.detections, self.dataset.labels, self._overlap, self._tolerant(iou))
+
+    def _tallies(self, matches: Matches) -> dict[str | None, Tally]:
+        run = self.run
+        ranked = tallies(
+            run.detections, run.dataset.labels, matches.status, run.groups, run.classes
+        )
+        return dict(zip([*self.names, None], ranked, strict=True))

@@ -1,0 +1,88 @@
+"""Everything that is reported of a tally at some confs."""
+
+from __future__ import annotations
+
+from msgspec import UNSET, UnsetType
+
+from fpeval.core.records import Interval, Record, records
+from fpeval.core.tables import Ints
+from fpeval.count.bounds import evidence
+from fpeval.count.rates import box_metrics, image_metrics
+from fpeval.count.tally import Tally, count
+from fpeval.match.fp_types import FP_TYPES
+
+
+class BoxMetrics(Record, frozen=True):
+    tp: int
+    fp: int
+    fn: int
+    ignored: int
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    fppi: float
+    fppi_interval: Interval
+    recall_interval: Interval | None
+    precision_interval: Interval | None
+    fp_types: dict[str, int]
+
+
+class ImageMetrics(Record, frozen=True, rename={"for_": "for"}):
+    """The last four are set only with a number of negatives a day, or where there are no boxes."""
+
+    tp: int
+    fp: int
+    tn: int
+    fn: int
+    excluded: int
+    fpr: float | None
+    tpr: float | None
+    tnr: float | None
+    ppv: float | None
+    npv: float | None
+    fnr: float | None
+    fdr: float | None
+    for_: float | None
+    accuracy: float | None
+    f1: float | None
+    mcc: float | None
+    youden: float | None
+    markedness: float | None
+    fpr_interval: Interval | None
+    false_alarms_per_day: float | UnsetType | None = UNSET
+    false_alarms_per_day_interval: Interval | UnsetType | None = UNSET
+    tpr_interval: Interval | UnsetType | None = UNSET
+    ppv_interval: Interval | UnsetType | None = UNSET
+
+
+class Metrics(Record, frozen=True, kw_only=True, omit_defaults=True):
+    """At one conf, which is None where each class is at its own."""
+
+    conf: float | None
+    below_floor: bool
+    boxes: BoxMetrics | None = None
+    images: ImageMetrics
+
+
+def of_images(
+    tally: Tally, kept: Ints, per_day: float | None, has_boxes: bool
+) -> list[ImageMetrics]:
+    """At each of the rising prefixes `kept`."""
+    columns = image_metrics(tally, kept)
+    for metric in ("fpr",) if has_boxes else ("fpr", "tpr", "ppv"):
+        columns[f"{metric}_interval"] = evidence(tally, metric, kept).interval()
+    if per_day:
+        columns["false_alarms_per_day"] = columns["fpr"] * per_day
+        columns["false_alarms_per_day_interval"] = columns["fpr_interval"] * per_day
+    return records(ImageMetrics, columns)
+
+
+def of_boxes(tally: Tally, kept: Ints, types: Ints) -> list[BoxMetrics]:
+    """`types` has the type of each false positive, by detection row."""
+    columns = box_metrics(tally, kept)
+    for metric in ("fppi", "recall", "precision"):
+        columns[f"{metric}_interval"] = evidence(tally, metric, kept).interval()
+    false = tally.false_boxes[: columns["fp"].max(initial=0)]
+    kinds = types.take(tally.rows.take(false))
+    by_type = {name: count(false[kinds == k], kept) for k, name in enumerate(FP_TYPES)}
+    return records(BoxMetrics, columns, fp_types=records(dict, by_type))

@@ -1,0 +1,61 @@
+"""Run Ultralytics quietly and safely, and leave it as a plain `import ultralytics` would."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from unittest.mock import patch
+
+from fpeval.core.errors import InputError
+
+INSTALL = 'pip install "fpeval[yolo]" (in a clone: pip install ".[yolo]")'
+# One model cannot serve two threads, and what is switched below belongs to the whole process.
+_ONE_AT_A_TIME = threading.RLock()
+
+
+class Log(logging.Filter):
+    """Swallows what Ultralytics logs in this thread, and counts how often NMS gave up."""
+
+    def __init__(self) -> None:
+        self.thread, self.level, self.timeouts = threading.get_ident(), logging.NOTSET, 0
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if threading.get_ident() != self.thread:
+            return record.levelno >= self.level
+        self.timeouts += "NMS time limit" in record.getMessage()
+        return False
+
+
+@contextmanager
+def isolated() -> Iterator[Log]:
+    """Inside, Ultralytics prints and installs nothing. Afterwards torch has its threads back."""
+    logger, log = logging.getLogger("ultralytics"), Log()
+    with _ONE_AT_A_TIME, ExitStack() as stack:
+        logger.addFilter(log)
+        stack.callback(logger.removeFilter, log)
+        try:
+            checks, torch = import_module("ultralytics.utils.checks"), import_module("torch")
+        except ImportError as error:
+            raise InputError(f"Ultralytics cannot be imported ({error}). Try: {INSTALL}") from None
+        stack.enter_context(patch.object(checks, "AUTOINSTALL", False))
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        log.level = logger.level
+        stack.callback(logger.setLevel, log.level)
+        logger.setLevel(min(log.level, logging.WARNING))
+        yield log
+
+
+@contextmanager
+def loading(what: str) -> Iterator[None]:
+    """For Ultralytics' own calls on a user's file, and nothing of ours: a checkpoint runs no code,
+    and any error is the file's or a setting's, since the runtimes raise every kind for those.
+    """
+    with patch("ultralytics.nn.tasks.SAFE_LOAD", True):
+        try:
+            yield
+        except Exception as error:
+            cause = " ".join(str(error).split())[:400]
+            raise InputError(f"{what}: {type(error).__name__}: {cause}") from error

@@ -1,0 +1,99 @@
+"""What a model is asked to run with, against what was in force when it ran."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+import numpy as np
+
+from fpeval.core.errors import InputError, cannot_apply, not_used
+from fpeval.core.files import sha256
+from fpeval.core.records import Inference
+from fpeval.core.settings import DEFAULT_FLOOR, InferenceSettings
+
+# The settings that change which boxes a model gives, and those that only say where it runs.
+DECISIVE = ("imgsz", "nms_iou", "max_det", "half", "head", "stride")
+PRACTICAL = ("device", "batch", "scheduler", "cache_dir")
+_WHY_NOT = {
+    "imgsz": "it was exported for another size, {}",
+    "nms_iou": "it runs no NMS, or has its own baked in",
+    "max_det": "it was exported with a limit of {} boxes",
+    "head": "it has only the {} head",
+}
+
+
+@dataclass(frozen=True)
+class Spec:
+    """Everything that decides what a model predicts on an image."""
+
+    weights: str
+    sha256: str
+    ultralytics: str
+    asked: InferenceSettings
+
+    @classmethod
+    def of(cls, weights: Path, settings: InferenceSettings) -> Spec:
+        version = installed_version()
+        weights = weights if weights.exists() else _download(weights)
+        return cls(os.path.abspath(weights), sha256(weights), version, settings)
+
+    @property
+    def floor(self) -> float:
+        return DEFAULT_FLOOR if self.asked.floor is None else self.asked.floor
+
+    def key(self) -> list[object]:
+        asked = vars(self.asked) | {
+            "stride": self.asked.stride or 1,
+            "batch": self.asked.batch or 1,
+        }
+        settings = [asked[name] for name in (*DECISIVE, "device", "batch")]
+        return [self.sha256, Path(self.weights).suffix, self.ultralytics, self.floor, *settings]
+
+    def check(self, used: Inference) -> list[str]:
+        """Refuse what the model cannot do as asked. What only the hardware left idle is a note."""
+        asked, name, notes = self.asked, os.path.basename(self.weights), []
+        for keyword in differing(asked, used):
+            if keyword == "half":
+                notes.append(not_used("half", f"{name} runs in full precision on {used.device}"))
+            elif keyword == "imgsz" and self.weights.endswith(".pt"):
+                notes.append(f"--imgsz was rounded up to {used.imgsz}, to fit the model's stride.")
+            else:
+                why = _WHY_NOT[keyword].format(getattr(used, keyword))
+                notes.append(cannot_apply(keyword, f"{name}: {why}", asked.optional))
+        if used.device == "cpu" and (asked.device or "cpu").lower() != "cpu":
+            notes.append(not_used("device", f"{name} cannot run there, and ran on the CPU"))
+        return notes
+
+
+def differing(asked: InferenceSettings | Inference, used: Inference) -> list[str]:
+    """The decisive settings that were asked for, but not in force."""
+    pairs = {name: (getattr(asked, name), getattr(used, name)) for name in DECISIVE}
+    return [
+        name
+        for name, (wanted, got) in pairs.items()
+        if wanted is not None and wanted is not False and np.any(np.array(wanted) != got)
+    ]
+
+
+def installed_version() -> str:
+    from fpeval.infer.isolation import INSTALL
+
+    try:
+        return metadata.version("ultralytics")
+    except metadata.PackageNotFoundError:
+        raise InputError(f"Running weights needs Ultralytics. Install it with: {INSTALL}") from None
+
+
+def _download(weights: Path) -> Path:
+    from fpeval.infer.isolation import isolated, loading
+
+    with isolated():
+        from ultralytics.utils import downloads
+
+        if str(weights) not in downloads.GITHUB_ASSETS_NAMES:
+            raise InputError(f"{weights}: no such weights file.")
+        with loading(f"Ultralytics could not download {weights}"):
+            return Path(downloads.attempt_download_asset(str(weights))).resolve(strict=True)

@@ -1,0 +1,102 @@
+"""What joining adds for video: each detection's frame, and the time that the frame stands for."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from fpeval.core.classes import resolve_class
+from fpeval.core.errors import InputError, counted, some
+from fpeval.core.tables import Images, Ints, Predictions, Run, factorize
+from fpeval.core.timeline import Timeline, Truth
+from fpeval.join.images import UNKNOWN, ImageIndex
+from fpeval.read.intervals import Intervals
+from fpeval.read.validate import refuse
+
+
+def text_as_frames(text: Predictions, clips: Images, stride: int | None) -> Predictions:
+    """Ultralytics' `<video>_<n>.txt` files, as the predictions on each of the timed `clips`."""
+    parts = [re.fullmatch(r"(.+)_([1-9][0-9]{0,8})", name) for name in text.images.names]
+    if not text.file_per_image or not all(parts):
+        raise InputError(
+            f"{text.source}: for video, PRED must be weights, a file from `fpeval predict`, or a "
+            "folder of Ultralytics' <video>_<n>.txt files."
+        )
+    own, names = factorize([part[1] for part in parts if part])
+    number = np.array([int(part[2]) for part in parts if part], np.int32)
+    notes = list(text.notes)
+    rows = ImageIndex(clips).rows(Images.named(names), notes)[0]
+    assert clips.timings is not None and clips.unreadable is not None
+    known = ((rows != UNKNOWN) & ~clips.unreadable[rows])[own]
+    frames = np.array([len(timing.edges) - 1 for timing in clips.timings])[rows]
+    truncated = np.array([timing.truncated for timing in clips.timings])[rows]
+    beyond = known & (number > frames[own])
+    refuse(
+        beyond & ~truncated[own],
+        lambda file: f"{text.source}/{text.images.names[file]}",
+        lambda file: f"the clip has only {frames[own[file]]} frames at `stride={stride or 1}`.",
+    )
+    if stride is None and (inside := known & ~beyond).any():
+        _check_stride(own[inside], number[inside], frames, text.source, notes)
+    found = text.detections.take(~beyond[text.detections.image])
+    return replace(
+        text,
+        images=replace(Images.named(names), timings=clips.timings[rows]),
+        detections=replace(found, image=own[found.image], frame=number[found.image] - 1),
+        unreadable=np.flatnonzero(clips.unreadable[rows]).tolist(),
+        notes=notes,
+    )
+
+
+def _check_stride(clip: Ints, number: Ints, frames: Ints, source: str, notes: list[str]) -> None:
+    """Text files count processed frames, and do not say whether some were skipped."""
+    last = np.zeros(len(frames), int)
+    np.maximum.at(last, clip, number)
+    frames, last = frames[last > 0], last[last > 0]
+    stride = int((frames // last).min())
+    if stride == 1:
+        return
+    if (frames // stride == last).all() and len(number) >= max(100, 0.9 * last.sum()):
+        raise InputError(
+            f"{source} has a file for every frame up to 1/{stride} of each clip and none after, as "
+            f"with vid_stride={stride}. Give `stride={stride}`, or else `stride=1`."
+        )
+    notes.append("Every frame was taken to be processed. If `vid_stride` was used, give --stride.")
+
+
+def timeline_of(run: Run) -> Timeline:
+    clips = run.dataset.images
+    assert clips.timings is not None
+    timings = dict(zip(clips.names, clips.timings, strict=True))
+    if untimed := [n for n, t in timings.items() if not t or not np.isfinite(t.edges[1:].sum())]:
+        raise InputError(f"{run.source} has no frames of {some(untimed)}.")
+    if truncated := [name for name, timing in timings.items() if timing.truncated]:
+        run.notes.append(f"Truncated, so only what was decoded counts: {some(truncated, 8)}.")
+    return Timeline.of([timing.edges for timing in timings.values()], truncated)
+
+
+def true_intervals(given: Intervals, listed: Images, run: Run, timeline: Timeline) -> Truth:
+    """`listed` has every clip, including those that the run leaves out as unreadable."""
+    row = ImageIndex(listed).rows(given.clips, run.notes, repeats=True)[0][given.clip]
+    refuse(row == UNKNOWN, given.where, lambda n: f"no clip {given.clips.names[given.clip[n]]!r}.")
+    try:
+        cls = np.array([resolve_class(run.dataset.names, name) for name in given.names], int)
+    except InputError as error:
+        raise InputError(f"{given.source}: {error}") from None
+    kept = {name: clip for clip, name in enumerate(run.dataset.images.names)}
+    clip = np.array([kept.get(name, -1) for name in listed.names])[row]
+    length = np.diff(timeline.offsets)[clip]
+    beyond = (clip >= 0) & (given.start >= length)
+    whole = ~np.isin(clip, [kept[name] for name in timeline.truncated])
+    refuse(
+        beyond & whole, given.where, lambda n: f"it starts after the clip's {length[n]:g} seconds."
+    )
+    if beyond.any():
+        run.notes.append(
+            f"Left out {counted(int(beyond.sum()), 'interval')} beyond what was decoded."
+        )
+    offset = timeline.offsets[clip]
+    truth = Truth(cls, clip, given.start + offset, np.minimum(given.end, length) + offset)
+    return truth.take((clip >= 0) & ~beyond)

@@ -1,0 +1,144 @@
+"""What a run was, and what became of its budget: the same sentences for images and for video."""
+
+from __future__ import annotations
+
+import shlex
+
+from fpeval.api.outcome import Outcome, Target
+from fpeval.api.thresholds import Thresholds
+from fpeval.core.errors import counted, some
+from fpeval.decide.limits import in_words, limit_in_words, show
+from fpeval.present.blocks import UNDEFINED, Block, Line, Sheet
+
+OVERALL = "overall"
+MOST_FAILURES = 5
+
+
+def target_text(name: Target) -> str:
+    return "any target class" if name is None else f"'{name}'"
+
+
+def model_lines(outcome: Outcome) -> list[Line]:
+    """The settings that were in force, and whether `max_det` hides boxes."""
+    model, lines = outcome.run.provenance, []
+    video = outcome.run.dataset.images.noun == "clip"
+    if model:
+        used = model.settings
+        parts: dict[str, object] = {
+            "imgsz": used.imgsz,
+            "stride": used.stride if video else None,
+            "head": used.head,
+        }
+        parts |= {"NMS IoU": used.nms_iou, "max_det": used.max_det, "device": used.device}
+        listed = [f"{name} {value}" for name, value in parts.items() if value is not None]
+        lines.append(Line(", ".join([model.weights, *listed, *["half"] * used.half]), "quiet"))
+    if cut := outcome.cut_by_max_det:
+        where = counted(cut, "frame" if video else "image")
+        lines.append(
+            Line(f"max_det cut boxes above the conf in {where}, and they are not counted.")
+        )
+    return lines
+
+
+def outcome_lines(outcome: Outcome) -> list[Line]:
+    """A failure leads, if there is one."""
+    if not outcome.decisions:
+        return []
+    failed = [name for name in outcome.deciding if not outcome.decisions[name].feasible]
+    if not failed:
+        return [Line(_success(outcome), "good")]
+    budget, lines = in_words(outcome.budget), []
+    for name in failed[:MOST_FAILURES]:
+        who = "all classes together" if name is None else f"'{name}'"
+        if outcome.scope == "each" and len(outcome.run.names) > 1:
+            who += ", as each class must hold" if outcome.chosen else ""
+        opening = f"No conf to ship for {who}" if outcome.chosen else f"FAIL for {who}"
+        lines.append(Line(f"{opening} ({budget}). {outcome.decisions[name].reason}", "bad"))
+    if rest := failed[MOST_FAILURES:]:
+        lines.append(Line(f"So it is for {some(rest, 8)}.", "bad"))
+    if outcome.chosen:
+        bases = " or ".join(dict.fromkeys(outcome.decisions[name].basis for name in failed))
+        lines.append(Line(f"Shown instead: the {bases} point, which carries no guarantee."))
+    return lines
+
+
+def _success(outcome: Outcome) -> str:
+    budget, classes = outcome.budget, outcome.applied.classes
+    data = "images" if outcome.run.dataset.images.noun == "image" else "footage"
+    holds = f"{in_words(budget)} {'holds' if len(budget.limits) == 1 else 'hold'}"
+    sure = f"on new {data} with {100 * budget.confidence:g}% confidence"
+    if budget.empirical:
+        sure = f"on the {data} seen, with no guarantee"
+    settings = {
+        name: f"{e.conf}" + f" with rule {e.rule}" * bool(e.rule) for name, e in classes.items()
+    }
+    if len(outcome.deciding) > 1:
+        who, cover = "each class", " for each class"
+        what = "a conf for each class ({})".format(
+            some((f"'{n}' {s}" for n, s in settings.items()), 4)
+        )
+    else:
+        name = outcome.deciding[0]
+        who, cover = (
+            ("all classes together", " for them together") if name is None else (f"'{name}'", "")
+        )
+        what = f"conf {next(iter(settings.values()))} for {who.removesuffix(' together')}"
+    if not outcome.chosen:
+        return f"PASS for {who}: {holds} {sure}."
+    return f"{'With' if budget.empirical else 'Ship'} {what}: {holds}{cover} {sure}."
+
+
+def limits_sheets(outcome: Outcome) -> list[Block]:
+    def figure(metric: str, value: float | None) -> str:
+        return UNDEFINED if value is None else show(metric, value)
+
+    if not outcome.decisions:
+        return []
+    rows = [
+        [
+            name or OVERALL,
+            limit_in_words(check.metric, check.limit),
+            figure(check.metric, check.observed),
+            f"{figure(check.metric, check.bound)} at {100 * check.confidence:.3g}%",
+            "yes" if check.holds else "no",
+        ]
+        for name in outcome.deciding
+        for check in outcome.decisions[name].limits
+    ]
+    title = "Limits" + ", held on the observed figures with no guarantee" * outcome.budget.empirical
+    return [Sheet(title, ["class", "limit", "observed", "one-sided bound", "holds"], rows, 2)]
+
+
+def row_title(outcome: Outcome, name: Target) -> str:
+    return (name or OVERALL) + " *" * (outcome.chosen and not outcome.decisions[name].feasible)
+
+
+def shipping(outcome: Outcome, file: str | None) -> list[Line]:
+    """How to deploy what was chosen. `file` is where its thresholds are written, if anywhere."""
+    if not outcome.chosen:
+        return []
+    if not outcome.passed:
+        return [Line("* The budget is not shown to hold: this conf is not one to ship.")] * (
+            len(outcome.run.names) > 1 or outcome.run.dataset.images.noun == "image"
+        )
+    thresholds, video = outcome.thresholds, outcome.run.dataset.images.noun == "clip"
+    weights = thresholds.provenance.weights or "best.pt"
+    if outcome.conf is not None and not video:
+        commands = [_predict_command(thresholds, weights, outcome.conf)]
+        return [Line("Deploy with:"), *(Line(f"  {command}", "command") for command in commands)]
+    results = f"YOLO({weights!r}).predict(SOURCE, stream=True, **thresholds.predict_arguments)"
+    commands = [f"thresholds = fpeval.Thresholds.load({file or 'DIR/thresholds.yaml'!r})"]
+    if video:
+        commands += ["monitor = fpeval.Monitor(thresholds)", f"for result in {results}:"]
+        commands.append("    alarms = monitor.update(result, SECONDS)")
+    else:
+        commands.append(f"results = thresholds.apply({results})")
+    opening = "Deploy in Python" + ", once --out DIR has written the thresholds" * (not file)
+    return [Line(f"{opening}:"), *(Line(f"  {command}", "command") for command in commands)]
+
+
+def _predict_command(thresholds: Thresholds, weights: str, conf: float) -> str:
+    arguments = {"model": weights, "source": "IMAGES", **thresholds.predict_arguments, "conf": conf}
+    if isinstance(size := arguments.get("imgsz"), tuple):
+        arguments["imgsz"] = ",".join(map(str, size))
+    return shlex.join(["yolo", "predict", *(f"{key}={value}" for key, value in arguments.items())])

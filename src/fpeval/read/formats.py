@@ -1,0 +1,112 @@
+"""Every format of labels and of predictions: its name, how to recognise it and how to read it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, Literal, NamedTuple
+
+from fpeval.core.errors import InputError, some
+from fpeval.core.settings import LabelSettings, PredictionSettings, require_one_of
+from fpeval.core.tables import Dataset, Predictions
+from fpeval.read.labels.folders import annotations_in, has_class_folders, has_voc_files
+from fpeval.read.predictions.folders import file_in, has_text, weights_in, with_val_note
+from fpeval.read.source import Source
+
+Keyword = Literal["format", "pred_format"]
+_TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".txt", ".json")
+
+
+class Format(NamedTuple):
+    """`keyword=name` asks for it. `reader` is imported only when used, as some need Arrow."""
+
+    keyword: Keyword
+    name: str
+    fits: Callable[[Source], object]
+    reader: str
+
+
+def _starting(suffix: str, pattern: str) -> Callable[[Source], object]:
+    return lambda source: source.suffix == suffix and re.search(pattern, source.start)
+
+
+def _is_ours(source: Source) -> object:
+    return source.suffix == ".parquet" and _load("predictions.saved:read_header")(source.path)
+
+
+def _is_text(source: Source) -> object:
+    return has_text(source.path) if source.is_folder else _headless_text(source)
+
+
+_headless_text = _starting(".txt", r"(?is)\A(?!.*(score|conf))")
+_coco_results = _starting(".json", r'"category_id"\s*:\s*"?[-\d]|\A[^"]*\Z')
+
+# The first that fits is taken.
+FORMATS = [
+    Format("format", "label-studio", _starting(".json", r"\A\["), "labels.label_studio:read"),
+    Format("format", "coco", _starting(".json", ""), "labels.coco:read"),
+    Format("format", "cvat", _starting(".xml", r"<annotations[\s/>]"), "labels.cvat:read"),
+    Format("format", "voc", lambda s: s.suffix == ".xml" or has_voc_files(s), "labels.voc:read"),
+    Format("format", "class-folders", has_class_folders, "labels.folders:read_class_folders"),
+    Format("format", "yolo", lambda s: s.is_folder or s.is_image_list, "labels.folders:read_yolo"),
+    Format("format", "table", lambda s: s.suffix in _TABLES, "labels.table:read"),
+    Format("pred_format", "weights", lambda s: weights_in(s.path), "predictions.folders:weights"),
+    Format("pred_format", "fpeval", _is_ours, "predictions.saved:read"),
+    Format("pred_format", "coco", _starting(".json", r"\A\{"), "predictions.coco_dataset:read"),
+    Format("pred_format", "coco-results", _coco_results, "predictions.results_json:read"),
+    Format("pred_format", "yolo", _is_text, "predictions.folders:read_text"),
+    Format("pred_format", "table-per-image", lambda s: s.is_folder, "predictions.table:read_many"),
+    Format("pred_format", "table", lambda s: s.suffix in _TABLES, "predictions.table:read"),
+]  # fmt: skip
+
+
+def read_labels(source: Source, settings: LabelSettings) -> Dataset:
+    asked = settings.format or ("yolo" if settings.all_negative and source.is_folder else None)
+    inside = []
+    if source.is_folder and asked not in ("yolo", "class-folders"):
+        inside = annotations_in(source.path) if asked or source.label_files is None else []
+    found, source = _recognised("format", asked, [*map(Source, inside)] or [source])
+    dataset: Dataset = _load(found.reader)(source, settings)
+    return replace(dataset, format=found.name)
+
+
+def read_predictions(path: Path, settings: PredictionSettings) -> Predictions | Path:
+    """Saved predictions, or the weights that will make them."""
+    asked = settings.pred_format
+    if not path.exists() and not weights_in(path):
+        raise InputError(f"{path}: no such file or folder.")
+    as_given = asked in ("weights", "yolo", "table-per-image") or not path.is_dir()
+    inside = None if as_given or (weights_in(path) and not asked) else file_in(path)
+    found, source = _recognised("pred_format", asked, [Source(inside or path)])
+    read: Predictions | Path = _load(found.reader)(source, settings)
+    return read if isinstance(read, Path) else with_val_note(replace(read, format=found.name), path)
+
+
+def _recognised(
+    keyword: Keyword, asked: str | None, sources: list[Source]
+) -> tuple[Format, Source]:
+    formats = {entry.name: entry for entry in FORMATS if entry.keyword == keyword}
+    require_one_of(list(formats), keyword, asked)
+    if asked and len(sources) > 1:
+        sources = list(filter(formats[asked].fits, sources)) or sources
+    source, *others = sources
+    if others:
+        files = some(each.path for each in sources)
+        raise InputError(f"{source.path.parent} has several annotation files; name one: {files}.")
+    if (
+        found := formats[asked]
+        if asked
+        else next((f for f in formats.values() if f.fits(source)), None)
+    ):
+        return found, source
+    raise InputError(
+        f"{source.path}: its format is not one that is recognised. If it is one of "
+        f"{', '.join(formats)}, say which with `{keyword}=`."
+    )
+
+
+def _load(name: str) -> Any:
+    return resolve_name(f"fpeval.read.{name}")

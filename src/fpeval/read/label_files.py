@@ -1,0 +1,69 @@
+"""Where the YOLO label file of each image is."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import defaultdict
+
+from fpeval.core.errors import InputError, counted, some
+from fpeval.read.images import list_files, stem_of
+
+NOT_LABELS = re.compile(r"(?i)(classes|train|val|valid|test|labels|readme.*|license.*|notes)\.txt")
+
+
+def label_folder(image_folder: str) -> str:
+    """Ultralytics' rule: the last `images` in the path becomes `labels`."""
+    parts = image_folder.split("/")
+    for place in reversed(range(len(parts))):
+        if parts[place].lower() in ("images", "jpegimages"):
+            for word in ("labels", "Labels"):
+                if os.path.isdir(folder := "/".join([*parts[:place], word, *parts[place + 1 :]])):
+                    return folder
+            break
+    return image_folder
+
+
+def label_files(paths: list[str], notes: list[str]) -> list[str | None] | None:
+    """Each image's label file. None if the images have no labels anywhere."""
+    rows_by_folder = defaultdict(list)
+    for row, path in enumerate(paths):
+        rows_by_folder[path[: path.rfind("/")]].append(row)
+    files: list[str | None] = [None] * len(paths)
+    orphans: list[str] = []
+    bare, empty_folder = [], False
+    for images, rows in rows_by_folder.items():
+        folder = label_folder(images)
+        listed = list_files(folder, {".txt"}, deep=False) if os.path.isdir(folder) else []
+        by_stem = {path[len(folder) + 1 : -4]: path for path in listed}
+        for row in rows:
+            files[row] = by_stem.get(stem_of(paths[row]))
+        if folder != images:
+            empty_folder = True
+            used = {files[row] for row in rows}
+            orphans += [p for p in listed if p not in used and not is_other_text(p)]
+        elif not any(files[row] for row in rows):
+            bare.append(images)
+    if not any(files):
+        if orphans and len(rows_by_folder) == 1 and not _listed_apart(orphans, paths):
+            raise InputError(
+                f"No label file is named after an image: {orphans[0]} against {paths[0]}."
+            )
+        return files if empty_folder else None
+    if bare:
+        notes.append(f"No labels were found for {some(bare)}; those images count as negatives.")
+    if orphans and not _listed_apart(orphans, paths):
+        notes.append(
+            f"Left out {counted(len(orphans), 'label file')} with no image: {some(orphans, 1)}."
+        )
+    return files
+
+
+def _listed_apart(orphans: list[str], paths: list[str]) -> bool:
+    """Whether the spare label files belong to images of another split in the same folder."""
+    folder, suffix = os.path.dirname(paths[0]), os.path.splitext(paths[0])[1]
+    return os.path.exists(f"{folder}/{os.path.basename(orphans[0])[:-4]}{suffix}")
+
+
+def is_other_text(path: str) -> bool:
+    return bool(NOT_LABELS.fullmatch(os.path.basename(path)))

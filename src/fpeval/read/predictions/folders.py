@@ -1,0 +1,98 @@
+"""Ultralytics' run folders, which may hold weights, text files or one file of predictions."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from fpeval.core.errors import InputError
+from fpeval.core.settings import PredictionSettings
+from fpeval.core.tables import Predictions
+from fpeval.read.images import absolute, list_files
+from fpeval.read.label_files import is_other_text
+from fpeval.read.predictions.yolo_text import read_text_predictions
+from fpeval.read.source import Source
+
+_WEIGHTS = re.compile(
+    r".*(\.(pt|onnx|torchscript|engine|tflite|mlpackage|mlmodel|pb|mnn|pte|rknn)|_[a-z]+_model)"
+)
+VAL_NOTE = (
+    "These predictions look like `yolo val` output, which lets one box carry several classes and "
+    "pads differently. To get the numbers that ship, pass the weights or `yolo predict` output."
+)
+
+
+def weights_in(path: Path, *, even_if_saved: bool = False) -> Path | None:
+    """The weights that `path` means, unless it holds saved predictions."""
+    if _WEIGHTS.fullmatch(path.name.lower()):
+        return path
+    usual = [path / sub / name for name in ("best.pt", "last.pt") for sub in ("weights", "")]
+    found = next(filter(Path.is_file, usual), None)
+    if found is None or even_if_saved:
+        return found
+    return None if (path / "predictions.json").is_file() or _text_files(path)[1] else found
+
+
+def weights(source: Source, _: PredictionSettings) -> Path:
+    return weights_in(source.path, even_if_saved=True) or source.path
+
+
+def file_in(folder: Path) -> Path | None:
+    """The one file that holds all of a folder's predictions, if they are kept so."""
+    if (folder / "predictions.json").is_file():
+        return folder / "predictions.json"
+    if has_text(folder):
+        return None
+    saved = list_files(folder, {".parquet", ".jsonl"}, deep=False)
+    files = saved if len(saved) == 1 else table_files(folder)
+    return Path(files[0]) if len(files) == 1 else None
+
+
+def table_files(folder: Path) -> list[str]:
+    files = list_files(folder, {".json"}) or list_files(folder, {".csv"})
+    return [file for file in files if not file.endswith("/results.csv")]
+
+
+def has_text(folder: Path) -> bool:
+    """`save_txt` makes its folder even when nothing is found."""
+    return "labels" in (folder.name, _text_folder(folder).name) or bool(_text_files(folder)[1])
+
+
+def read_text(source: Source, settings: PredictionSettings) -> Predictions:
+    path = source.path
+    folder, files = _text_files(path) if source.is_folder else (path.parent, [absolute(path)])
+    if not files and folder.name != "labels":
+        raise InputError(f"{path} holds no text files.")
+    return read_text_predictions(files, folder, settings)
+
+
+def _text_folder(folder: Path) -> Path:
+    return folder / "labels" if (folder / "labels").is_dir() else folder
+
+
+def _text_files(folder: Path) -> tuple[Path, list[str]]:
+    inner = _text_folder(folder)
+    if inner == folder and any((folder / n).exists() for n in ("weights", "best.pt", "last.pt")):
+        return folder, []
+    return inner, [file for file in list_files(inner, {".txt"}) if not is_other_text(file)]
+
+
+def with_val_note(predictions: Predictions, path: Path) -> Predictions:
+    if predictions.complete or not _looks_like_val(predictions, path):
+        return predictions
+    return replace(predictions, notes=[*predictions.notes, VAL_NOTE])
+
+
+def _looks_like_val(predictions: Predictions, path: Path) -> bool:
+    folder = Path(absolute(path if path.is_dir() else path.parent))
+    folder = folder.parent if folder.name == "labels" else folder
+    if predictions.from_ultralytics or any(folder.glob("*PR_curve.png")):
+        return True
+    if re.fullmatch(r"(detect|segment|pose|obb)/val-?\d*", "/".join(folder.parts[-2:])):
+        return True
+    sample = predictions.detections.take(slice(2000 * predictions.has_boxes))
+    boxes = np.c_[sample.image, sample.ltwh, sample.cls]
+    return len(np.unique(boxes, axis=0)) > 1.02 * len(np.unique(boxes[:, :-1], axis=0))
