@@ -170,7 +170,9 @@ def test_the_headline_states_the_budget_or_its_failure(run):
     both = "--class", 3, "--class", 9, "--max-fpr", 0.016
     assert headline("sweep", *both).startswith("No conf to ship for '9'")
     assert "Ship" not in headline("sweep", *both)
-    assert headline("evaluate", *both, "--conf", 0.7).startswith("FAIL for '9' (FPR <= 1.6%)")
+    assert headline("evaluate", *both, "--conf", 0.7).startswith(
+        "FAIL for '9' (FPR <= 1.6% for each class)"
+    )
     assert "Together the classes give FPPI 0.60" in headline(
         "sweep", "--max-fppi", 0.1, "--scope", "each"
     )

@@ -17,7 +17,7 @@ from fpeval.count.rates import observed
 from fpeval.count.tally import Tally, count
 
 CEILINGS = ("fpr", "fppi", "per_hour")
-TITLES = {"fpr": "FPR", "fppi": "FPPI", "per_hour": "false events an hour"}
+TITLES = {"fpr": "FPR", "fppi": "FPPI", "per_hour": "false-event rate"}
 TITLES |= {"recall": "recall", "precision": "precision"}
 Basis = Literal["bound", "empirical", "closest"]
 BELOW_FLOOR = (
@@ -78,7 +78,9 @@ def limit_in_words(metric: str, limit: float) -> str:
 
 
 def show(metric: str, value: float) -> str:
-    return f"{value:.4g}" if metric in ("fppi", "per_hour") else f"{100 * value:.3g}%"
+    if metric in ("fppi", "per_hour"):
+        return f"{value:.4g}" + " an hour" * (metric == "per_hour")
+    return f"{100 * value:.3g}%"
 
 
 def within(metric: str, values: Array, limit: float) -> Bools:
@@ -124,7 +126,7 @@ def why_not(failed: Check, too_few: str | None, below_floor: bool) -> str:
     metric, title, limit = failed.metric, TITLES[failed.metric], show(failed.metric, failed.limit)
     if failed.observed is None:
         return too_few or f"{title} is undefined: nothing is kept."
-    seen = f"{title} is {show(metric, failed.observed)}"
+    seen = f"Its {title} is {show(metric, failed.observed)}"
     if not within(metric, np.array(failed.observed), failed.limit):
         return f"{seen}; the limit is {limit}."
     if below_floor:

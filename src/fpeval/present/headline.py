@@ -47,11 +47,9 @@ def outcome_lines(outcome: Outcome) -> list[Line]:
     failed = [name for name in outcome.deciding if not outcome.decisions[name].feasible]
     if not failed:
         return [Line(_success(outcome), "good")]
-    budget, lines = in_words(outcome.budget), []
+    budget, lines = in_words(outcome.budget) + " for each class" * (len(outcome.deciding) > 1), []
     for name in failed[:MOST_FAILURES]:
         who = "all classes together" if name is None else f"'{name}'"
-        if outcome.scope == "each" and len(outcome.run.names) > 1:
-            who += ", as each class must hold" if outcome.chosen else ""
         opening = f"No conf to ship for {who}" if outcome.chosen else f"FAIL for {who}"
         lines.append(Line(f"{opening} ({budget}). {outcome.decisions[name].reason}", "bad"))
     if rest := failed[MOST_FAILURES:]:
