@@ -14,7 +14,7 @@ def run_as_written(line, run):
     """A command exits with 0, unless a comment after it says otherwise."""
     command, _, comment = line.partition("  # exits ")
     outcome = run(*shlex.split(command.partition(" > ")[0])[1:])
-    assert outcome.status == int(comment[:1] or 0), (line, outcome.out, outcome.err)
+    assert outcome.status == int(comment[:1] or 0), "\n".join([line, outcome.out, outcome.err])
     return outcome.out
 
 

@@ -110,7 +110,7 @@ def alarm_changes(before: Tally, kept_before: int, after: Tally, kept_after: int
     shared = len(np.intersect1d(old, new, assume_unique=True))
     fixed, added = len(old) - shared, len(new) - shared
     # The test takes images to be independent.
-    p_value = None if before.groups.clustered else mcnemar(fixed, added)
+    p_value = None if before.groups.clustered or not before.negatives else mcnemar(fixed, added)
     return AlarmChanges(added, fixed, shared, p_value)
 
 

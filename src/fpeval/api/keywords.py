@@ -74,7 +74,8 @@ def notes_on_labels(dataset: Dataset, options: Options, *, loaded: bool) -> list
     if asked and asked not in (
         [dataset.split] if dataset.split else splits_named_by(dataset.source)
     ):
-        idle["split"] = f"{dataset.source} has no splits to choose from"
+        unsplit = f"{dataset.source} has no splits to choose from"
+        idle["split"] = "the labels are loaded already" if loaded else unsplit
     if (
         options.names
         and dataset.named

@@ -139,6 +139,7 @@ def video(
         entries = {
             n: Entry(e.conf, (not rules and e.rule) or str(tried[0])) for n, e in entries.items()
         }
+        notes += _departures(stored, entries, cooldown)
         tried = rules or sorted({AlarmRule.parse(entry.rule or "") for entry in entries.values()})
     elif budget.limits:
         entries, decisions = choose_in_scope(run, scope, choose)
@@ -162,6 +163,17 @@ def video(
         truth_source=intervals.source if intervals else None,
     )
     return result.gated() if stored and budget.limits else result
+
+
+def _departures(stored: Thresholds, entries: dict[str, Entry], cooldown: float) -> list[str]:
+    """Say where the figures are not of what the file deploys."""
+    own = (stored.classes[name or ""].rule for name in stored.listed_as(list(entries)))
+    pairs = [("rule", rule, e.rule) for rule, e in zip(own, entries.values(), strict=True)]
+    return [
+        f"{stored.source} deploys the {what} {theirs}, but these figures are for {ours}."
+        for what, theirs, ours in [*pairs, ("cooldown", stored.cooldown, cooldown)]
+        if theirs not in (None, ours)
+    ]
 
 
 def _load(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from fpeval.cli.emit import Output
 from fpeval.cli.options import Command, flags, section
 from fpeval.core.errors import InputError, counted
 from fpeval.core.settings import Budget, among
+from fpeval.core.shell import command_line
 
 _INPUT = " ".join(map(section, ("Reading labels", "Reading predictions"))) + " split class config"
 _MODEL = section("Running weights").replace("stride", "")
@@ -137,7 +137,7 @@ def compare(data: str, preds: tuple[str, ...] = (), **given: Any) -> int:
     comparison = fpeval.compare(data, *preds, **given)
     words = zip(["", *typed], typed, strict=False)
     but_confs = [word for before, word in words if "--conf" not in (before, word.partition("=")[0])]
-    text = describe_comparison(comparison, shlex.join(["fpeval", *but_confs]))
+    text = describe_comparison(comparison, command_line(["fpeval", *but_confs]))
     output.result(comparison, text, comparison.notes)
     return int(comparison.gated and not comparison.passed)
 
@@ -188,7 +188,7 @@ def mine(data: str, pred: str, out: str, **given: Any) -> int:
     ]
     if done.images:
         yaml = Path(out, "combined.yaml" if done.combined else "data.yaml")
-        lines.append(f"Train with: yolo train model=best.pt {shlex.quote(f'data={yaml}')}")
+        lines.append(f"Train with: yolo train model=best.pt {command_line([f'data={yaml}'])}")
     output.summary(done, *lines)
     return 0
 

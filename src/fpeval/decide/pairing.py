@@ -55,6 +55,12 @@ class Pairing:
         cut = self.plan.same_conf and self.plan.censored
         return [max(conf, *self.plan.floors) if cut else conf for conf in self.plan.confs]
 
+    @property
+    def equal_recall_from(self) -> str:
+        """Without a budget, the recall that is held equal depends on the confs as they stand."""
+        confs = " and ".join(f"{conf:g}" for conf in dict.fromkeys(self.read_at))
+        return "" if self.plan.limits else f" from conf {confs}"
+
     @cached_property
     def measured(self) -> Differences:
         return self._differences([*self.targets], self.plan.measures)
@@ -159,7 +165,10 @@ class Pairing:
                 # A lone class is its own overall.
                 for t in (rows if len(titles) > 2 else [0])
             )
-            where = {"conf": f" at conf {self.read_at[run + 1]:g}", "recall": " at equal recall"}
+            where = {
+                "conf": f" at conf {self.read_at[run + 1]:g}",
+                "recall": f" at equal recall{self.equal_recall_from}",
+            }
             worse.append(
                 f"{self.names[run + 1]} is worse in {TITLES[metric]}{where.get(at, '')}: "
                 f"{some(figures, 4)}."

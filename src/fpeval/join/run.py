@@ -38,7 +38,7 @@ def join(
 ) -> list[Run]:
     """Give every run the same images, classes and coordinates."""
     if not len(dataset.images):
-        raise InputError(f"{dataset.source} has no images.")
+        raise InputError(f"{dataset.source} has no images, read as {dataset.format or 'given'}.")
     if settings.all_negative and len(dataset.labels):
         raise InputError(f"`all_negative=True` was given, but {dataset.source} has labels.")
     # Joining learns sizes and adds notes, which must not reach labels that are used again.

@@ -9,6 +9,7 @@ from fpeval.api.comparison import Comparison, Difference
 from fpeval.api.outcome import Target
 from fpeval.core.errors import counted, some
 from fpeval.count.metrics import Metrics
+from fpeval.count.tally import count
 from fpeval.decide import limits
 from fpeval.decide.pairing import Ranking
 from fpeval.present.blocks import (
@@ -77,7 +78,7 @@ def _where(comparison: Comparison, at: str) -> str:
         f"{TITLES[m]} {limits.show(m, v)}" for m, v in pairing.plan.limits.items()
     )
     at_alarms = budget or f"the baseline's false alarms for conf {pairing.read_at[0]}"
-    return "At equal recall" if at == "recall" else f"At {at_alarms}"
+    return f"At equal recall{pairing.equal_recall_from}" if at == "recall" else f"At {at_alarms}"
 
 
 def _value(metric: str, value: float | None) -> str:
@@ -129,11 +130,11 @@ def _finds(point: Metrics) -> str:
 
 
 def _replacement_lines(comparison: Comparison) -> list[Line]:
-    """A gate that fails gives its own advice, which allows for every class."""
+    """A gate speaks only of the confs that it has passed."""
     pairing, lines = comparison.pairing, []
-    if comparison.gated and not comparison.passed:
-        return []
     for run, name, point in ((r.run, r.name, r.point) for r in comparison.replacements[:5]):
+        if comparison.gated and not (comparison.passed and point.conf == pairing.read_at[1]):
+            continue
         conf, of = pairing.read_at[0], f" for '{name}'" * (name is not None)
         (before,) = pairing.results[0].metrics(name, [conf])
         verb = f"Conf {conf} stays" if point.conf == conf else f"Conf {point.conf} replaces {conf}"
@@ -142,7 +143,22 @@ def _replacement_lines(comparison: Comparison) -> list[Line]:
                 f"{verb}{of}: {run} finds {_finds(point)}; {comparison.names[0]} {_finds(before)}."
             )
         )
+        if name is None and (louder := _louder_classes(comparison, point.conf or 0)):
+            lines.append(Line(f"There, it has far more false boxes of {some(louder)}."))
     return lines
+
+
+def _louder_classes(comparison: Comparison, conf: float) -> list[str]:
+    """Equal false alarms overall can hide a class with many more."""
+    pairing, louder = comparison.pairing, []
+    for name in pairing.results[0].names:
+        before, after = (
+            int(count((tally := result.tally(name)).false_boxes, tally.kept(at))[0])
+            for result, at in zip(pairing.results, (pairing.read_at[0], conf), strict=True)
+        )
+        if after - before > 2 * (after + before) ** 0.5:
+            louder.append(f"'{name}' ({after:,} against {before:,})")
+    return louder
 
 
 def _point_cells(point: Metrics) -> list[str]:
@@ -247,8 +263,10 @@ def _changed(comparison: Comparison, title: str) -> Sheet:
     rows = [
         [
             row.name or OVERALL,
-            *(f"{count:,}" for count in counts),
-            f"+{alarms.new:,} -{alarms.fixed:,}",
+            *(f"{each:,}" for each in counts),
+            f"+{alarms.new:,} -{alarms.fixed:,}"
+            if comparison.pairing.results[0].tally(row.name).negatives
+            else UNDEFINED,
             number(alarms.mcnemar_p, 2) if (alarms.mcnemar_p or 1) >= 0.001 else "<0.001",
         ]
         for row in comparison.change_counts

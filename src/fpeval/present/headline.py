@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import shlex
-
 from fpeval.api.outcome import Outcome, Target
 from fpeval.api.thresholds import Thresholds
 from fpeval.core.errors import counted, some
+from fpeval.core.shell import command_line
 from fpeval.decide.limits import in_words, limit_in_words, show
 from fpeval.present.blocks import UNDEFINED, Block, Line, Sheet
 
@@ -49,7 +48,7 @@ def outcome_lines(outcome: Outcome) -> list[Line]:
         return [Line(_success(outcome), "good")]
     budget, lines = in_words(outcome.budget) + " for each class" * (len(outcome.deciding) > 1), []
     for name in failed[:MOST_FAILURES]:
-        who = "all classes together" if name is None else f"'{name}'"
+        who = f"{_all_of(outcome)} together" if name is None else f"'{name}'"
         opening = f"No conf to ship for {who}" if outcome.chosen else f"FAIL for {who}"
         lines.append(Line(f"{opening} ({budget}). {outcome.decisions[name].reason}", "bad"))
     if rest := failed[MOST_FAILURES:]:
@@ -58,6 +57,12 @@ def outcome_lines(outcome: Outcome) -> list[Line]:
         bases = " or ".join(dict.fromkeys(outcome.decisions[name].basis for name in failed))
         lines.append(Line(f"Shown instead: the {bases} point, which carries no guarantee."))
     return lines
+
+
+def _all_of(outcome: Outcome) -> str:
+    names = outcome.run.names
+    every = len(names) == len(outcome.run.dataset.names)
+    return "all classes" if every else some(map(repr, names), 4)
 
 
 def _success(outcome: Outcome) -> str:
@@ -78,7 +83,9 @@ def _success(outcome: Outcome) -> str:
     else:
         name = outcome.deciding[0]
         who, cover = (
-            ("all classes together", " for them together") if name is None else (f"'{name}'", "")
+            (f"{_all_of(outcome)} together", " for them together")
+            if name is None
+            else (f"'{name}'", "")
         )
         what = f"conf {next(iter(settings.values()))} for {who.removesuffix(' together')}"
     if not outcome.chosen:
@@ -122,8 +129,13 @@ def shipping(outcome: Outcome, file: str | None) -> list[Line]:
     thresholds, video = outcome.thresholds, outcome.run.dataset.images.noun == "clip"
     weights = thresholds.provenance.weights or "best.pt"
     if outcome.conf is not None and not video:
-        commands = [_predict_command(thresholds, weights, outcome.conf)]
-        return [Line("Deploy with:"), *(Line(f"  {command}", "command") for command in commands)]
+        command = _predict_command(thresholds, weights, outcome.conf)
+        others = Line(
+            "That conf then applies to the model's other classes too, which the budget does not "
+            f"cover. `Thresholds.apply` leaves those at {thresholds.others}."
+        )
+        partial = len(outcome.run.names) < len(outcome.run.dataset.names)
+        return [Line("Deploy with:"), Line(f"  {command}", "command"), *[others] * partial]
     results = f"YOLO({weights!r}).predict(SOURCE, stream=True, **thresholds.predict_arguments)"
     commands = [f"thresholds = fpeval.Thresholds.load({file or 'DIR/thresholds.yaml'!r})"]
     if video:
@@ -139,4 +151,6 @@ def _predict_command(thresholds: Thresholds, weights: str, conf: float) -> str:
     arguments = {"model": weights, "source": "IMAGES", **thresholds.predict_arguments, "conf": conf}
     if isinstance(size := arguments.get("imgsz"), tuple):
         arguments["imgsz"] = ",".join(map(str, size))
-    return shlex.join(["yolo", "predict", *(f"{key}={value}" for key, value in arguments.items())])
+    return command_line(
+        ["yolo", "predict", *(f"{key}={value}" for key, value in arguments.items())]
+    )

@@ -73,7 +73,9 @@ def _text(make: Callable[[], str]) -> Writer:
 
 def _reading_files(reading: Reading) -> dict[str, Writer]:
     result, lowest = reading.result, reading.run.floor.conf
-    plotted: list[str | None] = [*result.names] if len(result.names) <= len(COLOURS) else [None]
+    plotted: list[str | None] = [*result.names]
+    if len(plotted) > len(COLOURS) or (reading.decisions and reading.deciding == [None]):
+        plotted = [None, *plotted * (len(plotted) < len(COLOURS))]
     traces = [
         Trace(n or "all classes", series(result, n, lowest), reading.points[n]) for n in plotted
     ]

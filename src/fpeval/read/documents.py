@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import re
 from typing import Any
@@ -26,10 +27,11 @@ def read_text(path: PathLike, limit: int = -1) -> str:
     """As its byte-order mark says; without one, UTF-8, or else what Excel on Windows writes."""
     from bs4 import UnicodeDammit
 
+    # It complains of a file that holds nothing, or only a byte-order mark.
+    if (data := read_bytes(path, limit)) in (b"", codecs.BOM_UTF8, codecs.BOM_LE, codecs.BOM_BE):
+        return ""
     encodings = ["utf-8", "windows-1252", "latin-1"]
-    text = UnicodeDammit(read_bytes(path, limit), user_encodings=encodings).unicode_markup or ""
-    # It overlooks UTF-16's mark in a file that holds nothing else.
-    return text.removeprefix("\xff\xfe")
+    return UnicodeDammit(data, user_encodings=encodings).unicode_markup or ""
 
 
 def opening(path: PathLike) -> str:
