@@ -103,6 +103,94 @@ def label_studio(root):
     return write(root / "tasks.json", tasks)
 
 
+def label_studio_min(root):
+    records = [
+        {
+            "image": f"/data/upload/1/0a1b2c3d-{stem}.jpg",
+            "id": n,
+            "annotator": 1,
+            "annotation_id": n,
+        }
+        | (
+            {
+                "label": [
+                    studio_region(NAMES[c], b)["value"]
+                    | {"original_width": 100, "original_height": 100}
+                    for c, b in rows
+                ]
+            }
+            if rows
+            else {}
+        )
+        for n, (stem, rows) in enumerate(LABELS.items(), 1)
+    ]
+    return write(root / "tasks.json", records)
+
+
+def labelme(root):
+    for stem, rows in LABELS.items():
+        picture(root / f"{stem}.jpg")
+        shapes = [
+            # A rectangle's corners are in the order that they were drawn.
+            {
+                "label": NAMES[c],
+                "points": [b[2:], b[:2]],
+                "group_id": None,
+                "shape_type": "rectangle",
+            }
+            for c, b in rows
+        ]
+        sizes = {"imageHeight": 100, "imageWidth": 100}
+        if shapes:
+            write(
+                root / f"{stem}.json",
+                {
+                    "version": "5.5.0",
+                    "flags": {},
+                    "shapes": shapes,
+                    "imagePath": f"{stem}.jpg",
+                    "imageData": None,
+                    **sizes,
+                },
+            )
+    return root
+
+
+def ndjson(root):
+    records = [{"type": "dataset", "task": "detect", "class_names": dict(enumerate(NAMES))}]
+    for split, labels in (("val", LABELS), ("train", {"a": [(1, G)]})):
+        for stem, rows in labels.items():
+            picture(root / f"images/{split}/{stem}.jpg")
+            boxes = [[float(cell) for cell in yolo_row(*row).split()] for row in rows]
+            records.append(
+                {
+                    "type": "image",
+                    "file": f"{stem}.jpg",
+                    "url": "https://example.invalid/x.jpg",
+                    "split": split,
+                }
+                | ({"annotations": {"boxes": boxes}} if boxes else {})
+            )
+    return write(root / "data.ndjson", "\n".join(map(json.dumps, records)))
+
+
+def named_text(root):
+    for stem, rows in LABELS.items():
+        picture(root / f"images/{stem}.jpg")
+        write(
+            root / f"labels/{stem}.txt", "\n".join(NAMES[c] + yolo_row(c, b)[1:] for c, b in rows)
+        )
+    write(root / "classes.txt", "\n".join(NAMES))
+    return root
+
+
+def roboflow_csv(root):
+    rows = [(f"{stem}.jpg", *box, NAMES[cls]) for stem, rows in LABELS.items() for cls, box in rows]
+    for stem in LABELS:
+        picture(root / f"{stem}.jpg")
+    return write(root / "_annotations.csv", _lines("", rows).lstrip()).parent
+
+
 def label_csv(root):
     rows = [(f"{stem}.jpg", NAMES[cls], *box) for stem, rows in LABELS.items() for cls, box in rows]
     return write(
@@ -131,6 +219,33 @@ def dataset_json(root):
     for annotation, row in zip(whole["annotations"], _BOXES, strict=True):
         annotation["score"] = row[3]
     return write(root / "found.json", whole)
+
+
+def megadetector(root):
+    images = [
+        {
+            "file": f"{stem}.jpg",
+            "detections": [
+                {"category": str(c + 1), "conf": p, "bbox": [v / 100 for v in xywh(b)]}
+                for c, b, p in rows
+            ],
+        }
+        for stem, rows in FOUND.items()
+    ]
+    return write(
+        root / "md.json", {"images": images, "detection_categories": dict(enumerate(NAMES, 1))}
+    )
+
+
+def wildlife(root):
+    images = [
+        {
+            "img_id": f"{stem}.jpg",
+            **dict(zip(("category", "bbox", "confidence"), zip(*rows, strict=True), strict=True)),
+        }
+        for stem, rows in FOUND.items()
+    ]
+    return write(root / "pw.json", {"annotations": images, "categories": dict(enumerate(NAMES))})
 
 
 def _records():
@@ -197,4 +312,6 @@ def to_csv(root):
 
 
 LABEL_FORMATS = [yolo, coco, darknet, voc, cvat, label_studio, label_csv]
+LABEL_FORMATS += [label_studio_min, labelme, ndjson, named_text, roboflow_csv]
 PREDICTION_FORMATS = [text, results_json, dataset_json, csv, tsv, jsonl, parquet, to_json, to_csv]
+PREDICTION_FORMATS += [megadetector, wildlife]

@@ -3,12 +3,14 @@
 The expected figures are pycocotools' or the sources' own published ones.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scenes import alarms, boxes
 
 import fpeval
-from fpeval.core.tables import DIFFICULT
+from fpeval.core.tables import DIFFICULT, new_rows
 
 
 def test_faster_rcnn_on_coco(real):
@@ -209,3 +211,42 @@ def test_voc_agrees_with_its_yolo_conversion(real, split):
         sorted({row for row in rows if row[4] * row[5]})
         == label_rows(real / "bccd", sizes, split=split)[0]
     )
+
+
+PAIRS = [
+    *(("bccd", f"bccd-runs/{v}/predict-{s}", s) for v in ("v1", "v2") for s in ("val", "test")),
+    (
+        "coco200-fasterrcnn/derived/instances.json",
+        "coco200-fasterrcnn/derived/fasterrcnn_results.json",
+        None,
+    ),
+    *(
+        (
+            "coco-person-two-detectors/instances.json",
+            f"coco-person-two-detectors/{model}_results.json",
+            None,
+        )
+        for model in ("yolov3", "fasterrcnn")
+    ),
+    (
+        "cocoapi-fakebbox100/instances_val2014_100.json",
+        "cocoapi-fakebbox100/instances_val2014_fakebbox100_results.json",
+        None,
+    ),
+    ("ultra-catdog-2023", "ultra-catdog-2023/runs/detect/val", "val"),
+    ("ultra-ewaste-2025", "ultra-ewaste-2025/runs/detect/val28", "test"),
+    ("ultra-ppe", "ultra-ppe/runs/detect/val", "val"),
+]
+
+
+@pytest.mark.parametrize("floor", [0, 0.25, 0.5])
+@pytest.mark.parametrize(("data", "pred", "split"), PAIRS)
+def test_no_check_stops_a_correct_pair(real, data, pred, split, floor):
+    """As if it had been saved at `floor`, so that images with nothing above that are absent."""
+    found = fpeval.load_predictions(real / pred)
+    kept = found.detections.take(found.detections.score > floor)
+    listed = np.bincount(kept.image, minlength=len(found.images)) > 0
+    images = found.images.take(np.flatnonzero(listed))
+    found = replace(found, images=images, detections=kept.renumbered("image", new_rows(listed)))
+    result = fpeval.evaluate(real / data, found, split=split)
+    assert result.at(0.5, max_fppi=1).decisions

@@ -90,3 +90,42 @@ def test_ultralytics_trains_on_it(train, tmp_path, weights, file, images):
     )
     assert len(model.trainer.train_loader.dataset) == images
     assert model.trainer.last.exists()
+
+
+@pytest.mark.parametrize("task", ["grey", "seg", "obb"])
+def test_what_is_mined_trains(tmp_path, task):
+    from pycocotools import mask
+    from ultralytics import YOLO
+
+    found = {name: [(*F, 0.9, 0)] for name in ("a.jpg", "b.jpg")}
+    if task == "grey":
+        data = yolo_dataset(tmp_path / "set", {"a": [(0, G)], "b": [(0, G)]}, split="train")
+        write(data, data.read_text() + "channels: 1\n")
+    else:
+        labels = coco_labels({name: [(1, G), (1, (40, 40, 50, 50))] for name in found})
+        parts = [[10, 10, 30, 10, 30, 15], [10, 25, 30, 25, 30, 30]]
+        runs = mask.merge(mask.frPyObjects(parts, 100, 100))
+        drawn = [
+            {"segmentation": parts},
+            {"segmentation": runs | {"counts": runs["counts"].decode()}},
+        ]
+        for row, more in zip(labels["annotations"][::2], drawn, strict=True):
+            row |= more if task == "seg" else {"attributes": {"rotation": 30}}
+        for name in found:
+            picture(tmp_path / "set" / name)
+        data = write(tmp_path / "set/labels.json", labels)
+    fpeval.mine(data, found, tmp_path / "hard")
+    model = YOLO("yolo26n.yaml" if task == "grey" else f"yolo26n-{task}.yaml")
+    model.train(
+        data=tmp_path / "hard/data.yaml",
+        epochs=1,
+        imgsz=64,
+        workers=0,
+        amp=False,
+        plots=False,
+        project=tmp_path,
+    )
+    assert model.trainer.data["channels"] == (1 if task == "grey" else 3)
+    assert [len(each["cls"]) for each in model.trainer.train_loader.dataset.labels] == [
+        1 if task == "grey" else 2
+    ] * 2

@@ -107,6 +107,7 @@ class TestImages:
 
     def test_predictions_that_fit_another_split_name_it(self, tmp_path):
         yolo_dataset(tmp_path, {"a": [], "b": [], "c": [], "d": []})
+        write(tmp_path / "labels/val/a.txt", "")
         data = yolo_dataset(tmp_path, {"a": [(0, G)], "b": []}, split="test")
         pred = text_run(tmp_path / "run", {"a": [(0, G, 0.9)], "b": [(0, G, 0.9)]})
         with refused("split='test'"):

@@ -181,6 +181,8 @@ def test_users_names_stay_text(browser, tmp_path, run, with_images):
 @pytest.mark.parametrize("labels", [[], [(0, G)]], ids=["only negatives", "only positives"])
 def test_reports_in_which_much_is_undefined(browser, tmp_path, run, command, found, labels):
     data, pred = yolo_dataset(tmp_path / "data", {"a": labels}), text_run(tmp_path / "run", found)
+    if not labels:
+        write(tmp_path / "data/labels/val/a.txt", "")
     preds = [pred] * (2 if command == "compare" else 1)
     assert run(command, data, *preds, "--max-fppi", 1, "--out", tmp_path / "out").status in (0, 1)
     with opened(browser, tmp_path / "out") as page:

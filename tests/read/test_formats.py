@@ -501,7 +501,7 @@ class TestNamedFormats:
         with refused("found.out: its format is not one that is recognised.*`pred_format=`"):
             counts(data, pred, format="coco")
         assert counts(data, pred, format="coco", pred_format="table") == EXPECTED
-        with refused("`format=` must be label-studio or coco or"):
+        with refused("`format=` must be ndjson or labelme or"):
             counts(data, pred, format="excel", pred_format="table")
 
     def test_a_folder_that_holds_two_formats(self, tmp_path):

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from fpeval.api.outcome import Target, choose_in_scope, title_of, unless_dead
-from fpeval.api.reading import Reading, refuse_box_limits, thresholds_at
+from fpeval.api.reading import Reading, check_can_hold, thresholds_at
 from fpeval.api.thresholds import Entry
 from fpeval.core.errors import InputError, counted
 from fpeval.core.files import sha256
@@ -39,7 +39,7 @@ class Choice(Reading):
             raise InputError(
                 "Give a budget: `max_fpr=`, `max_fppi=`, `min_recall=` or `min_precision=`."
             )
-        refuse_box_limits(result, budget)
+        check_can_hold(result, budget)
         entries, decisions = choose_in_scope(
             result.run, scope, lambda n: _choose(result, n, budget)
         )

@@ -7,10 +7,11 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from fpeval.api.checks import refuse_doubt
 from fpeval.api.comparison import Comparison
 from fpeval.api.keywords import entry_point
 from fpeval.api.load import is_path, load_runs
-from fpeval.api.reading import refuse_box_limits
+from fpeval.api.reading import check_can_hold
 from fpeval.core.errors import InputError, not_used, some
 from fpeval.core.settings import (
     DEFAULT_CONF,
@@ -19,6 +20,7 @@ from fpeval.core.settings import (
     Classes,
     Head,
     MatchSettings,
+    NamedColumns,
     Names,
     Options,
     Overlap,
@@ -63,6 +65,8 @@ def compare(
     score_column: int | None = None,
     drop_unknown: bool = False,
     all_processed: bool = False,
+    as_is: bool = False,
+    column: NamedColumns = (),
     box_format: BoxFormat | None = None,
     class_offset: int | None = None,
     negatives: PathLike | None = None,
@@ -129,7 +133,9 @@ def compare(
     runs, censored, notes = cut_to_common_floor(loaded, titles, same_conf)
     results = [Evaluation(run, options.only(MatchSettings)) for run in runs]
     baseline = results[0]
-    refuse_box_limits(baseline, budget)
+    check_can_hold(baseline, budget)
+    for run in runs if budget.limits or fail_if_worse else ():
+        refuse_doubt(run)
     if conf is not None and budget.limits:
         notes.append(not_used("conf", "a budget says that each run's conf will be chosen again"))
     if not same_conf:

@@ -21,6 +21,7 @@ from fpeval.core.settings import (
     Classes,
     Head,
     MatchSettings,
+    NamedColumns,
     Names,
     Options,
     Overlap,
@@ -52,6 +53,8 @@ def evaluate(
     score_column: int | None = None,
     drop_unknown: bool = False,
     all_processed: bool = False,
+    as_is: bool = False,
+    column: NamedColumns = (),
     box_format: BoxFormat | None = None,
     class_offset: int | None = None,
     negatives: PathLike | None = None,
@@ -94,11 +97,13 @@ def evaluate(
     all_negative : `data` has no labels because there is nothing in it to find
     kpt_shape : the keypoints of pose rows, as (points, values), where no `data.yaml` says
     score_column : 2 if text rows have the score after the class
+    column : a table's header, or its column's number, by role: {"class": "prediction"}
     box_format : the layout of boxes in arrays, and in files that do not state it
     class_offset : the category id of the first class in a JSON file, 0 or 1
     drop_unknown, skip_unreadable
         Leave out, and count, detections of unknown images or class ids; unreadable files.
     all_processed : the model saw every image, though some or all have no predictions
+    as_is : score predictions that do not seem to fit the labels
     negatives, negatives_pred : a folder of images with nothing in them; predictions on it
     group_by : images that are not independent: "folder", a regex or a column of `metadata`
     metadata : a table of facts about each image, to break figures down by

@@ -16,7 +16,7 @@ from fpeval.core.parallel import processes
 from fpeval.core.settings import Options
 from fpeval.core.tables import AS_ASKED, Dataset, Predictions, Run, to_ltwh
 from fpeval.infer.spec import DECISIVE, PRACTICAL, differing
-from fpeval.read.images import SPLIT_WORDS, splits_named_by
+from fpeval.read.images import split_name, splits_named_by
 from fpeval.read.names import read_names
 from fpeval.read.validate import FEW_INVERTED, checked_boxes
 
@@ -70,7 +70,7 @@ def notes_on_labels(dataset: Dataset, options: Options, *, loaded: bool) -> list
     if loaded:
         reading = given(options, "format", "images", "image_size")
         idle = dict.fromkeys(reading, "the labels are loaded already")
-    asked = options.split and SPLIT_WORDS.get(options.split.lower(), options.split)
+    asked = options.split if options.split == dataset.split else split_name(options.split or "")
     if asked and asked not in (
         [dataset.split] if dataset.split else splits_named_by(dataset.source)
     ):
@@ -136,9 +136,16 @@ def notes_on_predictions(
         own = {name_key(name) for pred in saved for name in pred.names.values()}
         if not own <= {*map(name_key, read_names(options.pred_names))}:
             idle["pred_names"] = f"{saved[0].source} names each row's class, in no order"
+    notes += notes_on_columns(inputs, options)
     if not all(each.has_boxes for each in inputs):
         idle |= dict.fromkeys(given(options, "match", "match_iou", "map"), "there are no boxes")
     return notes + _notes(idle, options)
+
+
+def notes_on_columns(inputs: Sequence[Dataset | Predictions], options: Options) -> list[str]:
+    read = {header for each in inputs for header in each.columns.values()}
+    unused = [repr(header) for _, header in options.named_columns if header not in read]
+    return _notes({"column": f"no table has the column {some(unused)}"} if unused else {}, options)
 
 
 def with_box_format(dataset: Dataset | None, preds: Sequence[Pred], options: Options) -> list[Pred]:

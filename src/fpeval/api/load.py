@@ -9,14 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from fpeval.api import keywords
+from fpeval.api.checks import checked, no_better_than_chance
 from fpeval.api.keywords import Pred, entry_point
 from fpeval.api.thresholds import Thresholds
-from fpeval.core.errors import InputError
+from fpeval.core.errors import InputError, Misfit
 from fpeval.core.settings import (
     BoxFormat,
+    Classes,
     InferenceSettings,
     JoinSettings,
     LabelSettings,
+    NamedColumns,
     Options,
     Overlap,
     PathLike,
@@ -28,11 +31,19 @@ from fpeval.core.tables import Dataset, Images, Predictions, Run
 from fpeval.join.negatives import Negatives
 from fpeval.join.run import join
 from fpeval.join.splits import pick_split
-from fpeval.match.agreement import class_agreement
+from fpeval.match.fit import Fit
 from fpeval.read.formats import read_predictions
-from fpeval.read.images import IMAGE_SUFFIXES, images_at, list_files, opened
+from fpeval.read.images import (
+    IMAGE_SUFFIXES,
+    SPLIT_WORDS,
+    images_at,
+    list_files,
+    opened,
+    split_name,
+)
 from fpeval.read.memory import dataset_from_arrays, predictions_from_memory
-from fpeval.read.splits import data_yaml_of, find_splits
+from fpeval.read.sizes import with_true_sizes
+from fpeval.read.splits import WHOLE, data_yaml_of, find_splits
 
 
 @entry_point("it plays no part in reading labels")
@@ -43,7 +54,9 @@ def load_labels(
     format: str | None = None,
     images: PathLike | None = None,
     image_size: Size | None = None,
+    classes: Classes = (),
     all_negative: bool = False,
+    column: NamedColumns = (),
     box_format: BoxFormat | None = None,
     kpt_shape: Size | None = None,
     match: Overlap = "box",
@@ -53,7 +66,9 @@ def load_labels(
 
     Parameters
     ----------
-    data, split, format, images, image_size, all_negative, box_format, kpt_shape, match, workers
+    classes : names that are classes, though they would be taken to mean a negative, as `empty`
+    data, split, format, images, image_size, all_negative, column, box_format, kpt_shape, match,
+    workers
         As in `evaluate`. Masks and oriented boxes are read only if `match` asks for them.
 
     Examples
@@ -64,7 +79,9 @@ def load_labels(
     """
     options = among(Options, locals())
     dataset = _read_labels(data, options.only(LabelSettings))
+    dataset = with_true_sizes(dataset)
     notes = dataset.notes + keywords.notes_on_labels(dataset, options, loaded=False)
+    keywords.notes_on_columns([dataset], options)
     return replace(dataset, images=opened(dataset.images), notes=notes)
 
 
@@ -74,6 +91,7 @@ def load_predictions(
     *,
     pred_format: str | None = None,
     score_column: int | None = None,
+    column: NamedColumns = (),
     box_format: BoxFormat | None = None,
     kpt_shape: Size | None = None,
     match: Overlap = "box",
@@ -83,7 +101,7 @@ def load_predictions(
 
     Parameters
     ----------
-    pred, pred_format, score_column, box_format, kpt_shape, match, workers
+    pred, pred_format, score_column, column, box_format, kpt_shape, match, workers
         As in `evaluate`, but `pred` cannot be weights.
 
     Examples
@@ -107,7 +125,11 @@ def is_path(value: object) -> bool:
 
 
 def load_runs(
-    data: Any, preds: Sequence[Any], options: Options, stored: Thresholds | None = None
+    data: Any,
+    preds: Sequence[Any],
+    options: Options,
+    stored: Thresholds | None = None,
+    labels: type[LabelSettings] = LabelSettings,
 ) -> list[Run]:
     if is_path(data) and not os.path.exists(data):
         raise InputError(f"{data}: no such file or folder.")
@@ -115,14 +137,53 @@ def load_runs(
     reading = options.only(PredictionSettings)
     reading = replace(reading, kpt_shape=options.kpt_shape or _keypoints(data))
     opened = [open_pred(pred, reading) for pred in preds]
-    dataset = data
+    dataset, labelling = data, options.only(labels)
+    labelling = replace(
+        labelling, classes=options.classes or list(stored.classes if stored else ())
+    )
     if not isinstance(data, Dataset):
         predicted = [pred.images for pred in opened if isinstance(pred, Predictions)]
-        dataset = _read_labels(data, options.only(LabelSettings), predicted)
+        dataset = _read_labels(data, labelling, predicted)
     notes = keywords.notes_on_labels(dataset, options, loaded=dataset is data)
-    return join_runs(
-        replace(dataset, notes=dataset.notes + notes), opened, options, stored, reading
+    dataset = replace(dataset, notes=dataset.notes + notes)
+    try:
+        runs = join_runs(dataset, opened, options, stored, reading)
+        for run, pred in zip(runs, opened, strict=True):
+            if not options.as_is and no_better_than_chance(run):
+                _refuse_if_another_split_fits(data, dataset, pred, options, Fit.of(run).share())
+        return [checked(run, options) for run in runs]
+    except Misfit as misfit:
+        for pred in opened:
+            if isinstance(pred, Predictions) and pred.source in misfit.finding:
+                _refuse_if_another_split_fits(data, dataset, pred, options, 0, misfit.finding + " ")
+        raise
+
+
+def _refuse_if_another_split_fits(
+    data: Any, own: Dataset, pred: Pred, options: Options, share: float, finding: str = ""
+) -> None:
+    """Ids and numbers restart in each split, so only the boxes can tell which one is meant."""
+    if not is_path(data) or isinstance(pred, Path):
+        return
+    path, settings = Path(data).absolute(), options.only(LabelSettings)
+    settings = replace(settings, kpt_shape=own.kpt_shape)
+    # DATA may be one split's folder, or the file in it.
+    inner = next((p for p in (path, path.parent) if split_name(p.name) in SPLIT_WORDS), None)
+    root, name = (
+        (inner.parent, split_name(inner.name)) if inner and not own.split else (path, own.split)
     )
+    splits = find_splits(root, settings)
+    for other in sorted(splits.keys() - {WHOLE, name}, key=lambda other: (other == "train", other)):
+        try:
+            (run,) = join(splits[other].read(), [pred], None, options.only(JoinSettings))
+        except InputError:
+            continue
+        if run.dataset.has_boxes and Fit.of(run).is_far_better_than(share):
+            cure = f"{root} as DATA, with " * (root != path) + f"`split={other!r}`"
+            raise InputError(
+                f"{finding}The boxes of {pred.source} fit the labels of the {other!r} split. "
+                f"Pass {cure}."
+            ) from None
 
 
 def join_runs(
@@ -145,8 +206,8 @@ def join_runs(
     joining = options.only(JoinSettings)
     if stored and not options.classes:
         joining = replace(joining, classes=list(stored.classes))
-    joined = join(replace(dataset, notes=dataset.notes + notes), runs, negatives, joining)
-    return [_checked(replace(run, classes_named=bool(options.classes)), options) for run in joined]
+    joined = join(replace(dataset, notes=notes + dataset.notes), runs, negatives, joining)
+    return [replace(run, classes_named=bool(options.classes)) for run in joined]
 
 
 def open_pred(pred: Any, settings: PredictionSettings) -> Pred:
@@ -215,17 +276,3 @@ def _negatives(
         )
     own = [pred if isinstance(pred, Path) else open_pred(waiting.pop(0), reading) for pred in preds]
     return images_at(paths, folder), own
-
-
-def _checked(run: Run, options: Options) -> Run:
-    """Boxes in the right places with the wrong classes mean that classes were joined wrongly."""
-    agree, overlapping = class_agreement(run.detections, run.dataset.labels)
-    if not run.dataset.has_boxes or overlapping < 8 or agree > 0.1 * overlapping:
-        return run
-    finding = (
-        f"Only {agree} of {overlapping} confident boxes of {run.source} that lie on a label have "
-        "its class, so the classes may be numbered differently."
-    )
-    if options.class_offset is None and options.pred_names is None:
-        raise InputError(f"{finding} Settle it with `pred_names=` or `class_offset=`.")
-    return replace(run, notes=[*run.notes, finding])

@@ -17,6 +17,7 @@ from fpeval.api.evaluate import Result
 from fpeval.api.keywords import entry_point
 from fpeval.api.load import load_runs
 from fpeval.core.errors import InputError, counted
+from fpeval.core.opencv import require_opencv
 from fpeval.core.records import Record
 from fpeval.core.settings import (
     DEFAULT_CONF,
@@ -25,18 +26,20 @@ from fpeval.core.settings import (
     Head,
     LabelSettings,
     MatchSettings,
+    NamedColumns,
     Names,
     Options,
     Overlap,
     PathLike,
     Size,
+    WholeLabelSettings,
     among,
     require,
 )
-from fpeval.core.tables import CROWD, Ints
+from fpeval.core.tables import CROWD, Floats, Ints, Mask
 from fpeval.join.coordinates import need_sizes
 from fpeval.match.fp_types import WRONG_CLASS
-from fpeval.read.images import SPLIT_WORDS, absolute, splits_named_by
+from fpeval.read.images import absolute, split_name, splits_named_by
 from fpeval.read.splits import WHOLE, data_yaml_of, find_splits
 from fpeval.read.text_rows import read_rows
 
@@ -71,6 +74,8 @@ def mine(
     score_column: int | None = None,
     drop_unknown: bool = False,
     all_processed: bool = False,
+    as_is: bool = False,
+    column: NamedColumns = (),
     box_format: BoxFormat | None = None,
     class_offset: int | None = None,
     negatives: PathLike | None = None,
@@ -116,12 +121,15 @@ def mine(
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} exists and is not empty. Give a new folder.")
     options = replace(
-        options, split=split or _split_to_mine(Path(data), options.only(LabelSettings))
+        options,
+        split=split or _split_to_mine(Path(data), options.only(LabelSettings)),
     )
     if split:
         # Naming a split also says that it may be mined, even where the data have no others.
         options = replace(options, optional=[*optional, "split"])
-    result = Result(load_runs(data, [pred], options)[0], options.only(MatchSettings))
+    result = Result(
+        load_runs(data, [pred], options, labels=WholeLabelSettings)[0], options.only(MatchSettings)
+    )
     dataset, notes = result.dataset, list(result.notes)
     if not dataset.has_boxes or not dataset.images.paths:
         raise InputError("Mining needs the image files (see `images=`) and labels with boxes.")
@@ -135,7 +143,7 @@ def mine(
     if not chosen:
         notes.append(f"There is no false positive above conf {conf:g}, so nothing was written.")
         return Mined(str(out), [], 0, False, notes)
-    if SPLIT_WORDS.get(options.split or "train") != "train":
+    if split_name(options.split or "train") != "train":
         notes.append(f"A model trained on these can no longer be judged on {options.split}.")
 
     staging = out.absolute().with_name(f".{out.absolute().name}.{os.urandom(4).hex()}.partial")
@@ -194,7 +202,7 @@ def _write_images(result: Result, chosen: list[int], root: Path) -> None:
         stems.add(stem.casefold())
         # A copy, since Ultralytics rewrites JPEGs that it finds fault with.
         shutil.copyfile(source, root / "images/train" / f"{stem}{source.suffix}")
-        rows = _original_rows(original) if original else _box_rows(result, image)
+        rows = _original_rows(original) if original else _rows(result, image)
         text = "".join(" ".join(f"{value:.8g}" for value in row) + "\n" for row in rows)
         (root / "labels/train" / f"{stem}.txt").write_text(text)
 
@@ -205,20 +213,47 @@ def _original_rows(path: str) -> list[Any]:
     split = list(np.split(rows.values, rows.start[1:])) if len(rows.start) else []
     if len(set(rows.width == 5)) < 2:
         return split
+    return [r if len(r) > 5 else [r[0], *_corners(r[1:])] for r in split]
+
+
+def _corners(centred: Floats) -> Floats:
     corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2
-    return [
-        r if len(r) > 5 else [r[0], *(r[1:3] + corners * r[3:]).clip(0, 1).ravel()] for r in split
-    ]
+    return np.ravel((centred[:2] + corners * centred[2:]).clip(0, 1))
 
 
-def _box_rows(result: Result, image: int) -> list[Any]:
+def _rows(result: Result, image: int) -> list[Any]:
+    """Outlines if the dataset has any, since a model for masks or oriented boxes needs them."""
     dataset = result.dataset
     labels = dataset.labels.take(dataset.labels.image == image)
     if not dataset.normalised:
         need_sizes(dataset.images, labels)
         labels = labels.scaled(1 / dataset.images.sizes)
     low, high = labels.ltwh[:, :2].clip(0, 1), (labels.ltwh[:, :2] + labels.ltwh[:, 2:]).clip(0, 1)
-    return list(np.c_[labels.cls, (low + high) / 2, high - low])
+    boxes = np.c_[labels.cls, (low + high) / 2, high - low]
+    if labels.shapes is None or not any(dataset.labels.shapes):  # type: ignore[arg-type]
+        return list(boxes)
+    return [
+        [box[0], *(_outline(shape).clip(0, 1).ravel() if shape else _corners(box[1:]))]
+        for box, shape in zip(boxes, labels.shapes, strict=True)
+    ]
+
+
+def _outline(shape: list[Floats] | Mask) -> Floats:
+    """One polygon for all of an object's parts, which goes back between them the way it came."""
+    if isinstance(shape, dict):
+        require_opencv()
+        import cv2
+        from pycocotools import mask
+
+        pixels = np.ascontiguousarray(mask.decode(shape))
+        contours = cv2.findContours(pixels, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+        shape = [(contour[:, 0] + 0.5) / shape["size"][::-1] for contour in contours]
+    if len(shape) == 1 and len(shape[0]) > 2:
+        return shape[0]
+    starts = [part[:1] for part in shape]
+    return np.vstack(
+        [np.zeros((0, 2)), *map(np.vstack, zip(shape, starts, strict=True)), *starts[::-1]]
+    )
 
 
 def _write_yamls(result: Result, data: Path, root: Path) -> bool:
@@ -227,14 +262,17 @@ def _write_yamls(result: Result, data: Path, root: Path) -> bool:
     found: dict[str, list[str]] = {}
     for split, places in original.splits(None).items() if original else ():
         try:
-            found[split] = [absolute(original.find(place)[1]) for place in places if original]
+            found[split] = [absolute(original.find(place, [])[1]) for place in places if original]
         except InputError:
             continue
     document: dict[str, object] = {"train": "images/train", "val": found.get("val", "images/train")}
     document["names"] = dict(enumerate(result.dataset.names))
-    for key in ("kpt_shape", "flip_idx"):
-        if original and key in original.entries:
-            document[key] = [int(value) for value in original.entries[key]]
+    if result.dataset.kpt_shape:
+        document["kpt_shape"] = list(result.dataset.kpt_shape)
+    if original and "flip_idx" in original.entries:
+        document["flip_idx"] = [int(value) for value in original.entries["flip_idx"]]
+    if original and "channels" in original.entries:
+        document["channels"] = int(original.entries["channels"])
     files = {"data.yaml": document}
     if "train" in found:
         files["combined.yaml"] = document | {"train": [*found["train"], "images/train"]}

@@ -12,6 +12,7 @@ from msgspec import UNSET, UnsetType, structs
 
 from fpeval.api import listings
 from fpeval.api.causes import Causes, causes
+from fpeval.api.checks import refuse_doubt
 from fpeval.api.outcome import Outcome, Target, thresholds_for, title_of, unless_dead
 from fpeval.api.thresholds import Entry, Evidence, Thresholds
 from fpeval.core.errors import InputError
@@ -68,7 +69,7 @@ class Reading(Outcome):
         )
 
     def gated(self, budget: Budget) -> Reading:
-        refuse_box_limits(self.result, budget)
+        check_can_hold(self.result, budget)
         targets = (*self.run.names, None) if budget.limits else ()
         return replace(self, budget=budget, decisions={n: self._gate(n, budget) for n in targets})
 
@@ -223,6 +224,8 @@ def thresholds_at(result: Evaluation, scope: Scope, classes: dict[str, Entry]) -
     )
 
 
-def refuse_box_limits(result: Evaluation, budget: Budget) -> None:
+def check_can_hold(result: Evaluation, budget: Budget) -> None:
+    if budget.limits:
+        refuse_doubt(result.run)
     if budget.max_fppi is not None and not result.dataset.has_boxes:
         raise InputError("`max_fppi=` counts boxes, and there are none here. Use `max_fpr=`.")

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from msgspec import structs
 
+from fpeval.api.checks import refuse_doubt, with_doubt
 from fpeval.api.keywords import as_measured, entry_point, settled_by
 from fpeval.api.load import join_runs, open_pred
 from fpeval.api.outcome import Target, choose_in_scope, stored_entries, thresholds_for, unless_dead
@@ -19,6 +21,7 @@ from fpeval.core.settings import (
     Budget,
     Classes,
     Head,
+    NamedColumns,
     Names,
     Options,
     PathLike,
@@ -35,6 +38,7 @@ from fpeval.count.events import Track
 from fpeval.decide import per_hour
 from fpeval.decide.limits import Decision
 from fpeval.join.frames import text_as_frames, timeline_of, true_intervals
+from fpeval.match.silence import silent_clips
 from fpeval.read.clips import list_clips, timed
 from fpeval.read.intervals import read_intervals
 
@@ -58,6 +62,7 @@ def video(
     names: Names | None = None,
     all_negative: bool = False,
     kpt_shape: Size | None = None,
+    column: NamedColumns = (),
     pred_format: str | None = None,
     pred_names: Names | None = None,
     score_column: int | None = None,
@@ -114,11 +119,16 @@ def video(
         notes.append(cannot_apply("conf", why, optional))
     if cooldown is None:
         cooldown = DEFAULT_COOLDOWN if not stored or stored.cooldown is None else stored.cooldown
-    intervals = read_intervals(Path(truth)) if truth else None
+    intervals = read_intervals(Path(truth), options.named_columns) if truth else None
+    options = replace(options, column=()) if truth else options
 
     listed, run, stride = _load(Path(clips), pred, options, stored)
     timeline = timeline_of(run)
     true = true_intervals(intervals, listed, run, timeline) if intervals else Truth.nothing()
+    if not run.provenance and not all_processed:
+        run = with_doubt(run, silent_clips(run, timeline, true))
+    if budget.limits:
+        refuse_doubt(run)
     tracks = {
         n: Track.of(c, run.detections, timeline, true)
         for n, c in zip(run.names, run.classes, strict=True)

@@ -202,7 +202,7 @@ def mine(data: str, pred: str, out: str, **given: Any) -> int:
     "class conf thresholds max-per-hour scope confidence empirical out json markdown config names "
     "all-negative",
     "kpt-shape skip-unreadable pred-format pred-names floor score-column drop-unknown "
-    "all-processed",
+    "all-processed column",
 )
 def video(clips: str, pred: str, **given: Any) -> int:
     """Count alarm events on a video, or a folder of them.

@@ -181,6 +181,12 @@ _SECTIONS = {
         _flag(
             "--floor", "X", "The conf of the export; for weights, the one to run at (0.001).", float
         ),
+        _flag(
+            "--column",
+            "ROLE=HEADER",
+            "Name a table's column, such as class=prediction or x1=2; repeatable.",
+            multiple=True,
+        ),
         _choice("--box-format", BoxFormat, "Where a file does not say."),
         _flag("--score-column", "2|6", "Where the score stands in text rows (default: 6).", int),
         _flag(
@@ -189,6 +195,7 @@ _SECTIONS = {
         _flag(
             "--all-processed", None, "The model saw every image, though some have no predictions."
         ),
+        _flag("--as-is", None, "Score predictions that do not seem to fit the labels."),
     ],
     "Running weights": [
         _flag("--imgsz", "N|HxW", "The inference size (default: the model's).", size_or_pair),

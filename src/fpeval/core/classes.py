@@ -9,10 +9,13 @@ from collections.abc import Sequence
 from fpeval.core.errors import InputError, some
 from fpeval.core.settings import Class
 
+_SEPARATOR = re.compile(r"(?<=[^\W_])[-_ ]+(?=[^\W_])")
+
 
 def name_key(name: str) -> str:
     """What two spellings of one class have in common."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+    key = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+    return _SEPARATOR.sub(" ", key)
 
 
 def resolve_class(names: Sequence[str], wanted: Class) -> int:

@@ -17,6 +17,14 @@ class InputError(ValueError):
     """
 
 
+class Misfit(InputError):
+    """Predictions that do not seem to be for these images, as when they are another split's."""
+
+    def __init__(self, finding: str, cure: str = "") -> None:
+        super().__init__(finding + cure)
+        self.finding = finding
+
+
 def cannot_apply(keyword: str, reason: str, optional: Collection[str]) -> str:
     """Refuse an option that would change the figures if it applied; or if `optional`, a note."""
     if keyword not in optional:

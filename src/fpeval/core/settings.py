@@ -15,6 +15,8 @@ Names = PathLike | Sequence[str] | Mapping[int, str]
 # A class's name, or its index.
 Class = str | SupportsIndex
 Classes = Class | Iterable[Class]
+# A header or a column's number by role, or as "ROLE=HEADER".
+NamedColumns = Mapping[str, str | int] | Sequence[str]
 Size = tuple[int, int]
 BoxFormat = Literal["xyxy", "xywh", "cxcywh"]
 Overlap = Literal["box", "mask", "obb"]
@@ -36,9 +38,20 @@ def require_one_of(choices: Sequence[object], keyword: str, value: object) -> No
 
 
 @dataclass(frozen=True, kw_only=True)
-class BoxSettings:
-    """How the geometry of labels and of predictions is read."""
+class ClassSettings:
+    classes: Classes = ()
 
+    @property
+    def wanted_classes(self) -> list[Class]:
+        one = isinstance(self.classes, str) or not isinstance(self.classes, Iterable)
+        return [self.classes] if one else list(self.classes)  # type: ignore[arg-type, list-item]
+
+
+@dataclass(frozen=True, kw_only=True)
+class BoxSettings:
+    """How the boxes of labels and of predictions are read."""
+
+    column: NamedColumns = ()
     box_format: BoxFormat | None = None
     kpt_shape: Size | None = None
     match: Overlap = "box"
@@ -48,14 +61,33 @@ class BoxSettings:
         """Whether outlines and masks are needed, beside their enclosing boxes."""
         return self.match != "box"
 
+    @property
+    def named_columns(self) -> list[tuple[str, str]]:
+        """Each role and the header, or the number, that was given for it."""
+        if isinstance(given := self.column, Mapping):
+            return [(role, str(header)) for role, header in given.items()]
+        pairs = [text.partition("=") for text in ([given] if isinstance(given, str) else given)]
+        for pair in pairs:
+            require(all(pair), "column", "ROLE=HEADER, such as class=prediction", "".join(pair))
+        return [(role.strip(), header.strip()) for role, _, header in pairs]
+
 
 @dataclass(frozen=True, kw_only=True)
-class LabelSettings(BoxSettings):
+class LabelSettings(BoxSettings, ClassSettings):
     format: str | None = None
     split: str | None = None
     images: PathLike | None = None
     image_size: Size | None = None
     all_negative: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class WholeLabelSettings(LabelSettings):
+    """Labels that are to be written out again keep their outlines, however they are matched."""
+
+    @property
+    def shapes(self) -> bool:
+        return True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,8 +115,7 @@ class InferenceSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class JoinSettings:
-    classes: Classes = ()
+class JoinSettings(ClassSettings):
     names: Names | None = None
     pred_names: Names | None = None
     class_offset: int | None = None
@@ -96,11 +127,7 @@ class JoinSettings:
     all_processed: bool = False
     drop_unknown: bool = False
     skip_unreadable: bool = False
-
-    @property
-    def wanted_classes(self) -> list[Class]:
-        one = isinstance(self.classes, str) or not isinstance(self.classes, Iterable)
-        return [self.classes] if one else list(self.classes)  # type: ignore[arg-type, list-item]
+    as_is: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -51,6 +51,8 @@ class Timing(NamedTuple):
 
     edges: Floats
     truncated: bool
+    # The processed frames that its header promises; 0 if it says nothing.
+    stated: int = 0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,7 +60,8 @@ class Images:
     """One row per image, or per clip. Sizes are (width, height), NaN where not known yet.
 
     `unreadable` is None until the files have been opened; after that they are not opened again.
-    `timings` holds a `Timing` for each clip, and is None for images.
+    `timings` holds a `Timing` for each clip, and is None for images. `subsets` holds the split
+    that a file declares for each image. Names are `stems` if their suffixes are already gone.
     """
 
     names: list[str]
@@ -68,6 +71,8 @@ class Images:
     default_size: Size | None = None
     unreadable: Bools | None = None
     timings: Array | None = None
+    subsets: list[str] | None = None
+    stems: bool = False
 
     @property
     def noun(self) -> str:
@@ -90,6 +95,8 @@ class Images:
             self.default_size,
             None if self.unreadable is None else self.unreadable[rows],
             None if self.timings is None else self.timings[rows],
+            self.subsets and [self.subsets[row] for row in picked],
+            self.stems,
         )
 
 
@@ -176,12 +183,15 @@ class Dataset:
     kpt_shape: Size | None = None
     # The YOLO label file of each image path that has one.
     label_files: dict[str, str] = field(default_factory=dict)
+    # The header that a table's role was read from, for its class and any that the user named.
+    columns: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     def subset(self, keep: Bools) -> Dataset:
         labels = self.labels.renumbered("image", new_rows(keep))
         images = self.images.take(np.flatnonzero(keep))
-        return replace(self, images=images, labels=labels, unlabelled=[])
+        unlabelled = [row for row in new_rows(keep)[self.unlabelled].tolist() if row >= 0]
+        return replace(self, images=images, labels=labels, unlabelled=unlabelled)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -198,6 +208,8 @@ class Predictions:
     detections: Detections
     names: dict[int, str] = field(default_factory=dict)
     ordered: bool = False
+    # Whether `names` has every class of the model, even though it is not `ordered`.
+    every_class: bool = False
     category_ids: bool = False
     from_ultralytics: bool = False
     file_per_image: bool = False
@@ -209,6 +221,11 @@ class Predictions:
     provenance: Provenance | None = None
     format: str = ""
     box_format: str | None = None
+    columns: dict[str, str] = field(default_factory=dict)
+    # Whether it was a list, which has an entry for each image.
+    by_position: bool = False
+    # Files among its own that hold something else, such as a README.
+    passed_over: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @cached_property
@@ -277,6 +294,8 @@ class Run:
     # The target classes, and whether the user named them.
     classes: list[int]
     classes_named: bool
+    # Target classes that nobody named, and that the model may not have.
+    never_predicted: list[int]
     groups: Groups
     group_by: str | None
     # Each column of the metadata, by image.
@@ -286,6 +305,12 @@ class Run:
     cut_below: Floats
     # It detected nothing at all, and nobody has said that it ran.
     maybe_dead: bool
+    # Whether the predictions show that each image was processed, or the user has said so.
+    seen: Bools
+    # Why some negatives may never have been processed. No budget is held on such a run.
+    doubt: str | None = None
+    # Whether its classes were joined by their numbers, which can be off, and not by name.
+    by_number: bool
     from_fractions: bool
     provenance: Provenance | None
     notes: list[str]
@@ -308,6 +333,7 @@ class Run:
             dataset=self.dataset.subset(keep),
             detections=self.detections.renumbered("image", new_rows(keep)),
             groups=self.groups.take(keep),
+            seen=self.seen[keep],
             facts={name: list(compress(values, keep)) for name, values in self.facts.items()},
         )
 

@@ -17,7 +17,8 @@ from fpeval.core.tables import Images
 from fpeval.infer.shard import Shard
 from fpeval.infer.spec import Spec
 from fpeval.infer.workers import run_shards
-from fpeval.read.predictions.saved import FORMAT_VERSION, read_header
+from fpeval.read.arrow import open_parquet
+from fpeval.read.predictions.saved import FORMAT_VERSION, read_header, schema_for
 
 SHARD_IMAGES = 32
 
@@ -87,8 +88,14 @@ def _with_holes(file: Path) -> Path:
 
 
 def _whole(file: Path) -> bool:
+    """Reading it all checks each page's checksum."""
+    if not file.exists():
+        return False
     try:
-        return file.exists() and read_header(file) is not None
+        with open_parquet(file) as shard:
+            shard.read(use_threads=False).validate(full=True)
+            header = read_header(file)
+            return bool(header and shard.schema_arrow.equals(schema_for(header)))
     except InputError:
         return False
 

@@ -10,6 +10,7 @@ from importlib import import_module
 from unittest.mock import patch
 
 from fpeval.core.errors import InputError
+from fpeval.core.opencv import require_opencv
 
 INSTALL = 'pip install "fpeval[yolo]" (in a clone: pip install ".[yolo]")'
 # One model cannot serve two threads, and what is switched below belongs to the whole process.
@@ -36,6 +37,7 @@ def isolated() -> Iterator[Log]:
     with _ONE_AT_A_TIME, ExitStack() as stack:
         logger.addFilter(log)
         stack.callback(logger.removeFilter, log)
+        require_opencv()
         try:
             checks, torch = import_module("ultralytics.utils.checks"), import_module("torch")
         except ImportError as error:
@@ -56,6 +58,8 @@ def loading(what: str) -> Iterator[None]:
     with patch("ultralytics.nn.tasks.SAFE_LOAD", True):
         try:
             yield
+        except InputError:
+            raise
         except Exception as error:
             cause = " ".join(str(error).split())[:400]
             raise InputError(f"{what}: {type(error).__name__}: {cause}") from error

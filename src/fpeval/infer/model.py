@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from fpeval.core.errors import InputError
+from fpeval.core.errors import InputError, counted
 from fpeval.core.files import sha256
 from fpeval.core.records import Inference
 from fpeval.core.settings import DEFAULT_MAX_DET
 from fpeval.core.tables import Array, Shape
+from fpeval.infer.checkpoint import open_weights, path_as_given
 from fpeval.infer.isolation import Log, loading
 from fpeval.infer.spec import Spec, installed_version
 from fpeval.read.memory import result_rows
@@ -22,16 +23,15 @@ class Model:
 
     def __init__(self, spec: Spec, device: str | None) -> None:
         import torch
-        from ultralytics import YOLO
 
         arguments, failure = _arguments(spec, device), f"Ultralytics could not run {spec.weights}"
-        with loading(failure):
-            yolo = YOLO(spec.weights)
+        with loading(failure), path_as_given(spec.weights):
+            yolo = _set_up(spec.weights, None, arguments)
+            # Older versions guess an export's task from its name.
+            if (task := getattr(yolo.predictor.model, "task", None) or yolo.task) != yolo.task:
+                yolo = _set_up(spec.weights, task, arguments)
         if yolo.task == "classify":
             raise InputError(f"{spec.weights} is a classifier. Give its scores as a table.")
-        with loading(failure):
-            # A predictor that is set up once spares `predict`'s own work on each call.
-            yolo.predict(np.zeros((64, 64, 3), np.uint8), stream=True, **arguments)
         if sha256(spec.weights) != spec.sha256 or installed_version() != spec.ultralytics:
             raise InputError(
                 f"{spec.weights} or Ultralytics is not what it was when this run began, or differs "
@@ -42,12 +42,12 @@ class Model:
         self.predictor.callbacks = {}
         self.threads = torch.get_num_threads()
         self.names = [str(backend.names[index]) for index in range(len(backend.names))]
-        self.grey = getattr(backend, "channels", None) == 1 or getattr(backend, "ch", None) == 1
+        self.channels = int(getattr(backend, "channels", None) or getattr(backend, "ch", 3))
         exported = getattr(backend, "metadata", None) or {}
         self.static = not spec.weights.endswith(".pt") and not getattr(backend, "dynamic", False)
         self.batch = int(exported.get("batch", 1)) if self.static else spec.asked.batch or 1
         # Once the model has run on a blank frame, a later failure is not the file's.
-        blank = [np.zeros((32, 640, 1 if self.grey else 3), np.uint8)]
+        blank = [np.zeros((32, 640, self.channels), np.uint8)]
         with loading(failure):
             self.predictor(blank * (self.batch if self.static else 1))
 
@@ -81,12 +81,15 @@ class Model:
         import cv2
         from ultralytics.utils.patches import imread
 
+        flags = {1: cv2.IMREAD_GRAYSCALE, 3: cv2.IMREAD_COLOR}
         try:
-            image: Array | None = imread(
-                path, cv2.IMREAD_GRAYSCALE if self.grey else cv2.IMREAD_COLOR
-            )
+            image: Array | None = imread(path, flags.get(self.channels, cv2.IMREAD_UNCHANGED))
         except (OSError, ValueError, cv2.error):
             return None
+        if image is not None and (own := np.atleast_3d(image).shape[2]) != self.channels:
+            raise InputError(
+                f"{path} has {counted(own, 'channel')}, but the model takes {self.channels}."
+            )
         return image
 
     def detect(self, frames: list[Array], log: Log) -> list[tuple[Array, list[Shape]]]:
@@ -98,6 +101,13 @@ class Model:
             # NMS gave up on the rest of the batch. It always finishes the first image.
             return [found for frame in frames for found in self.detect([frame], log)]
         return [result_rows(result, shapes=True) for result in results]
+
+
+def _set_up(weights: str, task: str | None, arguments: dict[str, object]) -> Any:
+    """A predictor that is set up once spares `predict`'s own work on each call."""
+    yolo = open_weights(weights, task)
+    yolo.predict(np.zeros((64, 64, 3), np.uint8), stream=True, **arguments)
+    return yolo
 
 
 def _arguments(spec: Spec, device: str | None) -> dict[str, object]:

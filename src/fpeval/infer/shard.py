@@ -13,6 +13,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from fpeval.core.errors import InputError
 from fpeval.core.tables import CORNERS, Array, Columns, Shape, objects
 from fpeval.infer.isolation import Log
 from fpeval.infer.model import Model
@@ -47,7 +48,7 @@ def run_shard(spec: Spec, shard: Shard, model: Model, log: Log) -> tuple[bytes, 
     if shard.video:
         clip = Clip(shard.paths[0], model.settings.stride)
         seen = _detect(model, (_for_model(frame, model) for frame in clip.frames()), log)
-        edges, truncated = clip.timing()
+        edges, truncated, _ = clip.timing()
         problem, frames = saved.TRUNCATED if truncated else None, np.arange(1, len(seen) + 1)
         if seen:
             times = {"frame": frames * clip.stride - 1, "start": edges[:-1], "end": edges[1:]}
@@ -79,7 +80,9 @@ def run_shard(spec: Spec, shard: Shard, model: Model, log: Log) -> tuple[bytes, 
 def _for_model(frame: Array, model: Model) -> Array:
     import cv2
 
-    return cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY)[..., None] if model.grey else frame
+    if model.channels not in (1, 3):
+        raise InputError(f"The model takes {model.channels} channels, which no video has.")
+    return cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY)[..., None] if model.channels == 1 else frame
 
 
 def _detect(model: Model, frames: Iterator[Array | None], log: Log) -> list[_Seen]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import dataclass
-from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -65,6 +66,11 @@ class Spec:
                 notes.append(cannot_apply(keyword, f"{name}: {why}", asked.optional))
         if used.device == "cpu" and (asked.device or "cpu").lower() != "cpu":
             notes.append(not_used("device", f"{name} cannot run there, and ran on the CPU"))
+        if "'" in self.weights or re.fullmatch(r"[^u]*yolov(3|5[nsmlx]6?)[^u]*\.pt", name):
+            notes.append(
+                f"Ultralytics may open another file for the path of {name}, or none. Rename it "
+                "before you deploy it."
+            )
         return notes
 
 
@@ -79,12 +85,14 @@ def differing(asked: InferenceSettings | Inference, used: Inference) -> list[str
 
 
 def installed_version() -> str:
+    """From its source, as importing it is slow, and several distributions provide it."""
     from fpeval.infer.isolation import INSTALL
 
-    try:
-        return metadata.version("ultralytics")
-    except metadata.PackageNotFoundError:
-        raise InputError(f"Running weights needs Ultralytics. Install it with: {INSTALL}") from None
+    found = find_spec("ultralytics")
+    source = Path(found.origin).read_text("utf-8") if found and found.origin else ""
+    if not (version := re.search(r"""__version__ = ["'](.+)["']""", source)):
+        raise InputError(f"Running weights needs Ultralytics. Install it with: {INSTALL}")
+    return version[1]
 
 
 def _download(weights: Path) -> Path:

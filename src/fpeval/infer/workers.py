@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, wait
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, wait
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any
@@ -16,6 +17,8 @@ from fpeval.infer.shard import Shard, run_shard
 from fpeval.infer.spec import Spec
 
 Done = tuple[bytes, list[str]]
+# An executor, and what to call while nothing finishes, which raises if nothing will.
+Pool = tuple[Executor, Callable[[], None]]
 Loaded = dict[str, Model]
 SHARDS_IN_FLIGHT = 512
 # A worker keeps its model between shards.
@@ -31,13 +34,16 @@ def run_shards(spec: Spec, shards: list[Shard]) -> Iterator[tuple[int, Done]]:
         return
     todo = enumerate(shards)
     running: dict[Any, int] = {}
-    with _cluster(scheduler) if scheduler else parallel.process_pool(workers, "spawn") as executor:
+    with _cluster(scheduler) if scheduler else _local(workers) as (executor, check):
         while True:
             for number, shard in islice(todo, SHARDS_IN_FLIGHT - len(running)):
                 running[executor.submit(_work, spec, shard)] = number
             if not running:
                 return
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
+            done = wait(running, 1, FIRST_COMPLETED).done
+            if not done or any(future.cancelled() or future.exception() for future in done):
+                check()
+            for future in done:
                 yield running.pop(future), future.result()
 
 
@@ -56,8 +62,15 @@ def _work(spec: Spec, shard: Shard, loaded: Loaded | None = None) -> Done:
 
 
 @contextmanager
-def _cluster(address: str) -> Iterator[Executor]:
+def _local(workers: int) -> Iterator[Pool]:
+    with parallel.process_pool(workers, "spawn") as executor:
+        yield executor, lambda: None
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Pool]:
     try:
+        from dask import config, utils
         from distributed import Client
     except ImportError:
         raise InputError('`scheduler=` needs Dask: pip install "fpeval[dask]"') from None
@@ -65,5 +78,21 @@ def _cluster(address: str) -> Iterator[Executor]:
         client = Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach the Dask scheduler at {address}: {error}") from None
+    patience = utils.parse_timedelta(config.get("distributed.comm.timeouts.connect"))
+    last_staffed = time.monotonic()
+
+    def check() -> None:
+        """An adaptive cluster starts its workers only once it has work, so allow it some time."""
+        nonlocal last_staffed
+        try:
+            staffed = client.nthreads() if client.status == "running" else None
+        except (OSError, CancelledError):
+            staffed = None
+        if staffed is None:
+            raise InputError(f"Lost the Dask scheduler at {address}. Run again to resume.")
+        last_staffed = time.monotonic() if staffed else last_staffed
+        if time.monotonic() - last_staffed > patience:
+            raise InputError(f"The Dask cluster at {address} has had no worker for {patience:g} s.")
+
     with client:
-        yield client.get_executor(pure=False)
+        yield client.get_executor(pure=False), check

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from fpeval.core.classes import name_key, resolve_class
 from fpeval.core.errors import InputError, check_class_count, counted, some
-from fpeval.core.settings import JoinSettings
+from fpeval.core.settings import JoinSettings, Names
 from fpeval.core.tables import ONLY_CLASS, Dataset, Predictions
 from fpeval.read.names import distinct, read_names
 
@@ -34,8 +35,10 @@ def with_model_names(
                 f"{counted(len(own), 'class')}: {some(own)}."
             )
         return replace(predictions, names=dict(enumerate(names)))
-    if settings.pred_names is None or predictions.names:
+    if settings.pred_names is None or predictions.names == ONLY_CLASS:
         return predictions
+    if predictions.names:
+        return _with_unused_names(predictions, settings.pred_names)
     if str(settings.pred_names).lower().endswith(".json"):
         from fpeval.read.documents import read_json
         from fpeval.read.labels.coco import Coco
@@ -57,6 +60,16 @@ def with_model_names(
         category_ids=False,
         notes=notes,
     )
+
+
+def _with_unused_names(predictions: Predictions, given: Names) -> Predictions:
+    """Rows that name their classes show only those that were detected."""
+    own = {name_key(name) for name in predictions.names.values()}
+    listed = [] if str(given).lower().endswith(".json") else read_names(given)
+    if not own <= set(map(name_key, listed)):
+        return predictions
+    names = [*predictions.names.values(), *(name for name in listed if name_key(name) not in own)]
+    return replace(predictions, names=dict(enumerate(names)), every_class=True)
 
 
 def name_classes(dataset: Dataset, runs: Sequence[Predictions], settings: JoinSettings) -> Dataset:
@@ -185,17 +198,28 @@ def _against_coco(
     return by_order
 
 
+def by_name(dataset: Dataset, predictions: Predictions) -> dict[int, int]:
+    """The dataset's class for each that the predictions name, or MODEL_ONLY."""
+    rows: dict[str, int] = {}
+    for spell in (str.strip, name_key, _as_ultralytics_reads, _run_together):
+        for row, name in enumerate(dataset.names):
+            rows.setdefault(spell(name), row)
+    spellings = str.strip, name_key, _run_together
+    return {
+        cls: next((rows[spell(name)] for spell in spellings if spell(name) in rows), MODEL_ONLY)
+        for cls, name in predictions.names.items()
+    }
+
+
+def _run_together(name: str) -> str:
+    """`HardHat` is `hard hat`, but `1 1` is not `11`."""
+    return re.sub(r"(?<=\D) | (?=\D)", "", name_key(name))
+
+
 def _by_name(
     dataset: Dataset, predictions: Predictions, used: list[int], notes: list[str]
 ) -> dict[int, int]:
-    rows: dict[str, int] = {}
-    for spell in (str.strip, name_key, _as_ultralytics_reads):
-        for row, name in enumerate(dataset.names):
-            rows.setdefault(spell(name), row)
-    joined = {
-        cls: rows.get(name.strip(), rows.get(name_key(name), MODEL_ONLY))
-        for cls, name in predictions.names.items()
-    }
+    joined = by_name(dataset, predictions)
     shared = set(joined.values()) - {MODEL_ONLY}
     if not shared:
         raise InputError(
@@ -205,17 +229,13 @@ def _by_name(
         )
     if extra := [predictions.names[cls] for cls, row in joined.items() if row == MODEL_ONLY]:
         notes.append(f"Left out classes that only the model knows: {some(extra)}.")
-    unknown = [name for row, name in enumerate(dataset.names) if row not in shared]
-    if predictions.ordered and unknown:
-        notes.append(f"The model has no class {some(unknown)}, so it misses all of those.")
     return {cls: joined.get(cls, UNKNOWN) for cls in used}
 
 
 def _or_negatives(dataset: Dataset) -> str:
     """Subfolders of negatives look just like a folder per class."""
-    return (
-        "" if dataset.has_boxes else " If the images hold nothing to find, add `all_negative=True`."
-    )
+    advice = " If the images hold nothing to find, add `all_negative=True`."
+    return advice * (dataset.format == "class-folders")
 
 
 def _as_ultralytics_reads(name: str) -> str:

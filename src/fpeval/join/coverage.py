@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
+
 import numpy as np
 
-from fpeval.core.errors import InputError, counted, some, unreadable
+from fpeval.core.errors import InputError, Misfit, counted, some, unreadable
 from fpeval.core.settings import JoinSettings
 from fpeval.core.tables import Bools, Dataset, Ints, Predictions
-from fpeval.read.images import unreadable_among
+from fpeval.read.images import stem_of, unreadable_among
 
 
 def unreadable_images(
@@ -18,6 +20,10 @@ def unreadable_images(
     listed = np.zeros(len(names), bool)
     listed[rows[rows >= 0]] = True
     listed[dataset.unlabelled] = True
+    stems = set(map(stem_of, names)) if predictions.passed_over else ()
+    for path in predictions.passed_over:
+        if os.path.basename(path)[:-4] in stems:
+            raise InputError(f"{path} is named after an image, but does not hold predictions.")
     broken = [int(rows[row]) for row in predictions.unreadable if rows[row] >= 0]
     quiet = np.flatnonzero(~listed)
     if dataset.category_ids is None:
@@ -27,10 +33,11 @@ def unreadable_images(
         raise unreadable(paths[broken[0]] if paths else names[broken[0]])
     unprocessed = sorted(set(quiet.tolist()) - set(broken))
     if predictions.complete and unprocessed and not settings.all_processed:
-        raise InputError(
+        raise Misfit(
             f"{predictions.source} never processed {counted(len(unprocessed), noun)} of the "
-            f"dataset: {some(names[row] for row in unprocessed)}. Predict on all of them, or check "
-            "`split=`. If they were processed and had no detections, add `all_processed=True`."
+            f"dataset: {some(names[row] for row in unprocessed)}.",
+            " Predict on all of them, or check "
+            "`split=`. If they were processed and had no detections, add `all_processed=True`.",
         )
     if predictions.file_per_image and not settings.all_processed:
         _refuse_unvisited_subfolders(names, noun, listed, predictions.source)
@@ -47,4 +54,12 @@ def _refuse_unvisited_subfolders(names: list[str], noun: str, listed: Bools, sou
             f"{counted(count, noun)} lie in subfolders, and {source} has detections only for "
             "top-level ones: `yolo predict` does not enter subfolders. Pass the weights, or add "
             "`all_processed=True` if they were processed and are clean."
+        )
+
+
+def refuse_wrong_length(dataset: Dataset, predictions: Predictions) -> None:
+    if predictions.by_position and len(predictions.images) != len(dataset.images):
+        raise InputError(
+            f"The predictions are a list of {len(predictions.images):,}, but there are "
+            f"{counted(len(dataset.images), 'image')}. Give an entry for each, or a dict by name."
         )

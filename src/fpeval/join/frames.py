@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from dataclasses import replace
 
@@ -12,12 +13,18 @@ from fpeval.core.errors import InputError, counted, some
 from fpeval.core.tables import Images, Ints, Predictions, Run, factorize
 from fpeval.core.timeline import Timeline, Truth
 from fpeval.join.images import UNKNOWN, ImageIndex
+from fpeval.read.images import stem_of
 from fpeval.read.intervals import Intervals
 from fpeval.read.validate import refuse
 
 
 def text_as_frames(text: Predictions, clips: Images, stride: int | None) -> Predictions:
     """Ultralytics' `<video>_<n>.txt` files, as the predictions on each of the timed `clips`."""
+    for path in text.passed_over:
+        if (frame := re.fullmatch(r"(.+)_[0-9]+\.txt", os.path.basename(path))) and frame[1] in map(
+            stem_of, clips.names
+        ):
+            raise InputError(f"{path} is named after a clip, but does not hold predictions.")
     parts = [re.fullmatch(r"(.+)_([1-9][0-9]{0,8})", name) for name in text.images.names]
     if not text.file_per_image or not all(parts):
         raise InputError(
@@ -27,8 +34,9 @@ def text_as_frames(text: Predictions, clips: Images, stride: int | None) -> Pred
     own, names = factorize([part[1] for part in parts if part])
     number = np.array([int(part[2]) for part in parts if part], np.int32)
     notes = list(text.notes)
-    rows = ImageIndex(clips).rows(Images.named(names), notes)[0]
+    rows = ImageIndex(clips).rows(listed := replace(Images.named(names), stems=True), notes)[0]
     assert clips.timings is not None and clips.unreadable is not None
+    _end_as_ultralytics_does(clips, rows[own], number, notes)
     known = ((rows != UNKNOWN) & ~clips.unreadable[rows])[own]
     frames = np.array([len(timing.edges) - 1 for timing in clips.timings])[rows]
     truncated = np.array([timing.truncated for timing in clips.timings])[rows]
@@ -43,11 +51,27 @@ def text_as_frames(text: Predictions, clips: Images, stride: int | None) -> Pred
     found = text.detections.take(~beyond[text.detections.image])
     return replace(
         text,
-        images=replace(Images.named(names), timings=clips.timings[rows]),
+        images=replace(listed, timings=clips.timings[rows]),
         detections=replace(found, image=own[found.image], frame=number[found.image] - 1),
         unreadable=np.flatnonzero(clips.unreadable[rows]).tolist(),
+        passed_over=[],
         notes=notes,
     )
+
+
+def _end_as_ultralytics_does(clips: Images, clip: Ints, number: Ints, notes: list[str]) -> None:
+    """It stops at a clip's stated length, so frames beyond that were never seen."""
+    assert clips.timings is not None
+    last, cut = np.zeros(len(clips) + 1, int), []
+    np.maximum.at(last, clip, number)
+    for row, timing in enumerate(clips.timings):
+        if max(last[row], 1) <= timing.stated < len(timing.edges) - 1:
+            clips.timings[row] = timing._replace(edges=timing.edges[: timing.stated + 1])
+            cut.append(clips.names[row])
+    if cut:
+        notes.append(
+            f"Ultralytics stops at the length stated in {some(cut)}; the rest is left out."
+        )
 
 
 def _check_stride(clip: Ints, number: Ints, frames: Ints, source: str, notes: list[str]) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -12,15 +11,21 @@ import numpy as np
 
 from fpeval.core.errors import InputError, some
 from fpeval.core.tables import Images, Ints
-from fpeval.read.images import SPLIT_WORDS, stem_of
+from fpeval.read.images import SPLIT_WORDS, loose_stem, stem_of
 
 UNKNOWN = -1
+# Each folder, with how far it stands from its path's end.
+_Folders = set[tuple[int, str]]
 
 
-def loose_stem(name: str) -> str:
-    """A stem less what tools change: case, Unicode form, leading zeros, an upload's hash prefix."""
-    stem = re.sub(r"^[0-9a-f]{8}-", "", unicodedata.normalize("NFKC", stem_of(name)).casefold())
-    return re.sub(r"^0*([0-9]+?)(\.0)?$", r"\1", stem)
+def _folders(names: list[str]) -> _Folders:
+    parents = {name[: name.rfind("/")] for name in names if "/" in name}
+    return {part for parent in parents for part in enumerate(parent.casefold().split("/")[::-1])}
+
+
+def _series(folder: str) -> str:
+    """What `cam1` and `cam2` have in common."""
+    return re.sub(r"[0-9]+", "#", folder)
 
 
 class ImageIndex:
@@ -52,7 +57,8 @@ class ImageIndex:
         return self._loose.keys() >= set(ids)
 
     def _by_name(self, theirs: Images, repeats: bool) -> Ints:
-        found = [self._find(name, numeric=theirs.ids is not None) for name in theirs.names]
+        folders = _folders(theirs.names)
+        found = [self._find(name, theirs, folders) for name in theirs.names]
         rows = np.array([row for row, _ in found], np.int32)
         taken = np.bincount(rows + 1, minlength=1)[1:]
         for row in () if repeats else np.flatnonzero(taken > 1):
@@ -67,18 +73,21 @@ class ImageIndex:
             rows[rivals[fits < fits.max()]] = UNKNOWN
         return rows
 
-    def _find(self, name: str, *, numeric: bool) -> tuple[int, float]:
+    def _find(self, name: str, theirs: Images, folders: _Folders) -> tuple[int, float]:
         """A name's row, and how closely it fits."""
-        if not numeric and (row := self._by_whole_name.get(name)) is not None:
+        numeric, stem = theirs.ids is not None, stem_of(name)
+        # The stem of `a.jpg.jpg` is also another file's name.
+        if theirs.stems and (base := name[name.rfind("/") + 1 :]) != stem and base in self._exact:
+            stem = base
+        elif not numeric and (row := self._by_whole_name.get(name)) is not None:
             return row, np.inf
-        stem = stem_of(name)
         # Ultralytics writes the id 7 for both `007.jpg` and `7.png`.
         rows = None if numeric and stem.isdecimal() else self._exact.get(stem)
         if rows and len(rows) == 1 and "/" not in name and stem == name:
             return rows[0], 0.0
         exact = bool(rows)
         rows = rows or self._loose.get(loose_stem(name)) or self._flattened.get(stem, [])
-        fits = {row: self._fit(name, row) - 0.25 * (not exact) for row in rows}
+        fits = {row: self._fit(name, row, folders) - 0.25 * (not exact) for row in rows}
         closest = max(fits.values(), default=-1)
         if closest <= -1:
             return UNKNOWN, 0.0
@@ -90,8 +99,11 @@ class ImageIndex:
             )
         return best[0], closest
 
-    def _fit(self, name: str, row: int) -> float:
-        """Folders in common from the end, plus a half for the same suffix; -1 for another split."""
+    def _fit(self, name: str, row: int, folders: _Folders) -> float:
+        """Folders in common from the end, plus a half for the same suffix; -1 for another's.
+
+        Paths from elsewhere may differ in any way, unless the folders are known to be two.
+        """
         own = self.images.names[row]
         if "/" not in name:
             return 0.5 * (own == name or own.endswith("/" + name))
@@ -99,11 +111,19 @@ class ImageIndex:
         *their_folders, their_base = name.casefold().split("/")
         *our_folders, our_base = path.casefold().split("/")
         fit = 0.5 * (their_base == our_base)
-        for theirs, ours in zip(reversed(their_folders), reversed(our_folders), strict=False):
+        pairs = zip(reversed(their_folders), reversed(our_folders), strict=False)
+        for depth, (theirs, ours) in enumerate(pairs):
             if SPLIT_WORDS.get(theirs, theirs) != SPLIT_WORDS.get(ours, ours):
-                return -1 if theirs in SPLIT_WORDS and ours in SPLIT_WORDS else fit
+                splits = theirs in SPLIT_WORDS and ours in SPLIT_WORDS
+                met = (depth, theirs) in self._folders or (depth, ours) in folders
+                numbered = depth < own.count("/") and _series(theirs) == _series(ours)
+                return -1 if splits or met or numbered else fit
             fit += 1
         return fit
+
+    @cached_property
+    def _folders(self) -> _Folders:
+        return _folders([*self.images.names, *(self.images.paths or ())])
 
     @cached_property
     def _by_whole_name(self) -> dict[str, int]:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from fpeval.core.classes import resolve_class
-from fpeval.core.errors import InputError, counted, some
+from fpeval.core.errors import InputError, Misfit, counted, some
 from fpeval.core.settings import JoinSettings
 from fpeval.core.tables import (
     Bools,
@@ -23,11 +23,13 @@ from fpeval.core.tables import (
 from fpeval.join import classes, coordinates
 from fpeval.join.boxes import check_boxes
 from fpeval.join.coordinates import Coordinates
-from fpeval.join.coverage import unreadable_images
+from fpeval.join.coverage import refuse_wrong_length, unreadable_images
 from fpeval.join.floor import cut_below, floor_of
 from fpeval.join.groups import group_images, image_facts
 from fpeval.join.images import UNKNOWN, ImageIndex
 from fpeval.join.negatives import Negatives
+from fpeval.join.targets import target_classes
+from fpeval.read.sizes import with_true_sizes
 
 
 def join(
@@ -51,19 +53,26 @@ def join(
     files = [[classes.with_model_names(p, settings, rename=rename) for p in own] for own in given]
     every = [part for parts in files for part in parts]
     dataset = classes.name_classes(dataset, every, settings)
+    for part in every:
+        _refuse_one_column_for_both(dataset, part)
     common = coordinates.common_coordinates(dataset, every, settings.match)
+    # Only where the labels and the predictions are both in pixels as stated do sizes play no part.
+    if common is Coordinates.PIXELS and (
+        dataset.normalised or any(p.normalised or p.complete for p in every)
+    ):
+        dataset = with_true_sizes(dataset)
     joined = [_join_run(dataset, negatives, parts, common, settings) for parts in files]
 
     whole = negatives.added_to(dataset) if negatives else dataset
     keep = _images_to_keep(whole, {row for run in joined for row in run.unreadable})
     whole = coordinates.labels_in(common, whole if keep.all() else whole.subset(keep))
     check_boxes(whole.labels, whole.images, whole.source, settings.match)
-    wanted = [resolve_class(whole.names, name) for name in settings.wanted_classes]
+    found = [run.detections.renumbered("image", new_rows(keep)) for run in joined]
+    targets, never_predicted = target_classes(whole, every, found, settings)
     facts = image_facts(whole.images, settings, whole.notes)
     groups = group_images(whole.images, facts, settings.group_by, whole.notes)
     results = []
-    for parts, run in zip(files, joined, strict=True):
-        detections = run.detections.renumbered("image", new_rows(keep))
+    for parts, run, detections in zip(files, joined, found, strict=True):
         if common is Coordinates.NO_BOXES:
             detections = coordinates.without_boxes(detections, worst_last=-detections.score)
         elif (detections.image[1:] < detections.image[:-1]).any():
@@ -75,14 +84,17 @@ def join(
                 source=parts[0].source,
                 dataset=whole,
                 detections=detections,
-                classes=list(dict.fromkeys(wanted or range(len(whole.names)))),
-                classes_named=bool(wanted),
+                classes=targets,
+                never_predicted=never_predicted,
+                classes_named=bool(settings.wanted_classes),
                 groups=groups,
                 group_by=settings.group_by,
                 facts=facts,
                 floor=floor_of(parts, settings.floor),
                 cut_below=np.concatenate([cut_below(part) for part in parts]),
                 maybe_dead=silent and not settings.all_processed,
+                seen=run.seen[keep] | settings.all_processed,
+                by_number=not parts[0].names,
                 from_fractions=dataset.normalised or parts[0].normalised,
                 provenance=parts[0].provenance,
                 notes=list(dict.fromkeys(whole.notes + run.notes)),
@@ -94,6 +106,7 @@ def join(
 class _Joined(NamedTuple):
     detections: Detections
     unreadable: list[int]
+    seen: Bools
     notes: list[str]
 
 
@@ -105,13 +118,28 @@ def _join_run(
     settings: JoinSettings,
 ) -> _Joined:
     notes = [note for part in parts for note in part.notes]
-    detections, unreadable = _join_file(dataset, parts[0], common, settings, notes)
+    detections, unreadable, seen = _join_file(dataset, parts[0], common, settings, notes)
     if negatives:
-        more, broken = _join_file(negatives.like(dataset), parts[1], common, settings, notes)
+        more, broken, also = _join_file(negatives.like(dataset), parts[1], common, settings, notes)
         first = len(dataset.images)
         detections = concatenate([detections, replace(more, image=more.image + first)])
         unreadable += [first + row for row in broken]
-    return _Joined(detections, unreadable, notes)
+        seen = np.concatenate([seen, also])
+    return _Joined(detections, unreadable, seen, notes)
+
+
+def _refuse_one_column_for_both(dataset: Dataset, predictions: Predictions) -> None:
+    header = predictions.columns.get("class")
+    if (
+        header
+        and header == dataset.columns.get("label")
+        and os.path.samefile(dataset.source, predictions.source)
+    ):
+        raise InputError(
+            f"The column {header!r} of {dataset.source} would be both the truth and the "
+            "prediction. "
+            "Name each: `column='label=HEADER'` and `column='class=HEADER'`."
+        )
 
 
 def _images_to_keep(dataset: Dataset, unreadable: set[int]) -> Bools:
@@ -132,23 +160,23 @@ def _join_file(
     common: Coordinates,
     settings: JoinSettings,
     notes: list[str],
-) -> tuple[Detections, list[int]]:
-    """The detections in the dataset's terms, and the images that could not be read."""
+) -> tuple[Detections, list[int], Bools]:
+    """The detections in the dataset's terms, and the images that were unreadable, and seen."""
     source, detections, noun = predictions.source, predictions.detections, dataset.images.noun
     if predictions.images.noun != noun:
         command = "evaluate" if noun == "clip" else "video"
         raise InputError(
             f"{source} holds predictions on {predictions.images.noun}s; use `fpeval {command}`."
         )
+    refuse_wrong_length(dataset, predictions)
     rows, by_id = ImageIndex(dataset.images).rows(predictions.images, notes)
     if strangers := [predictions.images.names[i] for i in np.flatnonzero(rows == UNKNOWN)]:
         what = f"{counted(len(strangers), noun)} that the dataset lacks ({some(strangers)})"
         if len(strangers) == len(rows):
-            raise InputError(
+            raise Misfit(
                 f"No {noun} of {source} ({some(strangers, 2)}) is in the dataset "
-                f"({some(dataset.images.names, 2)}). Check DATA and `split=`; `drop_unknown=True` "
-                "would "
-                "leave nothing."
+                f"({some(dataset.images.names, 2)}).",
+                " Check DATA and `split=`; `drop_unknown=True` would leave nothing.",
             )
         _drop_unknown(source, what, int((rows[detections.image] == UNKNOWN).sum()), settings, notes)
     broken = unreadable_images(dataset, predictions, rows, settings)
@@ -169,12 +197,14 @@ def _join_file(
         dataset.images.timings[rows[rows != UNKNOWN]] = predictions.images.timings[rows != UNKNOWN]
     if common is Coordinates.PIXELS and predictions.normalised:
         detections = coordinates.in_pixels(detections, dataset.images)
-    return detections, broken
+    seen = np.full(len(dataset.images), predictions.complete)
+    seen[rows[rows != UNKNOWN]] = True
+    return detections, broken, seen
 
 
 def _drop_unknown(
     source: str, what: str, count: int, settings: JoinSettings, notes: list[str]
 ) -> None:
     if not settings.drop_unknown:
-        raise InputError(f"{source} names {what}. To leave them out, add `drop_unknown=True`.")
+        raise Misfit(f"{source} names {what}.", " To leave them out, add `drop_unknown=True`.")
     notes.append(f"Dropped {counted(count, 'detection')} of {source}, which names {what}.")

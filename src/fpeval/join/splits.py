@@ -6,8 +6,7 @@ from collections.abc import Sequence
 
 from fpeval.core.errors import InputError
 from fpeval.core.tables import Images
-from fpeval.join.images import loose_stem
-from fpeval.read.images import SPLIT_WORDS, stem_of
+from fpeval.read.images import loose_stem, split_name, stem_of
 from fpeval.read.splits import WHOLE, Split
 
 
@@ -18,7 +17,7 @@ def pick_split(
         return WHOLE
     if asked is None and len(splits) == 1:
         return next(iter(splits))
-    name = SPLIT_WORDS.get((asked or "val").lower(), asked or "val")
+    name = asked if asked in splits else split_name(asked or "val")
     for images in predicted if asked is None else ():
         _refuse_better_fit(splits, name, images)
     if name not in splits:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fpeval.core.opencv import require_opencv
 from fpeval.core.tables import Boxes, Floats, Ints
 
 
@@ -71,6 +72,7 @@ class MaskOverlap(_ShapeOverlap):
 
 class OrientedOverlap(_ShapeOverlap):
     def of_pair(self, row: int, label_row: int, crowd: bool) -> float:
+        require_opencv()
         import cv2
 
         shapes = _shape(self.detections, row), _shape(self.labels, label_row)

@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from fpeval.core.errors import InputError
+from fpeval.core.opencv import require_opencv
 from fpeval.core.parallel import thread_map
 from fpeval.core.tables import Array, Floats, Ints
 from fpeval.read.images import read_sizes
@@ -102,8 +104,8 @@ def _draw(image: Array, crop: Crop, side: int, normalised: bool, whole: bool = F
 
 def can_draw(notes: list[str]) -> bool:
     try:
-        import cv2  # noqa: F401
-    except ImportError as error:
-        notes.append(f"The report has no pictures, as OpenCV cannot be loaded: {error}.")
+        require_opencv()
+    except InputError as error:
+        notes.append(f"The report has no pictures, as {error}")
         return False
     return True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -10,9 +11,13 @@ from typing import Any
 import numpy as np
 
 from fpeval.core.errors import InputError
+from fpeval.core.opencv import require_opencv
 from fpeval.core.parallel import progress
 from fpeval.core.tables import Images, Timing, objects
+from fpeval.read.documents import read_bytes
 from fpeval.read.images import VIDEO_SUFFIXES, absolute, images_at, list_files
+
+_MATROSKA, _SEGMENT = bytes.fromhex("1a45dfa3"), bytes.fromhex("18538067")
 
 
 def list_clips(path: Path) -> Images:
@@ -45,6 +50,7 @@ class Clip:
         self.fps = self.promised = 0.0
 
     def frames(self, *, pixels: bool = True) -> Iterator[Any]:
+        require_opencv()
         import cv2
 
         capture = cv2.VideoCapture(self.path)
@@ -79,10 +85,34 @@ class Clip:
             return Timing(starts, False)
         starts[0] = 0
         last = times[-1] - times[-2] if len(times) > 1 else interval
-        return Timing(np.append(starts, times[-1] + last), self.truncated)
+        return Timing(
+            np.append(starts, times[-1] + last),
+            self.truncated,
+            int(max(self.promised, 0) / self.stride),
+        )
 
     @property
     def truncated(self) -> bool:
-        """Some containers only estimate their frames from their length, so both must fall short."""
-        slack = self.promised - 1.5
-        return bool(len(self.times) < slack and np.ptp(self.times) * self.fps + 1 < slack)
+        """A whole clip can give fewer frames than it promises, too: its audio may be longer, or it
+        was cut without re-encoding and hides some. So the file itself must have lost its end.
+        """
+        if len(self.times) >= self.promised - 1.5:
+            return False
+        start = read_bytes(self.path, 256)
+        if start.startswith(_MATROSKA):
+            # Its segment states its length in 8 bytes, all ones while it is being written.
+            length = start.partition(_SEGMENT + b"\x01")[2][:7]
+            return length != b"\xff" * 7 and int.from_bytes(length, "big") > os.path.getsize(
+                self.path
+            )
+        counts_frames = start.startswith(b"RIFF") or start[4:8] in (b"ftyp", b"moov", b"mdat")
+        fills_its_time = np.ptp(self.times) * self.fps + 1 >= self.promised - 1.5
+        return counts_frames and not fills_its_time and self._packets() < self.promised - 1.5
+
+    def _packets(self) -> int:
+        import cv2
+
+        capture = cv2.VideoCapture(self.path, cv2.CAP_FFMPEG, [cv2.CAP_PROP_FORMAT, -1])
+        count = sum(iter(capture.grab, False))
+        capture.release()
+        return count

@@ -1,4 +1,4 @@
-"""The usual names of the columns of label and prediction tables, and the boxes that they hold."""
+"""The images, classes and boxes in the columns of label and prediction tables."""
 
 from __future__ import annotations
 
@@ -15,48 +15,21 @@ from fpeval.core.parallel import thread_map
 from fpeval.core.settings import BoxSettings
 from fpeval.core.tables import AS_ASKED, Array, Floats, Images, Ints, factorize, objects, to_ltwh
 from fpeval.read.arrow import to_numpy
-from fpeval.read.images import IMAGE_SUFFIXES, posix, suffix_of
+from fpeval.read.images import posix
+from fpeval.read.roles import CLASS_NAME, IMAGE_ID, ROLES, sole
 from fpeval.read.table import Table
 from fpeval.read.validate import checked_classes, checked_sizes, refuse
 
-IMAGE_NAME = (
-    "image filename imagename imagepath filepath imagefile path file img imgname imgpath".split()
-)
-IMAGE_ID = "imageid imgid id probe query sample".split()
-CLASS_NAME = "classname name labelname categoryname".split()
-CLASS = "class label category prediction cls classid labelid categoryid species".split()
-SCORE = "score confidence conf probability prob similarity".split()
-CROWD = "iscrowd crowd isgroupof ignore".split()
-PACKED_BOX = "box bbox xyxy xywh".split()
-_WIDTH, _HEIGHT = "width w bboxwidth bboxw".split(), "height h bboxheight bboxh".split()
-_LEFT, _TOP = "xmin x1 left xtl minx bboxx1".split(), "ymin y1 top ytl miny bboxy1".split()
-# Each layout's format, or None where x and y could be the centre or a corner.
-_LAYOUTS: list[tuple[str | None, list[list[str]]]] = [
-    ("xyxy", [["x0"], ["y0"], ["x1"], ["y1"]]),
-    (
-        "xyxy",
-        [
-            _LEFT,
-            _TOP,
-            "xmax x2 right xbr maxx bboxx2".split(),
-            "ymax y2 bottom ybr maxy bboxy2".split(),
-        ],
-    ),
-    (
-        "cxcywh",
-        [
-            "cx xc xcenter centerx xcentre centrex".split(),
-            "cy yc ycenter centery ycentre centrey".split(),
-            _WIDTH,
-            _HEIGHT,
-        ],
-    ),
-    ("xywh", [_LEFT, _TOP, _WIDTH, _HEIGHT]),
-    (None, [["x", "bboxx"], ["y", "bboxy"], _WIDTH, _HEIGHT]),
-]
 _CORNERS = [f"{axis}{corner}" for corner in "1234" for axis in "xy"]
-_COORDINATES = {key for _, roles in _LAYOUTS for role in roles for key in role}
-KNOWN = {*IMAGE_NAME, *IMAGE_ID, *CLASS_NAME, *CLASS, *SCORE, *PACKED_BOX, *_COORDINATES}
+# Each layout's format, or None where x and y could be the centre or a corner.
+_LAYOUTS: list[tuple[str | None, list[str]]] = [
+    ("xyxy", ["x0", "y0", "x1", "y1"]),
+    ("xyxy", ["x1", "y1", "x2", "y2"]),
+    ("cxcywh", ["cx", "cy", "w", "h"]),
+    ("xywh", ["x1", "y1", "w", "h"]),
+    (None, ["x", "y", "w", "h"]),
+]
+_COORDINATES = {key for _, roles in _LAYOUTS for role in roles for key in ROLES[role]}
 
 
 @dataclass(frozen=True)
@@ -67,17 +40,15 @@ class TableBoxes:
     box_format: str
 
 
-def image_column(table: Table) -> str | None:
-    names = table.codes("name")[1][:5] if "name" in table.columns else []
-    if not table.find(IMAGE_NAME) and any(suffix_of(name) in IMAGE_SUFFIXES for name in names):
-        return "name"
-    return table.find(IMAGE_NAME + IMAGE_ID)
-
-
-def read_images(table: Table, key: str) -> tuple[Ints, Images]:
+def read_images(table: Table, key: str, split: str | None = None) -> tuple[Ints, Images]:
+    """One name in two splits, as the column `split` gives them, is two images."""
     codes, texts = table.codes(key)
     merged, names = factorize([posix(text) for text in texts])
-    codes, sizes = merged[codes], np.full((len(names), 2), np.nan)
+    codes, subsets = merged[codes], None
+    if split:
+        codes, pairs = factorize(list(zip(codes.tolist(), table.texts(split), strict=True)))
+        names, subsets = [names[name] for name, _ in pairs], [subset for _, subset in pairs]
+    sizes = np.full((len(names), 2), np.nan)
     # Beside a box's two corners, a plain width and height are the image's.
     plain = ["width", "height"] if table.find(["xmax"]) and table.find(["filename"]) else ["", ""]
     width, height = (
@@ -87,11 +58,9 @@ def read_images(table: Table, key: str) -> tuple[Ints, Images]:
     if width and height:
         given = np.c_[table.numbers(width), table.numbers(height)]
         sizes[codes] = checked_sizes(given, table.where)
-    return codes, Images(names, sizes, ids=list(names) if key in IMAGE_ID else None)
-
-
-def class_column(table: Table, image: str | None) -> str | None:
-    return table.find([key for key in CLASS_NAME + CLASS if key != image])
+    return codes, Images(
+        names, sizes, ids=list(names) if key in IMAGE_ID else None, subsets=subsets
+    )
 
 
 def read_classes(table: Table, key: str) -> tuple[Ints, list[str] | None]:
@@ -123,10 +92,10 @@ def read_boxes(table: Table, settings: BoxSettings) -> TableBoxes | None:
                 f"{table.source}: the boxes' x and y could be the centre or a corner. Say which: "
                 "`box_format='cxcywh'` (centre, size), xywh (top-left, size) or xyxy (two corners)."
             )
-    elif partial := set(table.columns) & _COORDINATES - {*_WIDTH, *_HEIGHT}:
+    elif partial := set(table.columns) & _COORDINATES - {*ROLES["w"], *ROLES["h"]}:
         raise InputError(
             f"{table.source}: the box columns are incomplete ({', '.join(sorted(partial))}). "
-            "Expected four, such as xmin, ymin, xmax, ymax."
+            "Expected four, such as xmin, ymin, xmax, ymax. `column=` names others."
         )
     else:
         return None
@@ -151,10 +120,11 @@ def _named_values(table: Table) -> dict[str, Floats]:
 
 def _four_columns(table: Table, values: dict[str, Floats]) -> tuple[str | None, Floats] | None:
     for box_format, roles in _LAYOUTS:
-        keys = [next((key for key in role if key in values), "") for role in roles]
-        if all(keys):
+        held = [[key for key in ROLES[role] if key in values] for role in roles]
+        if all(held):
+            keys = [sole(table, role, own) or own[0] for role, own in zip(roles, held, strict=True)]
             return box_format, np.stack([values[key] for key in keys], axis=1)
-    if not (key := table.find(PACKED_BOX)):
+    if not (key := sole(table, "box", ROLES["box"])):
         return None
     lists = table.columns[key]
     try:

@@ -9,10 +9,13 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Literal, NamedTuple
 
-from fpeval.core.errors import InputError, some
+import numpy as np
+
+from fpeval.core.errors import InputError, counted, some
 from fpeval.core.settings import LabelSettings, PredictionSettings, require_one_of
 from fpeval.core.tables import Dataset, Predictions
-from fpeval.read.labels.folders import annotations_in, has_class_folders, has_voc_files
+from fpeval.read.foreign import naming_foreign_formats
+from fpeval.read.labels.folders import annotations_in, has_class_folders, has_voc_files, is_labelme
 from fpeval.read.predictions.folders import file_in, has_text, weights_in, with_val_note
 from fpeval.read.source import Source
 
@@ -41,11 +44,21 @@ def _is_text(source: Source) -> object:
     return has_text(source.path) if source.is_folder else _headless_text(source)
 
 
+def _is_ndjson(source: Source) -> object:
+    header = source.start.partition("\n")[0] if source.suffix in (".ndjson", ".jsonl") else ""
+    return re.search(r'"class_names"|"type"\s*:\s*"dataset"', header)
+
+
+_megadetector = _starting(
+    ".json", r'\A\{[\s\S]*"(detections|detection_categories|failure|img_id)"\s*:'
+)
 _headless_text = _starting(".txt", r"(?is)\A(?!.*(score|conf))")
 _coco_results = _starting(".json", r'"category_id"\s*:\s*"?[-\d]|\A[^"]*\Z')
 
 # The first that fits is taken.
 FORMATS = [
+    Format("format", "ndjson", _is_ndjson, "labels.ndjson:read"),
+    Format("format", "labelme", is_labelme, "labels.labelme:read"),
     Format("format", "label-studio", _starting(".json", r"\A\["), "labels.label_studio:read"),
     Format("format", "coco", _starting(".json", ""), "labels.coco:read"),
     Format("format", "cvat", _starting(".xml", r"<annotations[\s/>]"), "labels.cvat:read"),
@@ -55,6 +68,7 @@ FORMATS = [
     Format("format", "table", lambda s: s.suffix in _TABLES, "labels.table:read"),
     Format("pred_format", "weights", lambda s: weights_in(s.path), "predictions.folders:weights"),
     Format("pred_format", "fpeval", _is_ours, "predictions.saved:read"),
+    Format("pred_format", "megadetector", _megadetector, "predictions.megadetector:read"),
     Format("pred_format", "coco", _starting(".json", r"\A\{"), "predictions.coco_dataset:read"),
     Format("pred_format", "coco-results", _coco_results, "predictions.results_json:read"),
     Format("pred_format", "yolo", _is_text, "predictions.folders:read_text"),
@@ -65,12 +79,25 @@ FORMATS = [
 
 def read_labels(source: Source, settings: LabelSettings) -> Dataset:
     asked = settings.format or ("yolo" if settings.all_negative and source.is_folder else None)
-    inside = []
-    if source.is_folder and asked not in ("yolo", "class-folders"):
-        inside = annotations_in(source.path) if asked or source.label_files is None else []
-    found, source = _recognised("format", asked, [*map(Source, inside)] or [source])
-    dataset: Dataset = _load(found.reader)(source, settings)
-    return replace(dataset, format=found.name)
+    with naming_foreign_formats(source.root or source.path):
+        inside = []
+        if source.is_folder and asked not in ("yolo", "class-folders", "labelme"):
+            inside = annotations_in(source) if asked or source.label_files is None else []
+        found, source = _recognised("format", asked, [*map(Source, inside)] or [source])
+        dataset: Dataset = _load(found.reader)(source, settings)
+    return without_empty_marks(replace(dataset, format=found.name))
+
+
+def without_empty_marks(dataset: Dataset) -> Dataset:
+    """Some tools give an empty image one box of zeros."""
+    labels = dataset.labels
+    marks = np.asarray(~labels.ltwh.any(axis=1) & dataset.has_boxes)
+    if marks.any():
+        marks &= ~np.isin(labels.image, labels.image[~marks])
+    if not marks.any():
+        return dataset
+    note = f"Read {counted(int(marks.sum()), 'box')} of zeros as marking an empty image."
+    return replace(dataset, labels=labels.take(~marks), notes=[*dataset.notes, note])
 
 
 def read_predictions(path: Path, settings: PredictionSettings) -> Predictions | Path:
@@ -80,8 +107,9 @@ def read_predictions(path: Path, settings: PredictionSettings) -> Predictions | 
         raise InputError(f"{path}: no such file or folder.")
     as_given = asked in ("weights", "yolo", "table-per-image") or not path.is_dir()
     inside = None if as_given or (weights_in(path) and not asked) else file_in(path)
-    found, source = _recognised("pred_format", asked, [Source(inside or path)])
-    read: Predictions | Path = _load(found.reader)(source, settings)
+    with naming_foreign_formats(inside or path):
+        found, source = _recognised("pred_format", asked, [Source(inside or path)])
+        read: Predictions | Path = _load(found.reader)(source, settings)
     return read if isinstance(read, Path) else with_val_note(replace(read, format=found.name), path)
 
 

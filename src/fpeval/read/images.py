@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import struct
+import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -23,6 +24,7 @@ VIDEO_SUFFIXES = frozenset(
     f".{suffix}" for suffix in "asf avi gif m4v mkv mov mp4 mpeg mpg ts webm wmv".split()
 )
 SPLIT_WORDS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
+SPLIT_WORDS |= {"training": "train", "testing": "test"}
 _ORIENTATION = 0x0112
 # Pillow reads these only with plug-ins, so its failure says nothing of the file.
 _NEED_PLUGINS = (".avif", ".dng", ".heic", ".heif")
@@ -39,6 +41,22 @@ def stem_of(name: str) -> str:
     return base[: -len(suffix)] if suffix in IMAGE_SUFFIXES or suffix in VIDEO_SUFFIXES else base
 
 
+def plain(name: str) -> str:
+    """A name less what file systems change: case and Unicode form."""
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
+def loose_stem(name: str) -> str:
+    """A stem less what tools change: also leading zeros, an upload's hash, a second suffix."""
+    stem = re.sub(r"^[0-9a-f]{8}(-|__)", "", plain(stem_of(stem_of(name))))
+    return re.sub(r"^0*([0-9]+?)(\.0)?$", r"\1", stem)
+
+
+def split_name(word: str) -> str:
+    """`Validation`, `val2017` and `valid_set` are all `val`. Other names stay as they are."""
+    return SPLIT_WORDS.get(re.sub(r"[-_ ]?(set|data|list|[0-9]{4})$", "", word.lower()), word)
+
+
 def splits_named_by(path: PathLike) -> set[str]:
     """The splits that a file or folder is named for, or lies directly in."""
     own = Path(os.path.abspath(path))
@@ -50,8 +68,12 @@ def posix(path: PathLike) -> str:
     return os.fspath(path).strip().replace("\\", "/")
 
 
-def list_files(folder: PathLike, suffixes: Collection[str], *, deep: bool = True) -> list[str]:
-    """Sorted absolute paths. As in Ultralytics, links are followed and dot-files skipped."""
+def list_files(
+    folder: PathLike, suffixes: Collection[str], *, deep: bool = True, hidden: bool = False
+) -> list[str]:
+    """Sorted absolute paths. As in Ultralytics, links are followed, and dot-files are skipped
+    unless `hidden`.
+    """
     found: list[str] = []
 
     def walk(current: str, ancestors: frozenset[str]) -> None:
@@ -59,7 +81,8 @@ def list_files(folder: PathLike, suffixes: Collection[str], *, deep: bool = True
             return
         with os.scandir(current) as entries:
             for entry in entries:
-                if entry.name.startswith(".") or entry.name == "__MACOSX":
+                dotted = entry.name.startswith(".") and (not hidden or entry.is_dir())
+                if dotted or entry.name == "__MACOSX":
                     continue
                 if entry.is_dir():
                     if deep:
@@ -79,24 +102,6 @@ def images_at(paths: list[str], root: PathLike) -> Images:
     """Images named by their path below `root`."""
     prefix = absolute(root) + "/"
     return Images.named([path.removeprefix(prefix) for path in paths], paths)
-
-
-def locate(names: list[str], labels: Path, given: PathLike | None) -> list[str] | None:
-    """Paths for images that an annotation file names, if they are in one of the usual places."""
-    here, split = labels.parent, labels.stem.rpartition("_")[2]
-    usual = [here, here / "images", here / "images" / split, here / split, here / "data"]
-    usual += [here.parent / sub for sub in ("images", f"images/{split}", split, "JPEGImages", "")]
-    for folder in map(absolute, [given] if given else usual):
-        for whole in (True, False):
-
-            def place(name: str, folder: str = folder, whole: bool = whole) -> str:
-                return os.path.join(folder, name if whole else name[name.rfind("/") + 1 :])
-
-            if any(os.path.isfile(place(name)) for name in names[:: len(names) // 8 + 1]):
-                return [place(name) for name in names]
-    if given:
-        raise InputError(f"`images=` {given} does not hold the images that {labels} names.")
-    return None
 
 
 def opened(images: Images) -> Images:

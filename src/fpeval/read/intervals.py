@@ -9,15 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from fpeval.core.classes import name_key
+from fpeval.core.errors import InputError, some
 from fpeval.core.tables import Floats, Images, Ints
-from fpeval.read import columns
+from fpeval.read import columns, roles
 from fpeval.read.names import NEGATIVE_WORDS
-from fpeval.read.table import Table, read_table
+from fpeval.read.table import Table
 from fpeval.read.validate import Where, refuse
 
-CLIP = ["clip", "video", "filename", "file", "path", "clipname", "videoname"]
-START = ["start", "starts", "starttime", "startsec", "startseconds", "begin", "from"]
-END = ["end", "ends", "endtime", "endsec", "endseconds", "stop", "to"]
 _CLOCK = re.compile(r"(?:([0-9]+):)?([0-9]+):([0-9]+(?:[.,][0-9]*)?)")
 
 
@@ -32,10 +30,16 @@ class Intervals:
     where: Where
 
 
-def read_intervals(path: Path) -> Intervals:
-    table = read_table(path, {*CLIP, *START, *END, *columns.CLASS, *columns.CLASS_NAME})
-    clip, start, end = table.need("clip", CLIP), table.need("start", START), table.need("end", END)
-    cls = columns.class_column(table, None) or table.need("class", columns.CLASS)
+def read_intervals(path: Path, named: roles.Named) -> Intervals:
+    table = roles.read_with_roles(path, named, truth=True)
+    clip = table.need("clip", roles.ROLES["clip"])
+    start, end = (
+        roles.sole(table, role, roles.ROLES[role]) or table.need(role, roles.ROLES[role])
+        for role in ("start", "end")
+    )
+    cls = roles.class_column(table, None, truth=True) or table.need("class", roles.CLASS)
+    if idle := [role for role, _ in named if roles.role_of(role) not in table.chosen]:
+        raise InputError(f"`column=` cannot apply: {path} has no such column for {some(idle)}.")
     table = table.filled(clip)
     # A row with only its clip says that nothing happens there.
     nothing = table.in_each_row(cls, lambda text: name_key(text) in NEGATIVE_WORDS)

@@ -7,9 +7,13 @@ import re
 from collections import defaultdict
 
 from fpeval.core.errors import InputError, counted, some
-from fpeval.read.images import list_files, stem_of
+from fpeval.read.documents import opening
+from fpeval.read.images import list_files, plain, stem_of
 
-NOT_LABELS = re.compile(r"(?i)(classes|train|val|valid|test|labels|readme.*|license.*|notes)\.txt")
+_USUALLY_NOT_ROWS = re.compile(
+    r"(?i)(classes|train|val|valid|test|labels|readme.*|license.*|notes|\..*)\.txt"
+)
+_ROW = re.compile(r"[^\n]*?([ \t,;]+[-+]?[\d.][\d.,e+-]*){4}[ \t,;]*(\r?\n|\r|\Z)")
 
 
 def label_folder(image_folder: str) -> str:
@@ -31,17 +35,21 @@ def label_files(paths: list[str], notes: list[str]) -> list[str | None] | None:
         rows_by_folder[path[: path.rfind("/")]].append(row)
     files: list[str | None] = [None] * len(paths)
     orphans: list[str] = []
-    bare, empty_folder = [], False
+    bare = []
     for images, rows in rows_by_folder.items():
         folder = label_folder(images)
-        listed = list_files(folder, {".txt"}, deep=False) if os.path.isdir(folder) else []
+        listed = (
+            list_files(folder, {".txt"}, deep=False, hidden=True) if os.path.isdir(folder) else []
+        )
         by_stem = {path[len(folder) + 1 : -4]: path for path in listed}
         for row in rows:
             files[row] = by_stem.get(stem_of(paths[row]))
+        used = {files[row] for row in rows}
+        spare = {plain(stem): path for stem, path in by_stem.items() if path not in used}
+        for row in rows if spare else ():
+            files[row] = files[row] or spare.pop(plain(stem_of(paths[row])), None)
         if folder != images:
-            empty_folder = True
-            used = {files[row] for row in rows}
-            orphans += [p for p in listed if p not in used and not is_other_text(p)]
+            orphans += [path for path in spare.values() if not is_other_text(path)]
         elif not any(files[row] for row in rows):
             bare.append(images)
     if not any(files):
@@ -49,7 +57,7 @@ def label_files(paths: list[str], notes: list[str]) -> list[str | None] | None:
             raise InputError(
                 f"No label file is named after an image: {orphans[0]} against {paths[0]}."
             )
-        return files if empty_folder else None
+        return None
     if bare:
         notes.append(f"No labels were found for {some(bare)}; those images count as negatives.")
     if orphans and not _listed_apart(orphans, paths):
@@ -66,4 +74,8 @@ def _listed_apart(orphans: list[str], paths: list[str]) -> bool:
 
 
 def is_other_text(path: str) -> bool:
-    return bool(NOT_LABELS.fullmatch(os.path.basename(path)))
+    """Whether it is a README, a list of names or the like. No file is that by its name alone."""
+    if not _USUALLY_NOT_ROWS.fullmatch(name := os.path.basename(path)):
+        return False
+    # An empty `license_7.txt` is a negative's.
+    return not (_ROW.match(text) if (text := opening(path)) else re.search(r"\d", name))

@@ -73,7 +73,14 @@ def predictions_from_memory(pred: Any, settings: BoxSettings) -> Predictions:
     }
     ltwh, cls, score = thread_map(lambda key: checks[key](columns[key], where), list(checks))
     detections = Detections(image=columns["image"], cls=cls, ltwh=ltwh, score=score)
-    return Predictions(source="arrays", images=images, detections=detections, box_format=AS_ASKED)
+    listed = not isinstance(pred, Mapping) and len(images) > 0
+    return Predictions(
+        source="arrays",
+        images=images,
+        detections=detections,
+        box_format=AS_ASKED,
+        by_position=listed,
+    )
 
 
 def result_rows(result: Any, shapes: bool) -> tuple[Array, list[Shape]]:

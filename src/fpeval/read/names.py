@@ -9,9 +9,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from fpeval.core.classes import name_key
 from fpeval.core.errors import InputError, check_class_count
-from fpeval.core.settings import Names
+from fpeval.core.settings import ClassSettings, Names
 from fpeval.read.documents import read_lines, read_yaml
+from fpeval.read.label_files import is_other_text
 
 NAMES_FILES = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
 _LAYOUT_FOLDER = r"(?i)images|labels|annotations|train|val|valid|validation|test|obj_\w+_data"
@@ -19,6 +21,11 @@ _LAYOUT_FOLDER = r"(?i)images|labels|annotations|train|val|valid|validation|test
 NEGATIVE_WORDS = frozenset(
     ["", *"background backgrounds blank empty neg negative negatives none ok".split()]
 )
+
+
+def wanted_keys(settings: ClassSettings) -> set[str]:
+    """A class that is asked for by name is a class, whatever it is called."""
+    return {name_key(str(name)) for name in settings.wanted_classes} - {""}
 
 
 def read_names(names: Names) -> list[str]:
@@ -60,7 +67,9 @@ def names_near(folder: Path) -> list[str]:
         places.append(places[-1].parent)
     for place in (*places, folder / "labels"):
         for name in NAMES_FILES:
-            if (place / name).is_file():
+            if (place / name).is_file() and (
+                name != NAMES_FILES[0] or is_other_text(str(place / name))
+            ):
                 return listed_names(read_lines(place / name), place / name)
         if (place / "data.yaml").is_file() and "names" in read_yaml(place / "data.yaml"):
             return read_names(place / "data.yaml")

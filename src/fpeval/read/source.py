@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from fpeval.core.tables import Images
 from fpeval.read.documents import opening
-from fpeval.read.images import IMAGE_SUFFIXES, images_at, list_files
+from fpeval.read.images import IMAGE_SUFFIXES, images_at, list_files, suffix_of
 from fpeval.read.label_files import label_files
 
 
@@ -36,6 +37,14 @@ class Source:
     def is_image_list(self) -> bool:
         line = self.start.partition("\n")[0] if self.suffix == ".txt" else ""
         return Path(line.strip("\"' \r")).suffix.lower() in IMAGE_SUFFIXES
+
+    @property
+    def is_roboflow_csv(self) -> bool:
+        """It has no header. Its rows are `file,x1,y1,x2,y2,class`, or only a file."""
+        found = re.match(
+            r'"?([^\n]+?)"?((,[-\d.]+){4},[^,\n]*[^\d.,\s][^,\n]*|,{5})\r?(\n|\Z)', self.start
+        )
+        return bool(found and suffix_of(found[1]) in IMAGE_SUFFIXES)
 
     @cached_property
     def images(self) -> Images:

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+
+import numpy as np
 
 from fpeval.core.errors import InputError, some
 from fpeval.core.settings import LabelSettings
 from fpeval.core.tables import Dataset, Images
 from fpeval.read.documents import read_yaml
-from fpeval.read.formats import read_labels
-from fpeval.read.images import SPLIT_WORDS, list_files
+from fpeval.read.foreign import naming_foreign_formats
+from fpeval.read.formats import read_labels, without_empty_marks
+from fpeval.read.images import SPLIT_WORDS, list_files, posix, split_name, splits_named_by
 from fpeval.read.labels.data_yaml import DataYaml
-from fpeval.read.labels.folders import labels_of_images
+from fpeval.read.labels.folders import annotations_in, labels_of_images, labels_only
 from fpeval.read.labels.voc import read_voc
 from fpeval.read.source import Source
 
@@ -38,7 +44,7 @@ def find_splits(path: Path, settings: LabelSettings) -> dict[str, Split]:
         return {name: _yaml_split(yaml, places[name], settings) for name in places}
     path = path.parent if path.name == "obj.data" else path
     splits = _split_folders(path, settings) if path.is_dir() else {}
-    return splits or {WHOLE: _split(Source(path), settings)}
+    return splits or _declared_splits(Source(path), settings)
 
 
 def data_yaml_of(path: Path) -> DataYaml | None:
@@ -59,36 +65,99 @@ def _yaml_split(yaml: DataYaml, places: list[str], settings: LabelSettings) -> S
     images = cache(lambda: yaml.images(places, notes))
 
     def read() -> Dataset:
-        dataset = labels_of_images(yaml.path, images(), yaml.classes(), settings, notes)
-        return replace(dataset, format="yolo")
+        labels = yaml.path.parent / re.sub(
+            r"^(\.\.?/)*(.*)\bimages\b", r"\2labels", posix(places[0])
+        )
+        with naming_foreign_formats(yaml.path):
+            if settings.images and len(places) == 1 and labels.is_dir():
+                dataset = labels_only(labels, yaml.classes(), settings)
+            else:
+                dataset = labels_of_images(yaml.path, images(), yaml.classes(), settings, notes)
+        return without_empty_marks(replace(dataset, source=str(yaml.path), format="yolo"))
 
-    return Split(images, read)
+    return Split((lambda: read().images) if settings.images else images, read)
+
+
+def _declared_splits(source: Source, settings: LabelSettings) -> dict[str, Split]:
+    """An annotation file may give each image a split."""
+    whole = _split(source, settings)
+    annotated = not source.is_folder or (source.label_files is None and annotations_in(source))
+    subsets = whole.read().images.subsets if annotated and not settings.all_negative else None
+    names = _by_split_name(dict.fromkeys(subsets or ()))
+    if not subsets or (len(names) < 2 and not names.keys() & SPLIT_WORDS.keys()):
+        return {WHOLE: whole}
+
+    def split(written: str) -> Split:
+        read = cache(lambda: whole.read().subset(np.array(subsets) == written))
+        return Split(lambda: read().images, read)
+
+    return {name or "unassigned": split(written) for name, written in names.items()}
+
+
+def _by_split_name(words: Iterable[str]) -> dict[str, str]:
+    """Each word by the split that it means; by itself, where two would mean the same."""
+    names = {word: split_name(word) for word in words}
+    repeats = Counter(names.values())
+    return {name if repeats[name] == 1 else word: word for word, name in names.items()}
 
 
 def _split(source: Source, settings: LabelSettings) -> Split:
     read = cache(lambda: read_labels(source, settings))
-    return Split(lambda: source.images if len(source.images) else read().images, read)
+    return Split(
+        lambda: source.images if len(source.images) and not settings.images else read().images, read
+    )
 
 
 def _voc_split(folder: Path, listing: Path, settings: LabelSettings) -> Split:
-    read = cache(lambda: read_voc(list_files(folder, {".xml"}), folder, listing, settings))
+    read = cache(
+        lambda: without_empty_marks(
+            read_voc(list_files(folder, {".xml"}), folder, listing, settings)
+        )
+    )
     return Split(lambda: read().images, read)
 
 
+def _inside(folder: Path, name: str) -> Path:
+    """A file or folder in whichever letter case it has."""
+    entries = folder.iterdir() if folder.is_dir() and not (folder / name).exists() else ()
+    return next((path for path in entries if path.name.lower() == name.lower()), folder / name)
+
+
+def _voc_splits(root: Path, settings: LabelSettings) -> dict[str, Split]:
+    sets, annotations = _inside(root, "ImageSets"), _inside(root, "Annotations")
+    if settings.format not in (None, "voc") or not (sets.is_dir() and annotations.is_dir()):
+        return {}
+    places = _inside(sets, "Main"), sets, _inside(sets, "Segmentation")
+    lists = next(filter(None, (sorted(place.glob("*.txt")) for place in places)), [])
+    paths = {path.stem: path for path in lists}
+    names = _by_split_name(paths)
+    # Beside the usual splits lie their unions, and a list for each class.
+    usual = {n: w for n, w in names.items() if split_name(n) in SPLIT_WORDS or n == settings.split}
+    return {n: _voc_split(annotations, paths[w], settings) for n, w in (usual or names).items()}
+
+
 def _split_folders(root: Path, settings: LabelSettings) -> dict[str, Split]:
-    sets, annotations = root / "ImageSets" / "Main", root / "Annotations"
-    if settings.format in (None, "voc") and sets.is_dir() and annotations.is_dir():
-        return {
-            SPLIT_WORDS.get(listing.stem, listing.stem): _voc_split(annotations, listing, settings)
-            for listing in sorted(sets.glob("*.txt"))
-            if listing.stem in (*SPLIT_WORDS, settings.split)
+    if splits := _voc_splits(root, settings):
+        return splits
+    sources: dict[str, Source] = {}
+    # Later places win, and lists of images over all of them.
+    for folder in (_inside(root, "labels"), root, _inside(root, "images")):
+        entries = os.scandir(folder) if folder.is_dir() else ()
+        found = {re.sub("^obj_(.*)_data$", r"\1", e.name): e.path for e in entries if e.is_dir()}
+        for name, word in _by_split_name(sorted(found)).items():
+            if split_name(name) in SPLIT_WORDS:
+                sources[name] = Source(Path(found[word]), root)
+    lists = {Path(path).stem: Source(Path(path)) for path in list_files(root, {".txt"}, deep=False)}
+    for name, word in _by_split_name(lists).items():
+        if split_name(name) in SPLIT_WORDS and lists[word].is_image_list:
+            sources[name] = lists[word]
+    # The folders may hold only images, with their labels in files at the top.
+    files = annotations_in(Source(root)) if sources and not settings.all_negative else []
+    if files and not any(
+        not s.is_folder or s.label_files or annotations_in(s) for s in sources.values()
+    ):
+        by_name = {
+            name: Source(file) for file in files for name in splits_named_by(root / "_" / file.name)
         }
-    splits = {}
-    for word, name in SPLIT_WORDS.items():
-        places = f"images/{word} {word} labels/{word} obj_{word}_data obj_{word.title()}_data"
-        listing = Source(root / f"{word}.txt")
-        if listing.path.is_file() and listing.is_image_list:
-            splits[name] = _split(listing, settings)
-        elif folder := next(filter(Path.is_dir, map(root.joinpath, places.split())), None):
-            splits[name] = _split(Source(folder, root), settings)
-    return splits
+        sources = by_name if len(by_name) == len(files) else {}
+    return {name: _split(source, settings) for name, source in sources.items()}

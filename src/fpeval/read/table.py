@@ -6,7 +6,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ from fpeval.read.validate import Where, refuse
 MISSING = ["", "NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "#N/A"]
 LINES_ABOVE_HEADER, LINES_AT_ONCE = 30, 5000
 _DELIMITERS = "\t;|,"
+_VALUE = re.compile(r"\s*-?\d[\d.,]*\s*")
 _RECORD = dict[str, Any]
 
 
@@ -39,6 +40,8 @@ class Table:
     columns: dict[str, Any]
     headers: dict[str, str]
     where: Where
+    # The header that the user named for each role.
+    chosen: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, arrow: Any, source: object, where: Where) -> Table:
@@ -63,7 +66,8 @@ class Table:
             return key
         raise InputError(
             f"{self.source}: no {role} column (such as `{keys[0]}`) among: "
-            f"{', '.join(self.headers.values())[:200]}."
+            f"{', '.join(self.headers.values())[:200]}. Name it with `column='{keys[0]}=HEADER'`, "
+            "or where there is no header, with its number."
         )
 
     def codes(self, key: str) -> tuple[Ints, list[str]]:
@@ -121,7 +125,7 @@ class Table:
             return self
         rows = np.flatnonzero(~dropped)
         columns = {key: column.take(rows) for key, column in self.columns.items()}
-        return Table(self.source, columns, self.headers, lambda row: self.where(int(rows[row])))
+        return replace(self, columns=columns, where=lambda row: self.where(int(rows[row])))
 
     def filled(self, key: str) -> Table:
         """Without blank rows and repeats of the header. Any other row must have `key`."""
@@ -149,8 +153,11 @@ def _flags(column: Any) -> Array:
     return to_numpy(column, False)
 
 
-def read_table(path: Path, known: Collection[str]) -> Table:
-    """Read any kind of table. In delimited text, the header is the line richest in `known` keys."""
+def read_table(path: Path, known: Collection[str], *, numbered: bool = False) -> Table:
+    """Read any kind of table. In delimited text, the header is the line richest in `known` keys.
+
+    If no line has one, and the columns may be `numbered`, their headers are 1, 2 and so on.
+    """
     suffix = path.suffix.lower()
     if suffix == ".parquet":
         with open_parquet(path) as file:
@@ -159,7 +166,7 @@ def read_table(path: Path, known: Collection[str]) -> Table:
         return Table.of(arrow, path, lambda row: f"{path}, row {row + 1}")
     if suffix in (".jsonl", ".ndjson"):
         return Table.of(_json_lines(path), path, lambda row: f"{path}, record {row + 1}")
-    arrow, above = from_delimited(read_text(path), known, path)
+    arrow, above = from_delimited(read_text(path), known, path, numbered=numbered)
     return Table.of(arrow, path, lambda row: f"{path}, line {above + row + 1}")
 
 
@@ -175,7 +182,9 @@ def _records(path: Path, piece: tuple[int, list[str]]) -> Any:
     return from_records([parse_json(line, _RECORD, f"{path}, line {n}") for n, line in numbered])
 
 
-def from_delimited(text: str, known: Collection[str], source: object) -> tuple[Any, int]:
+def from_delimited(
+    text: str, known: Collection[str], source: object, *, numbered: bool = False
+) -> tuple[Any, int]:
     """The cells as text, and how many lines stand above the first row."""
     from pyarrow import csv as arrow_csv
 
@@ -194,6 +203,12 @@ def from_delimited(text: str, known: Collection[str], source: object) -> tuple[A
     # Quotes mislead the sniffer, and the comma serves a table of one column.
     delimiter = sniffer.sniff(re.sub('"[^"]*"|["\']', "", top[line]) + ",", _DELIMITERS).delimiter
     header = next(csv.reader([top[line]], delimiter=delimiter, skipinitialspace=True))
+    # A class may be called `sample` or `box`, but a header holds no numbers.
+    if numbered and (not richness(line)[0] or any(map(_VALUE.fullmatch, header[1:] or header))):
+        line, header = (
+            -1,
+            [str(number + 1) for number in range(max(t.count(delimiter) for t in top) + 1)],
+        )
     body = "\n".join(lines[line + 1 :]).rstrip("\n") + "\n"
     if not _is_square(body, delimiter, len(header)):
         body = _squared(body, delimiter, len(header), source, line + 1)

@@ -16,6 +16,7 @@ from fpeval.read.validate import refuse
 
 # Where something else parts the cells, a comma is a decimal one.
 _SEPARATED = re.compile(r"\d[ \t;]+\d")
+_WORDS = re.compile(r"(?m)^[ \t]*[^\W\d]\S*( [^\W\d]\S*)+")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,6 +84,13 @@ class TextRows:
                 )
 
 
+def rows_of(rows: Sequence[Sequence[float]], source: str, lines: Ints) -> TextRows:
+    """Rows that another kind of file holds as numbers."""
+    width = np.array([len(row) for row in rows], np.int64)
+    values = np.array([value for row in rows for value in row], float)
+    return TextRows([source], np.zeros_like(width), lines, width, np.cumsum(width) - width, values)
+
+
 def read_rows(paths: Sequence[str], names: dict[str, int] | None = None) -> TextRows:
     """If `names` is given, rows may start with a class name, which is added to it."""
     parts = process_map(_parse, in_pieces(paths, 64) or [[]], "Reading text files")
@@ -129,7 +137,7 @@ def _parse(paths: Sequence[str]) -> tuple[Ints, Ints, Ints, Floats, list[str]]:
             values[place] = float(cell)
         except ValueError:
             if place in firsts:
-                words.append(cell.decode())
+                words.append(cell.decode().replace("\xa0", " "))
                 continue
             row = starts.searchsorted(place, "right") - 1
             path = paths[np.cumsum(per_file).searchsorted(row, "right")]
@@ -150,4 +158,8 @@ def _spaced(text: str) -> str:
             line.replace(",", "." if "." not in line and _SEPARATED.search(line) else " ")
             for line in text.split("\n")
         )
-    return text.replace(";", " ").replace("\xa0", " ").replace("\ufeff", "")
+    text = text.replace(";", " ").replace("\xa0", " ").replace("\ufeff", "")
+    # A class name of several words is one cell.
+    if text.lstrip()[:1].isalpha():
+        return _WORDS.sub(lambda words: "\xa0".join(words[0].split()), text)
+    return text

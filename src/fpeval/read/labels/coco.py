@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,11 @@ from fpeval.core.errors import InputError, check_class_count, counted
 from fpeval.core.settings import BoxSettings, LabelSettings
 from fpeval.core.tables import Dataset, Floats, Images, Ints, Labels, objects
 from fpeval.read.coco_shapes import ABSENT, NO_BOX, box_array, enclosing_box, read_shape
-from fpeval.read.documents import read_json
-from fpeval.read.images import locate, posix
-from fpeval.read.names import NEGATIVE_WORDS, distinct
+from fpeval.read.documents import parse_json, read_json
+from fpeval.read.images import posix
+from fpeval.read.labels.named import number, turned_about_centre
+from fpeval.read.locate import located
+from fpeval.read.names import NEGATIVE_WORDS, distinct, wanted_keys
 from fpeval.read.source import Source
 from fpeval.read.validate import Where, checked_boxes, checked_sizes, refuse
 
@@ -25,6 +28,8 @@ class Image(msgspec.Struct, gc=False):
     file_name: str | None = None
     width: float | None = None
     height: float | None = None
+    split: Any = None
+    subset: Any = None
 
 
 class Category(msgspec.Struct, gc=False):
@@ -41,6 +46,7 @@ class Annotation(msgspec.Struct, gc=False):
     iscrowd: bool | None = False
     ignore: bool | None = False
     score: float | None = None
+    attributes: msgspec.Raw = ABSENT
 
 
 class Coco(msgspec.Struct):
@@ -62,7 +68,8 @@ def read(source: Source, settings: LabelSettings) -> Dataset:
     names = distinct([str(category.name).strip() for category in coco.categories])
 
     boxless = np.isnan(labels.ltwh[:, 0])
-    meaningless = np.array([name_key(name) in NEGATIVE_WORDS for name in names], bool)
+    words = NEGATIVE_WORDS - wanted_keys(settings)
+    meaningless = np.array([name_key(name) in words for name in names], bool)
     meaningless[labels.cls[~boxless]] = False
     marks = boxless & meaningless[labels.cls]
     has_boxes = not boxless.all() or not len(labels)
@@ -76,9 +83,7 @@ def read(source: Source, settings: LabelSettings) -> Dataset:
         names = [name for name, drop in zip(names, meaningless, strict=True) if not drop]
     return Dataset(
         source=str(path),
-        images=Images(
-            images.names, images.sizes, locate(images.names, path, settings.images), images.ids
-        ),
+        images=located(images, path, settings.images),
         labels=labels,
         names=names,
         named=bool(names),
@@ -97,10 +102,12 @@ def tables(coco: Coco, path: Path, settings: BoxSettings) -> tuple[Images, Label
     check_class_count(len(coco.categories), path)
     rows, where = coco.annotations, annotation_place(path)
     sizes = np.array([(i.width or 0, i.height or 0) for i in coco.images], float).reshape(-1, 2)
+    subsets = [str(image.split or image.subset or "") for image in coco.images]
     images = Images(
         [posix(image.file_name or str(image.id)) for image in coco.images],
         checked_sizes(sizes, lambda row: f"{path}, image {coco.images[row].id}"),
         ids=[image.id for image in coco.images],
+        subsets=subsets if any(subsets) else None,
     )
     ltwh = _boxes(rows, where)
     shapes = None
@@ -108,6 +115,11 @@ def tables(coco: Coco, path: Path, settings: BoxSettings) -> tuple[Images, Label
         shapes = objects([read_shape(row.segmentation, where(n)) for n, row in enumerate(rows)])
     for n in np.flatnonzero(np.isnan(ltwh[:, 0])).tolist():
         ltwh[n] = enclosing_box(read_shape(rows[n].segmentation, where(n)))
+    for n, degrees in _rotations(rows, where):
+        outline = turned_about_centre(ltwh[n].tolist(), degrees)
+        ltwh[n] = enclosing_box([outline])
+        if shapes is not None:
+            shapes[n] = [outline]
     return images, Labels(
         image=_rows_of([row.image_id for row in rows], coco.images, "image", path),
         cls=_rows_of([row.category_id for row in rows], coco.categories, "category", path),
@@ -115,6 +127,16 @@ def tables(coco: Coco, path: Path, settings: BoxSettings) -> tuple[Images, Label
         shapes=shapes,
         kind=np.frombuffer(bytes([row.iscrowd or row.ignore or 0 for row in rows]), np.int8),
     )
+
+
+def _rotations(rows: list[Annotation], where: Where) -> Iterator[tuple[int, float]]:
+    """CVAT gives a rotated box as it was before the turn, and the angle as an attribute."""
+    for n in [n for n, row in enumerate(rows) if row.attributes is not ABSENT]:
+        attributes = parse_json(bytes(rows[n].attributes).decode(), Any, where(n))
+        given = isinstance(attributes, dict) and attributes.get("rotation")
+        is_box = rows[n].bbox and not read_shape(rows[n].segmentation, where(n)) if given else False
+        if is_box and (degrees := number(given, "`rotation`", where(n))):
+            yield n, degrees
 
 
 def _boxes(rows: list[Annotation], where: Where) -> Floats:

@@ -11,8 +11,9 @@ from fpeval.core.settings import LabelSettings
 from fpeval.core.tables import Dataset, Floats, Images, Mask, Shape
 from fpeval.read.coco_shapes import enclosing_box
 from fpeval.read.documents import read_xml
-from fpeval.read.images import locate, posix
-from fpeval.read.labels.named import UNDRAWN, Label, assemble, number, turned
+from fpeval.read.images import posix
+from fpeval.read.labels.named import UNDRAWN, Label, assemble, ellipse, number, turned_about_centre
+from fpeval.read.locate import located
 from fpeval.read.source import Source
 from fpeval.read.validate import checked_sizes
 
@@ -55,7 +56,8 @@ def read(source: Source, settings: LabelSettings) -> Dataset:
         for label in root.iterfind("meta/*/labels/label")
         if label.find("parent") is None
     ]
-    images = Images(names, sizes, locate(names, path, settings.images))
+    subsets = [image.get("subset", "") for image in elements]
+    images = located(Images(names, sizes, subsets=subsets), path, settings.images)
     return assemble(path, images, rows or tags, order, has_boxes=bool(rows or not tags))
 
 
@@ -69,17 +71,14 @@ def _geometry(element: Any, size: Floats, where: str, settings: LabelSettings) -
         ltwh = left, top, right - left, bottom - top
         if not degrees or min(ltwh[2:]) < 0:
             return ltwh, None
-        outline = turned(ltwh, degrees, ((left + right) / 2, (top + bottom) / 2))
+        outline = turned_about_centre(ltwh, degrees)
     elif element.tag == "ellipse":
         x, y, across, down = values("cx", "cy", "rx", "ry")
-        angles = np.linspace(0, 2 * np.pi, 72, endpoint=False)
-        ring = (across * np.cos(angles) + 1j * down * np.sin(angles)) * np.exp(
-            1j * np.radians(degrees)
-        )
-        outline = np.c_[ring.real + x, ring.imag + y]
+        outline = ellipse(x, y, across, down, degrees)
     elif element.tag == "mask":
         box = values("left", "top", "width", "height")
-        return box, _mask(element, box, size, where) if settings.match == "mask" else None
+        masks = settings.shapes and settings.match != "obb"
+        return box, _mask(element, box, size, where) if masks else None
     else:
         parts = [part for part in element.iter("*") if part.get("outside") != "1"]
         pairs = [p.split(",") for e in parts for p in e.get("points", "").split(";") if p]

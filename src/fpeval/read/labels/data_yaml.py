@@ -60,36 +60,82 @@ class DataYaml:
         paths: list[str] = []
         root = self.path.parent
         for written in places:
-            root, place = self.find(written)
+            root, place = self.find(written, notes)
             is_list = place.is_file()
-            paths += read_image_list(place, root) if is_list else list_files(place, IMAGE_SUFFIXES)
+            paths += (
+                read_image_list(place, root, notes)
+                if is_list
+                else list_files(place, IMAGE_SUFFIXES)
+            )
         unique = list(dict.fromkeys(paths))
         if repeats := len(paths) - len(unique):
             notes.append(f"Counted {counted(repeats, 'repeated image')} once.")
         return images_at(unique, root)
 
-    def find(self, written: str) -> tuple[Path, Path]:
+    def find(self, written: str, notes: list[str]) -> tuple[Path, Path]:
         """The dataset's root, and the folder or list that `written` means."""
-        here, value, base = self.path.parent, posix(written), self.entries.get("path", "")
-        if not isinstance(base, str):
-            raise InputError(f"{self.path}: `path` must be a folder.")
-        base = posix(base)
-        # Roboflow writes `../valid/images` for a folder beside the file.
-        for tail in dict.fromkeys([value.removeprefix("../"), value]):
-            roots = [here / base, Path(base)] if base else [here]
-            found = {os.path.realpath(r / tail): r for r in roots if os.path.exists(r / tail)}
-            if len(found) > 1:
-                raise InputError(
-                    f"{self.path}: `path: {base}` fits {' and '.join(found)}. Make it absolute."
-                )
-            for root in found.values():
-                return root, root / tail
-        if moved := relocate(f"{base}/{value}".strip("/"), [here]):
+        if found := self._as_written(written):
+            inside = Path(absolute(found[1])).is_relative_to(absolute(self.path.parent))
+            if not (inside or os.path.isabs(self._base) or os.path.isabs(written)):
+                notes.append(f"Took {written!r} of {self.path.name} to be {absolute(found[1])}.")
+            return found
+        here, whole = self.path.parent, f"{self._base}/{posix(written)}".strip("/")
+        if (moved := relocate(whole, [here])) and not self._is_anothers(written, moved):
+            notes.append(f"{written!r} of {self.path.name} is not there; read {moved} instead.")
             return here, moved
-        if base and os.path.exists((root := _ultralytics_datasets() / base) / value):
-            return root, root / value
         raise InputError(
-            f"{self.path}: cannot find {written!r} (looked for {here / base / value})."
+            f"{self.path}: cannot find {written!r} (looked for "
+            f"{here / self._base / posix(written)})."
+        )
+
+    @property
+    def _base(self) -> str:
+        if not isinstance(base := self.entries.get("path", ""), str):
+            raise InputError(f"{self.path}: `path` must be a folder.")
+        return posix(base)
+
+    def _as_written(self, written: str) -> tuple[Path, Path] | None:
+        """Where Ultralytics looks; then beside the file, and from the working folder."""
+        here, value, base = self.path.parent, posix(written), self._base
+        roots = [here, Path()]
+        if base:
+            stored = [] if os.path.exists(base) else [_ultralytics_datasets() / base]
+            roots = [Path(base), *stored, here / base]
+        # Roboflow writes `../valid/images` for a folder beside the file.
+        tails = [value, value.removeprefix("../")]
+        if label_folder(above := absolute(here / value)) == above:
+            tails.reverse()
+        fits = [(root, root / tail) for root in roots for tail in tails]
+        fits = [(root, place) for root, place in fits if os.path.exists(place)]
+        both = {
+            os.path.realpath(place) for root, place in fits if root in (Path(base), here / base)
+        }
+        if base and len({root for root, _ in fits} & {Path(base), here / base}) == len(both) == 2:
+            raise InputError(
+                f"{self.path}: `path: {base}` fits {' and '.join(sorted(both))}. Make it absolute."
+            )
+        return fits[0] if fits else None
+
+    def _is_anothers(self, written: str, moved: Path) -> bool:
+        """Whether a place that was found by a path's end may hold the images of other splits."""
+        value, tail = posix(written).strip("/"), moved.relative_to(self.path.parent).as_posix()
+        if tail == value.removeprefix("./"):
+            return False
+        others = [posix(p) for own in self.splits(None).values() for p in own if p != written]
+        for other in others:
+            found = self._as_written(other)
+            place = found[1] if found else relocate(f"{self._base}/{other}", [self.path.parent])
+            paths = [Path(absolute(each)) for each in (moved, place) if each]
+            if place and (paths[0].is_relative_to(paths[1]) or paths[1].is_relative_to(paths[0])):
+                return True
+        dropped = value.removesuffix(tail)
+        whole_dataset = (
+            os.path.isabs(written)
+            or ":" in written
+            or dropped == f"{self.path.resolve().parent.name}/"
+        )
+        return tail.lower() in ("images", "jpegimages") and not (
+            whole_dataset and all(other.strip("/").startswith(dropped) for other in others)
         )
 
     def _integers(self, key: str, count: int) -> list[int]:
@@ -113,7 +159,7 @@ def relocate(written: str, bases: list[Path]) -> Path | None:
     return None
 
 
-def read_image_list(path: Path, root: Path) -> list[str]:
+def read_image_list(path: Path, root: Path, notes: list[str]) -> list[str]:
     """The images of a text list. Exports that ship only labels list images that are all absent."""
 
     @cache
@@ -123,6 +169,8 @@ def read_image_list(path: Path, root: Path) -> list[str]:
         bases = [path.parent, root, Path()]
         labels = written.replace("images", "labels")
         if (found := relocate(written, bases)) or not written.strip("./"):
+            if found and not found.as_posix().endswith(written.strip("./")):
+                notes.append(f"{written!r} of {path.name} is not there; read {found} instead.")
             return absolute(found or path.parent)
         beside_labels = relocate(labels, bases)
         return absolute(beside_labels).replace("labels", "images") if beside_labels else written

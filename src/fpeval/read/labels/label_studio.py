@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
@@ -13,8 +15,9 @@ from fpeval.core.settings import LabelSettings
 from fpeval.core.tables import Dataset, Images, Shape
 from fpeval.read.coco_shapes import enclosing_box
 from fpeval.read.documents import read_json
-from fpeval.read.images import IMAGE_SUFFIXES, locate, posix, suffix_of
+from fpeval.read.images import IMAGE_SUFFIXES, posix, suffix_of
 from fpeval.read.labels.named import UNDRAWN, Label, assemble, turned
+from fpeval.read.locate import located
 from fpeval.read.source import Source
 from fpeval.read.validate import checked_sizes
 
@@ -61,9 +64,42 @@ class _Task(msgspec.Struct, gc=False):
 
 def read(source: Source, settings: LabelSettings) -> Dataset:
     path = source.path
-    if '"score"' in source.start and '"data"' not in source.start:
+    if '"score"' in source.start and not re.search('"(data|result|annotator)"', source.start):
         raise InputError(f"{path} holds predictions. DATA comes first, then PRED.")
-    tasks: list[_Task] = read_json(path, list[_Task])
+    brief = '"annotation_id"' in source.start and '"result"' not in source.start
+    return _dataset(path, _from_brief(path) if brief else read_json(path, list[_Task]), settings)
+
+
+def _from_brief(path: Path) -> list[_Task]:
+    """JSON-MIN has a record for each annotation, with its task's data beside its values."""
+    tasks: dict[object, _Task] = {}
+    for row, record in enumerate(read_json(path, list[dict[str, Any]])):
+        where = f"{path}, record {row + 1}"
+        values = [v for listed in record.values() if isinstance(listed, list) for v in listed]
+        results = [_brief_result(value) for value in values if isinstance(value, dict)]
+        if isinstance(choice := record.get("choice"), str | dict):
+            value = choice if isinstance(choice, dict) else {"choices": [choice]}
+            results.append({"type": "choices", "value": value})
+        task = tasks.setdefault(str(record.get("id", row)), _Task(record))
+        try:
+            done = {"result": results, "updated_at": record.get("updated_at")}
+            if results or record.get("annotation_id"):
+                task.annotations.append(msgspec.convert(done, _Annotation, strict=False))
+        except msgspec.ValidationError as error:
+            raise InputError(f"{where}: {error}.") from None
+    return list(tasks.values())
+
+
+def _brief_result(value: dict[str, Any]) -> dict[str, Any]:
+    """It has lost its type and its id, so a shape with separate labels is there twice."""
+    kind = next((key for key in value if key.endswith(("labels", "choices"))), "choices")
+    sizes: dict[str, Any] = {
+        key: value[key] for key in ("original_width", "original_height") if key in value
+    }
+    return {"type": kind, "value": value, "id": id(value), **sizes}
+
+
+def _dataset(path: Path, tasks: list[_Task], settings: LabelSettings) -> Dataset:
     names, sizes = [], np.zeros((len(tasks), 2))
     rows: list[Label] = []
     tags, unlabelled, disputed = [], [], 0
@@ -92,7 +128,7 @@ def read(source: Source, settings: LabelSettings) -> Dataset:
             "truth, or else the latest."
         )
     known = checked_sizes(sizes, lambda row: f"{path}, task {row + 1}")
-    images = Images(names, known, locate(names, path, settings.images))
+    images = located(Images(names, known), path, settings.images)
     return assemble(
         path,
         images,

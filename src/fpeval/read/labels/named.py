@@ -45,6 +45,17 @@ def turned(ltwh: Sequence[float], degrees: float, pivot: tuple[float, float]) ->
     return outline
 
 
+def turned_about_centre(ltwh: Sequence[float], degrees: float) -> Floats:
+    """CVAT's way, in every format that it exports."""
+    return turned(ltwh, degrees, (ltwh[0] + ltwh[2] / 2, ltwh[1] + ltwh[3] / 2))
+
+
+def ellipse(x: float, y: float, across: float, down: float, degrees: float) -> Floats:
+    angles = np.linspace(0, 2 * np.pi, 72, endpoint=False)
+    ring = (across * np.cos(angles) + 1j * down * np.sin(angles)) * np.exp(1j * np.radians(degrees))
+    return np.stack([ring.real + x, ring.imag + y], axis=1)
+
+
 def assemble(
     source: object, images: Images, rows: list[Label], order: Sequence[str] = (), **traits: Any
 ) -> Dataset:

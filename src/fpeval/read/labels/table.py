@@ -9,33 +9,44 @@ from pathlib import Path
 import numpy as np
 
 from fpeval.core.classes import name_key
-from fpeval.core.errors import InputError, check_class_count, counted
+from fpeval.core.errors import check_class_count, counted
 from fpeval.core.settings import LabelSettings
 from fpeval.core.tables import CROWD, DIFFICULT, Bools, Dataset, Floats, Images, Labels
-from fpeval.read import columns
-from fpeval.read.images import IMAGE_SUFFIXES, SPLIT_WORDS, absolute, list_files, locate, suffix_of
-from fpeval.read.names import NEGATIVE_WORDS, names_near
+from fpeval.read import columns, roles
+from fpeval.read.images import (
+    IMAGE_SUFFIXES,
+    SPLIT_WORDS,
+    absolute,
+    list_files,
+    split_name,
+    suffix_of,
+)
+from fpeval.read.locate import located
+from fpeval.read.names import NEGATIVE_WORDS, names_near, wanted_keys
 from fpeval.read.source import Source
-from fpeval.read.table import Table, read_table
+from fpeval.read.table import Table
 from fpeval.read.validate import checked_boxes, refuse
 
 
 def read(source: Source, settings: LabelSettings) -> Dataset:
     path = source.path
-    table = read_table(path, columns.KNOWN)
-    if "classnames" in table.columns:
-        raise InputError(f"{path}: Ultralytics NDJSON is not read. Export it as a YOLO dataset.")
-    image_key = columns.image_column(table) or table.need("image", columns.IMAGE_NAME)
-    class_key = columns.class_column(table, image_key) or table.need("class", columns.CLASS)
+    named = settings.named_columns
+    if source.is_roboflow_csv and not any(header.isdecimal() for _, header in named):
+        named = [*named, *zip("image x1 y1 x2 y2 label".split(), "123456", strict=True)]
+    table = roles.read_with_roles(path, named, truth=True)
+    image_key = roles.image_column(table) or table.need("image", roles.IMAGE_NAME)
+    class_key = roles.class_column(table, image_key, truth=True) or table.need("class", roles.CLASS)
     table = table.filled(image_key)
-    image, images = columns.read_images(table, image_key)
+    image, images = columns.read_images(table, image_key, _split_column(table))
     boxes = columns.read_boxes(table, settings)
-    empty = table.in_each_row(class_key, lambda text: name_key(text) in NEGATIVE_WORDS)
+    words = NEGATIVE_WORDS - wanted_keys(settings)
+    empty = table.in_each_row(class_key, lambda text: name_key(text) in words)
     ltwh: Floats = np.zeros((len(table), 4))
     if boxes:
         ltwh, boxless = boxes.ltwh, np.asarray(np.isnan(boxes.ltwh).all(axis=1))
         refuse(boxless & ~empty, table.where, "the row has a class but no box.")
-        empty = boxless
+        # Some tools mark an empty image with a box of zeros.
+        empty = boxless | np.asarray((ltwh == 0).all(axis=1))
     is_file = table.in_each_row(image_key, lambda name: suffix_of(name) in IMAGE_SUFFIXES)
     if not empty.all() and is_file[~empty].all():
         # A footer would otherwise count as a negative image.
@@ -45,7 +56,7 @@ def read(source: Source, settings: LabelSettings) -> Dataset:
     check_class_count(len(names or ()), path)
     kind = np.zeros(len(labelled), np.int8)
     kind[_flagged(labelled, ["difficult"])] = DIFFICULT
-    kind[_flagged(labelled, columns.CROWD)] = CROWD
+    kind[_flagged(labelled, ["iscrowd", "crowd", "isgroupof", "ignore"])] = CROWD
     labels = Labels(
         image=image[~empty],
         cls=cls,
@@ -57,10 +68,8 @@ def read(source: Source, settings: LabelSettings) -> Dataset:
     notes = ["The labels' coordinates were read as fractions of the image."] * bool(
         boxes and boxes.normalised
     )
-    images = Images(
-        images.names, images.sizes, locate(images.names, path, settings.images), images.ids
-    )
-    if boxes and not empty.any():
+    images = located(images, path, settings.images)
+    if boxes and not empty.any() and not images.subsets:
         images = _with_unlisted(images, path, notes)
     listed = names if names is not None else names_near(path.parent)
     if names is None and listed:
@@ -75,8 +84,15 @@ def read(source: Source, settings: LabelSettings) -> Dataset:
         normalised=bool(boxes and boxes.normalised),
         has_boxes=boxes is not None,
         box_format=boxes.box_format if boxes else None,
+        columns=table.chosen | {"label": table.headers[class_key]},
         notes=notes,
     )
+
+
+def _split_column(table: Table) -> str | None:
+    key = table.find(roles.ROLES["split"])
+    named = key and any(split_name(text) in SPLIT_WORDS for text in table.codes(key)[1])
+    return key if named or "split" in table.chosen else None
 
 
 def _flagged(table: Table, keys: list[str]) -> Bools:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,9 +14,10 @@ from fpeval.core.errors import InputError, counted, some
 from fpeval.core.parallel import in_pieces, process_map
 from fpeval.core.settings import LabelSettings
 from fpeval.core.tables import DIFFICULT, ORDINARY, Dataset, Images
+from fpeval.read.coco_shapes import enclosing_box
 from fpeval.read.documents import read_lines, read_xml
-from fpeval.read.images import IMAGE_SUFFIXES, absolute, list_files, posix, stem_of
-from fpeval.read.labels.named import Label, assemble, number
+from fpeval.read.images import IMAGE_SUFFIXES, absolute, list_files, plain, posix, stem_of
+from fpeval.read.labels.named import Label, assemble, number, turned_about_centre
 from fpeval.read.names import names_near
 from fpeval.read.source import Source
 from fpeval.read.validate import checked_sizes
@@ -41,7 +43,10 @@ def read_voc(
     keys = [path[len(absolute(folder)) + 1 : -4] for path in files]
     wanted = None
     if listing:
-        wanted = dict.fromkeys(stem_of(line.split()[0]) for line in read_lines(listing))
+        exact = {plain(key): key for key in keys} | {key: key for key in keys}
+        lines = (re.sub(r"\s+-?[01]$", "", posix(line)) for line in read_lines(listing))
+        stems = (line if line in exact else stem_of(line) for line in lines)
+        wanted = dict.fromkeys(exact.get(stem) or exact.get(plain(stem), stem) for stem in stems)
         files = [path for path, key in zip(files, keys, strict=True) if key in wanted]
         keys = [key for key in keys if key in wanted]
     parts = process_map(_parse, in_pieces(files, 64), "Reading VOC files")
@@ -49,10 +54,13 @@ def read_voc(
 
     pictures = _pictures(folder, settings)
     names, paths, own_keys = [], [], set(keys)
+    respelled = {plain(key): key for key in pictures.keys() - own_keys}
     for key, file in zip(keys, parsed, strict=True):
         # `filename` is often stale, so the XML file's own name comes first.
         own = key + os.path.splitext(file.filename)[1] * (stem_of(file.filename) == stem_of(key))
-        name, path = pictures.pop(key, (own, ""))
+        name, path = pictures.pop(
+            key if key in pictures else respelled.get(plain(key), key), (own, "")
+        )
         if not path and stem_of(file.filename) not in own_keys:
             name, path = pictures.pop(stem_of(file.filename), (name, path))
         names.append(name)
@@ -115,7 +123,13 @@ def _label(element: Any, path: str) -> tuple[Any, ...]:
     )
     difficult = fields.get("difficult", "").lower() in ("1", "true", "1.0")
     ltwh = left, top, right - left, bottom - top
-    return fields["name"], ltwh, where, DIFFICULT if difficult else ORDINARY
+    kind, angle = DIFFICULT if difficult else ORDINARY, None
+    if "attributes" in fields:
+        angle = element.findtext("attributes/attribute[name='rotation']/value")
+    if min(ltwh[2:]) >= 0 and (degrees := number(angle or 0, "the rotation", where)):
+        outline = turned_about_centre(ltwh, degrees)
+        return fields["name"], enclosing_box([outline]).tolist(), where, kind, [outline]
+    return fields["name"], ltwh, where, kind
 
 
 def _children(element: Any) -> dict[str, str]:

@@ -11,13 +11,15 @@ import numpy as np
 from fpeval.core.errors import InputError
 from fpeval.core.settings import PredictionSettings
 from fpeval.core.tables import Predictions
+from fpeval.read.documents import opening
 from fpeval.read.images import absolute, list_files
 from fpeval.read.label_files import is_other_text
 from fpeval.read.predictions.yolo_text import read_text_predictions
 from fpeval.read.source import Source
 
 _WEIGHTS = re.compile(
-    r".*(\.(pt|onnx|torchscript|engine|tflite|mlpackage|mlmodel|pb|mnn|pte|rknn)|_[a-z]+_model)"
+    r".*\.(pt|onnx|torchscript|engine|tflite|mlpackage|mlmodel|aimodel|pb|mnn|pte|rknn)"
+    r"|.*_(openvino|saved|paddle|ncnn|imx|rknn|executorch|axelera|deepx|hailo|ascend|xilinx)_model"
 )
 VAL_NOTE = (
     "These predictions look like `yolo val` output, which lets one box carry several classes and "
@@ -27,10 +29,10 @@ VAL_NOTE = (
 
 def weights_in(path: Path, *, even_if_saved: bool = False) -> Path | None:
     """The weights that `path` means, unless it holds saved predictions."""
-    if _WEIGHTS.fullmatch(path.name.lower()):
-        return path
     usual = [path / sub / name for name in ("best.pt", "last.pt") for sub in ("weights", "")]
     found = next(filter(Path.is_file, usual), None)
+    if found is None and _WEIGHTS.fullmatch(path.name.lower()):
+        return path
     if found is None or even_if_saved:
         return found
     return None if (path / "predictions.json").is_file() or _text_files(path)[1] else found
@@ -42,8 +44,8 @@ def weights(source: Source, _: PredictionSettings) -> Path:
 
 def file_in(folder: Path) -> Path | None:
     """The one file that holds all of a folder's predictions, if they are kept so."""
-    if (folder / "predictions.json").is_file():
-        return folder / "predictions.json"
+    if (own := folder / "predictions.json").is_file() and '"confidence"' not in opening(own):
+        return own
     if has_text(folder):
         return None
     saved = list_files(folder, {".parquet", ".jsonl"}, deep=False)
@@ -53,7 +55,9 @@ def file_in(folder: Path) -> Path | None:
 
 def table_files(folder: Path) -> list[str]:
     files = list_files(folder, {".json"}) or list_files(folder, {".csv"})
-    return [file for file in files if not file.endswith("/results.csv")]
+    return [
+        file for file in files if not (file.endswith("/results.csv") and "epoch" in opening(file))
+    ]
 
 
 def has_text(folder: Path) -> bool:
@@ -66,7 +70,9 @@ def read_text(source: Source, settings: PredictionSettings) -> Predictions:
     folder, files = _text_files(path) if source.is_folder else (path.parent, [absolute(path)])
     if not files and folder.name != "labels":
         raise InputError(f"{path} holds no text files.")
-    return read_text_predictions(files, folder, settings)
+    others = set(list_files(folder, {".txt"}, hidden=True) if source.is_folder else ()) - set(files)
+    passed_over = [file for file in sorted(others) if opening(file)]
+    return replace(read_text_predictions(files, folder, settings), passed_over=passed_over)
 
 
 def _text_folder(folder: Path) -> Path:
@@ -77,7 +83,9 @@ def _text_files(folder: Path) -> tuple[Path, list[str]]:
     inner = _text_folder(folder)
     if inner == folder and any((folder / n).exists() for n in ("weights", "best.pt", "last.pt")):
         return folder, []
-    return inner, [file for file in list_files(inner, {".txt"}) if not is_other_text(file)]
+    return inner, [
+        file for file in list_files(inner, {".txt"}, hidden=True) if not is_other_text(file)
+    ]
 
 
 def with_val_note(predictions: Predictions, path: Path) -> Predictions:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain, groupby
 from pathlib import Path
@@ -43,6 +44,7 @@ class _Row(msgspec.Struct, gc=False, kw_only=True):
     image_id: int | str
     file_name: str | None = None
     category_id: Annotated[int, msgspec.Meta(ge=0, lt=MAX_CATEGORY_ID)]
+    category_name: str | int | None = None
     bbox: tuple[float, float, float, float] = NO_BOX
     score: float
     segmentation: msgspec.Raw = ABSENT
@@ -58,6 +60,8 @@ class _Columns(NamedTuple):
     ltwh: Floats
     score: Floats
     shapes: list[Shape]
+    # Each row's class by name, if the rows have one.
+    names: list[str]
     first: tuple[int | str, str | None] | None
 
 
@@ -81,17 +85,23 @@ def read(source: Source, settings: PredictionSettings) -> Predictions:
     first_id, first_name = columns.first or (None, None)
     images = Images.named([posix(str(key)) for key in keys])
     stem = stem_of(first_name or "")
+    cls, names = factorize(columns.names)
+    if all(name.isdecimal() for name in names):
+        cls, names = columns.cls, []
+    elif len(cls) != len(columns.cls) or "" in names:
+        raise InputError(f"{path}: only some of its rows have a `category_name`.")
     return Predictions(
         source=str(path),
-        images=images if first_name else Images(images.names, images.sizes, ids=keys),
+        images=images if first_name else replace(images, ids=keys, stems=True),
         detections=Detections(
             image=image.repeat(columns.runs),
-            cls=columns.cls,
+            cls=cls,
             ltwh=checked_boxes(columns.ltwh, where, FEW_INVERTED),
             score=checked_scores(columns.score, where),
             shapes=objects(columns.shapes) if with_shapes else None,
         ),
-        category_ids=True,
+        names=dict(enumerate(names)),
+        category_ids=not names,
         from_ultralytics=bool(stem) and first_id in (stem, stem.isdecimal() and int(stem)),
     )
 
@@ -143,6 +153,7 @@ def _columns(rows: list[_Row], path: Path, with_shapes: bool, place: str) -> _Co
 
     for n in np.isnan(ltwh[:, 0]).nonzero()[0].tolist():
         ltwh[n] = enclosing_box(shape(n))
+    named = bool(rows) and rows[0].category_name is not None
     runs = [
         (key, len(list(run))) for key, run in groupby([r.file_name or r.image_id for r in rows])
     ]
@@ -153,12 +164,13 @@ def _columns(rows: list[_Row], path: Path, with_shapes: bool, place: str) -> _Co
         ltwh=ltwh,
         score=np.frombuffer(pack(f"{len(rows)}d", *[row.score for row in rows])),
         shapes=[shape(n) for n in range(len(rows))] if with_shapes else [],
+        names=[str(row.category_name or "") for row in rows] if named else [],
         first=(rows[0].image_id, rows[0].file_name) if rows else None,
     )
 
 
 def _joined(parts: list[_Columns]) -> _Columns:
-    keys, runs, cls, ltwh, score, shapes, firsts = zip(*parts, strict=True)
+    keys, runs, cls, ltwh, score, shapes, names, firsts = zip(*parts, strict=True)
     return _Columns(
         list(chain(*keys)),
         list(chain(*runs)),
@@ -166,5 +178,6 @@ def _joined(parts: list[_Columns]) -> _Columns:
         np.concatenate(ltwh),
         np.concatenate(score),
         list(chain(*shapes)),
+        list(chain(*names)),
         firsts[0],
     )

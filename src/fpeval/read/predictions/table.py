@@ -15,29 +15,30 @@ from fpeval.core.errors import InputError
 from fpeval.core.parallel import in_pieces, process_map
 from fpeval.core.settings import PredictionSettings
 from fpeval.core.tables import ONLY_CLASS, Detections, Images, Predictions
-from fpeval.read import columns
+from fpeval.read import columns, roles
 from fpeval.read.documents import parse_json, read_text
 from fpeval.read.images import images_at
 from fpeval.read.predictions.folders import table_files
 from fpeval.read.predictions.yolo_text import SAVE_COMMAND
 from fpeval.read.source import Source
-from fpeval.read.table import Table, from_delimited, from_records, header_key, read_table, stack
+from fpeval.read.table import Table, from_delimited, from_records, header_key, stack
 from fpeval.read.validate import FEW_INVERTED, checked_boxes, checked_scores
 
 
 def read(source: Source, settings: PredictionSettings) -> Predictions:
-    path = source.path
+    path, named = source.path, settings.named_columns
     if path.suffix.lower() == ".json":
         table = Table.of(_json_rows([str(path)])[0], path, lambda n: f"{path}, record {n + 1}")
+        table = roles.with_roles(table, named, truth=False)
     else:
-        table = read_table(path, columns.KNOWN)
+        table = roles.read_with_roles(path, named, truth=False)
     if "epoch" in table.columns:
         raise InputError(f"{path} is a training log, not predictions. Pass its run folder instead.")
-    if key := columns.image_column(table):
+    if key := roles.image_column(table):
         table = table.filled(key)
         return _predictions(table, *columns.read_images(table, key), key, settings)
     if len(table) and not {"name", "class", "confidence"} <= table.columns.keys():
-        table.need("image", columns.IMAGE_NAME)
+        table.need("image", roles.IMAGE_NAME)
     images = Images.named([path.stem] if len(table) else [])
     return _predictions(table, np.zeros(len(table), np.int32), images, None, settings)
 
@@ -59,10 +60,13 @@ def read_many(source: Source, settings: PredictionSettings) -> Predictions:
         return f"{files[image[row]]}, detection {row - starts[image[row]] + 1}"
 
     table = Table.of(stack([part[0] for part in parts], folder), folder, where)
-    if table.find(columns.IMAGE_NAME + columns.IMAGE_ID[:1]):
+    table = roles.with_roles(table, settings.named_columns, truth=False)
+    if table.find(roles.IMAGE_NAME + roles.IMAGE_ID[:1]):
         raise InputError(f"{folder} holds tables that name their images. Pass one: {files[0]}.")
     names = [os.path.splitext(name)[0] for name in images_at(files, folder).names]
-    predictions = _predictions(table, image, Images.named(names), None, settings)
+    predictions = _predictions(
+        table, image, replace(Images.named(names), stems=True), None, settings
+    )
     return replace(predictions, file_per_image=True)
 
 
@@ -82,7 +86,7 @@ def _delimited_rows(files: Sequence[str]) -> tuple[Any, list[int]]:
             run, previous = run + (header != previous), header
             bodies[run, header] += lines
     tables = [
-        from_delimited("\n".join([header, *lines]), columns.KNOWN, os.path.dirname(files[0]))[0]
+        from_delimited("\n".join([header, *lines]), roles.KNOWN, os.path.dirname(files[0]))[0]
         for (_, header), lines in bodies.items()
     ]
     tables = [table.rename_columns(list(map(header_key, table.column_names))) for table in tables]
@@ -99,9 +103,13 @@ def _predictions(
         nothing = Detections(
             image=empty, cls=empty, ltwh=np.zeros((0, 4)), score=empty.astype("f4")
         )
-        return Predictions(source=table.source, images=images, detections=nothing)
-    scores = table.numbers(table.need("score", columns.SCORE))
-    boxes, class_key = columns.read_boxes(table, settings), columns.class_column(table, image_key)
+        return Predictions(
+            source=table.source, images=images, detections=nothing, columns=table.chosen
+        )
+    keys = roles.ROLES["score"]
+    scores = table.numbers(roles.sole(table, "score", keys) or table.need("score", keys))
+    boxes = columns.read_boxes(table, settings)
+    class_key = roles.class_column(table, image_key, truth=False)
     ltwh = boxes.ltwh if boxes else np.zeros((len(table), 4))
     # A row with only its image says that nothing was found there.
     empty = np.isnan(scores)
@@ -126,5 +134,6 @@ def _predictions(
         normalised=normalised,
         has_boxes=boxes is not None,
         box_format=boxes.box_format if boxes else None,
+        columns=table.chosen | ({"class": table.headers[class_key]} if class_key else {}),
         notes=["The predictions' coordinates were read as fractions of the image."] * normalised,
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -58,7 +59,9 @@ def read_text_predictions(
     _refuse_doubled(rows)
     return Predictions(
         source=str(folder),
-        images=Images.named([name[:-4] for name in images_at(files, folder).names]),
+        images=replace(
+            Images.named([name[:-4] for name in images_at(files, folder).names]), stems=True
+        ),
         detections=Detections(
             image=rows.file,
             cls=checked_classes(rows.column(0), rows.where),

@@ -1,0 +1,60 @@
+"""The target classes, where the user has named none."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+import numpy as np
+
+from fpeval.core.classes import name_key, resolve_class
+from fpeval.core.errors import InputError, some
+from fpeval.core.settings import JoinSettings
+from fpeval.core.tables import ONLY_CLASS, Dataset, Detections, Predictions
+from fpeval.join.classes import MODEL_ONLY, by_name
+
+
+def target_classes(
+    dataset: Dataset,
+    files: Sequence[Predictions],
+    found: Sequence[Detections],
+    settings: JoinSettings,
+) -> tuple[list[int], list[int]]:
+    """The targets, and those of them that the models may not have.
+
+    An image is a negative if it holds no target class. So a class that no model has, such as
+    `normal`, must not be one: it would hide the alarms on its images.
+    """
+    every = range(len(dataset.names))
+    wanted = [*dict.fromkeys(resolve_class(dataset.names, n) for n in settings.wanted_classes)]
+    known = {row for file in files if file.names for row in by_name(dataset, file).values()}
+    for each in found:
+        used = np.zeros(len(every), bool)
+        used[each.cls] = True
+        known.update(np.flatnonzero(used).tolist())
+    if not (lacking := [row for row in wanted or every if row not in known]):
+        return wanted or [*every], []
+    for file in files:
+        _refuse_near_names(dataset, file, lacking)
+    if not all(file.ordered or file.every_class for file in files):
+        return wanted or [*every], [] if wanted else lacking
+    names = some(repr(dataset.names[row]) for row in lacking)
+    if wanted:
+        raise InputError(f"{files[0].source} has no class {names}. `pred_names=` renames its own.")
+    dataset.notes.append(f"The model has no class {names}, so no label of that is a target.")
+    labelled = set(dataset.labels.cls.tolist())
+    return [row for row in every if row in known or row not in labelled], []
+
+
+def _refuse_near_names(dataset: Dataset, file: Predictions, lacking: list[int]) -> None:
+    """A slip in spelling would drop all of a class's false alarms."""
+    own = {name_key(dataset.names[row]): dataset.names[row] for row in lacking[:1000]}
+    joined = by_name(dataset, file) if file.names != ONLY_CLASS else {}
+    for name in [file.names[cls] for cls, row in joined.items() if row == MODEL_ONLY][:1000]:
+        for near in get_close_matches(name_key(name), own, 1, 0.85):
+            if [*filter(str.isdigit, near)] == [*filter(str.isdigit, name)]:
+                raise InputError(
+                    f"{file.source} has the class {name!r} and the labels have {own[near]!r}. If "
+                    "they are one, rename it in the file or with `pred_names=`. If not, name the "
+                    "target classes with `classes=`."
+                )

@@ -1,0 +1,131 @@
+"""Most files of predictions omit an image with no detection, and one that was never processed.
+
+These tell the two apart, by whether the silence could be chance.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from fpeval.core.errors import counted, some
+from fpeval.core.tables import Bools, Ints, Labels, Run, factorize
+from fpeval.core.timeline import Timeline, Truth
+from fpeval.match.overlap import BoxOverlap
+from fpeval.match.pairs import nearby_pairs
+
+# A stretch of frames can be hard, or quiet, throughout; so chance must be remote.
+REMOTE, UNLIKELY = 1e-6, 1e-3
+SHORTEST_END, SHORTEST_MIDDLE = 5, 20
+# Images with nothing in them may draw this much less clutter than the others.
+QUIETER = 3
+PARTS_OF_A_CLIP = 32
+
+
+def silent_labelled(run: Run) -> str | None:
+    """A stretch of labelled images without predictions, of classes that the model does find."""
+    if run.seen.all():
+        return None
+    labels, used = run.dataset.labels, np.zeros(len(run.dataset.names), bool)
+    used[run.detections.cls] = True
+    return _stretch(run, _images_of(labels.take(used[labels.cls]), run), "labelled image")
+
+
+def silent_negatives(run: Run) -> str | None:
+    """Negatives without predictions, where the other images make that unlikely."""
+    if run.seen.all() or not run.seen.any():
+        return None
+    labels = run.dataset.labels
+    if stretch := _stretch(run, ~_images_of(labels, run), "negative"):
+        return stretch
+    labelled = np.bincount(labels.cls[run.seen[labels.image]], minlength=len(run.dataset.names))
+    everywhere = [[cls] for cls in run.classes if labelled[cls] >= run.seen.sum()]
+    for classes in [run.classes, *everywhere, list(range(len(labelled)))]:
+        own = labels.take(np.isin(labels.cls, classes))
+        positive = _images_of(own, run)
+        if positive.all() or run.seen[~positive].any():
+            continue
+        strays, negatives = _images_with_strays(run, own), int((~positive).sum())
+        if (positive.sum() / (positive.sum() + negatives / QUIETER)) ** strays < UNLIKELY:
+            return (
+                f"{run.source} has no prediction on any of {counted(negatives, 'negative')}, "
+                "though "
+                f"it has stray boxes on {strays:,} of the other {positive.sum():,} images"
+            )
+    return None
+
+
+def silent_clips(run: Run, timeline: Timeline, truth: Truth) -> str | None:
+    """Whole clips without predictions, or the end of one, where the rest is seldom quiet."""
+    found, names = run.detections, run.dataset.images.names
+    assert found.frame is not None
+    frames = np.diff(timeline.first_frame)
+    times = timeline.edges[timeline.first_frame[found.image] + found.frame]
+    false = truth.time_before(times + 1) == truth.time_before(times - 1)
+    busy = np.zeros((len(names), PARTS_OF_A_CLIP), bool)
+    busy[found.image[false], (found.frame * PARTS_OF_A_CLIP // frames[found.image])[false]] = True
+    # A burst is one piece of evidence, but a clip with boxes throughout is many.
+    bursts = (np.diff(busy.astype(int), prepend=0) > 0).sum(axis=1)
+    throughout = busy.sum(axis=1) >= 0.8 * np.minimum(frames, PARTS_OF_A_CLIP)
+    evidence = int(np.where(throughout, busy.sum(axis=1), bursts).sum())
+    choices = math.comb(len(names), int(run.seen.sum()))
+    share = frames[run.seen].sum() / frames.sum()
+    if 0 < share < 1 and math.log(choices) + evidence * math.log(share) < math.log(UNLIKELY):
+        silent = [names[row] for row in np.flatnonzero(~run.seen)]
+        return f"{run.source} has boxes all through its clips, but none on {some(silent)}"
+    for clip in np.flatnonzero(run.seen & ~throughout):
+        own = np.unique(found.frame[(found.image == clip) & false])
+        if len(own) >= 100 and len(own) >= 0.95 * (own[-1] + 1):
+            return f"{run.source} has boxes in every frame of {names[clip]} until they end, early"
+    return None
+
+
+def _images_of(labels: Labels, run: Run) -> Bools:
+    return np.bincount(labels.image, minlength=len(run.seen)) > 0
+
+
+def _images_with_strays(run: Run, labels: Labels) -> int:
+    """The images with a box that touches none of `labels`."""
+    found = run.detections
+    stray, overlap = np.ones(len(found), bool), BoxOverlap(found, labels)
+    for own, others in nearby_pairs(found, labels, same_class=False, min_iou=0):
+        stray[own[overlap(own, others) > 0]] = False
+    return len(np.unique(found.image[stray]))
+
+
+def _stretch(run: Run, among: Bools, noun: str) -> str | None:
+    silent, total = int((among & ~run.seen).sum()), int(among.sum())
+    if silent < SHORTEST_END:
+        return None
+    names = run.dataset.images.names
+    for rows, chances, shortest in _silent_stretches(names, run.seen, among):
+        if len(rows) >= shortest:
+            # The chance that these very images are all among the silent ones.
+            chance = np.prod((silent - np.arange(len(rows))) / (total - np.arange(len(rows))))
+            if chances * chance < REMOTE:
+                return (
+                    f"{run.source} has no prediction on {counted(len(rows), noun)} in a row "
+                    f"({names[rows[0]]} to {names[rows[-1]]}), but has on {total - silent:,} of "
+                    f"the other {total - len(rows):,}"
+                )
+    return None
+
+
+def _silent_stretches(
+    names: list[str], seen: Bools, among: Bools
+) -> Iterator[tuple[Ints, int, int]]:
+    """Each stretch's rows, how many like it there could be, and the shortest that counts."""
+    by_name = np.array(sorted(range(len(names)), key=names.__getitem__))
+    by_number = by_name[np.argsort([len(names[row]) for row in by_name], kind="stable")]
+    for order in (by_name, by_number, np.arange(len(names))):
+        rows = order[among[order] & ~seen[order]]
+        stretch = np.cumsum(seen[order])[among[order] & ~seen[order]]
+        yield rows[stretch == np.bincount(stretch).argmax()], int(among.sum()), SHORTEST_MIDDLE
+        yield rows[stretch == 0], 2, SHORTEST_END
+        yield rows[stretch == seen.sum()], 2, SHORTEST_END
+    folder, folders = factorize([name.rpartition("/")[0] for name in names])
+    rows = by_name[(among & (np.bincount(folder, seen) == 0)[folder])[by_name]]
+    if len(rows):
+        yield rows[folder[rows] == np.bincount(folder[rows]).argmax()], len(folders), SHORTEST_END
