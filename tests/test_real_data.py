@@ -117,7 +117,7 @@ def test_real_pairs(real, data, preds, options, verdict):
 
 def test_what_ships_for_the_blood_cells(real, run):
     sweep = "sweep", real / "bccd", real / "bccd-runs/v2/predict-val", "--max-fppi", 1
-    assert "starves 'Platelets' (1 of 83 found, against 76 at its own conf)" in run(*sweep).out
+    assert "starves 'Platelets' (0 of 83 found, against 76 at its own conf)" in run(*sweep).out
     assert (
         "Conf 0.61 finds the same 87 objects of 'WBC' here with 1 false positive, not 29."
         in run(*sweep, "--class", "WBC").out
@@ -250,3 +250,9 @@ def test_no_check_stops_a_correct_pair(real, data, pred, split, floor):
     found = replace(found, images=images, detections=kept.renumbered("image", new_rows(listed)))
     result = fpeval.evaluate(real / data, found, split=split)
     assert result.at(0.5, max_fppi=1).decisions
+
+
+def test_frames_of_four_clips_are_seen(real):
+    result = fpeval.evaluate(real / "ultra-ppe", real / "ultra-ppe/runs/detect/val", classes="Mask")
+    point = result.choose(max_fpr=0.05).point("Mask")
+    assert (point["holds_for"], point["design_effect"]["fpr"] > 1.25) == ("same sources", True)

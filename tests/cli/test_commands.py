@@ -37,7 +37,7 @@ def test_the_document_has_the_fixed_keys_and_equals_pythons(run):
         (["sweep", V2, "--max-fppi", 0.2, "--min-precision", 0.7], 0),
         (["sweep", V2, "--max-fpr", 0.001], 1),
         (["compare", V1, V2, "--fail-if-worse", "--class", 9], 0),
-        (["compare", V1, V2, "--fail-if-worse"], 1),
+        (["compare", V1, V2, "--fail-if-worse", "--class", 8], 1),
         (["compare", V2, V1], 0),
         (["compare", V2, V1, V2, "--fail-if-worse", "--same-conf"], 1),
     ],

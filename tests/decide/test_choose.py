@@ -20,7 +20,7 @@ def test_the_fewest_negatives_that_suffice(budget, enough):
     assert detector(np.linspace(0.1, 0.9, enough)).choose(max_fpr=budget).feasible
     short = detector(np.linspace(0.1, 0.9, enough - 1)).choose(max_fpr=budget)
     point = short.point("smoke")
-    assert (short.feasible, point["basis"], point["guaranteed"]) == (False, "empirical", False)
+    assert (short.feasible, point["basis"], point["guaranteed"]) == (False, "average", False)
     assert f"needs {enough:,} images without smoke; you have {enough - 1:,}" in point["reason"]
     assert "--negatives" in point["reason"]
 

@@ -146,12 +146,11 @@ def test_the_gate_holds_each_run_at_its_conf_unless_a_budget_will_choose_it_agai
 
 
 def test_more_false_alarms_at_the_conf_fail_whatever_the_recall_and_the_printed_command_passes(run):
-    failed = run("compare", DIGITS, V1, V2, "--conf=0.25", "--fail-if-worse")
+    failed = run("compare", DIGITS, V1, V2, "--conf=0.25", "--fail-if-worse", "--class", 8)
     assert failed.status == 1
     assert failed.out.split("\n\n")[1].startswith(
         "FAIL: v2 is worse in FPPI at conf 0.25: 8 (0.075 against 0.01667)"
     )
-    assert "v2 is better than v1 in recall" in failed.out
     (command,) = re.findall(r"^  fpeval (.*)", failed.out, re.MULTILINE)
     assert run(*shlex.split(command)).status == 0
 

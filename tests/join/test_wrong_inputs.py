@@ -94,7 +94,7 @@ class TestMissingPredictions:
             fpeval.evaluate(DIGITS, pred, classes=9)
         assert (
             fpeval.evaluate(DIGITS, pred, classes=9, all_processed=True)
-            .choose(max_fpr=0.05)
+            .choose(max_fpr=0.05, empirical=True)
             .feasible
         )
 

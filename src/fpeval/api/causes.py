@@ -88,9 +88,10 @@ class Causes(Record, frozen=True, omit_defaults=True):
 def causes(result: Evaluation, kept: Tally) -> Causes:
     run = result.run
     slicings = {name: Groups.by(values) for name, values in run.facts.items()}
-    grouped = bool(run.group_by and run.groups.names)
+    asked = run.sources or run.groups
+    grouped = bool(run.group_by and asked.names)
     if grouped and name_key(run.group_by or "") not in map(name_key, slicings):
-        slicings["group"] = run.groups
+        slicings["group"] = asked
     slices = {name: count.by_slice(kept, groups) for name, groups in slicings.items()}
     bins, error = count.calibration(result.tally())
     calibration = Calibration(defined(error), records(Bin, bins))
@@ -104,7 +105,7 @@ def causes(result: Evaluation, kept: Tally) -> Causes:
     cells = count.confusion(kept, detections, labels, diagnosis, missed)
     sides = {side: [names[cls] for cls in cells[side]] for side in ("predicted", "actual")}
     named = (groups for name, groups in slicings.items() if name.lower().startswith("cam"))
-    cameras = run.groups if grouped else next(named, None)
+    cameras = asked if grouped else next(named, None)
     spots = count.repeat_offenders(
         kept, detections, cameras or Groups.by(parent_folders(run.dataset.images))
     )

@@ -9,6 +9,7 @@ import numpy as np
 from fpeval.api import listings
 from fpeval.core.records import Record
 from fpeval.core.tables import Columns, Ints, Labels, objects
+from fpeval.count.bounds import design_effect
 from fpeval.count.evaluation import Evaluation
 from fpeval.count.tally import Tally
 from fpeval.decide.compare import mcnemar
@@ -110,7 +111,12 @@ def alarm_changes(before: Tally, kept_before: int, after: Tally, kept_after: int
     shared = len(np.intersect1d(old, new, assume_unique=True))
     fixed, added = len(old) - shared, len(new) - shared
     # The test takes images to be independent.
-    p_value = None if before.groups.clustered or not before.negatives else mcnemar(fixed, added)
+    effects = (
+        design_effect(t, "fpr", np.array([k]))
+        for t, k in ((before, kept_before), (after, kept_after))
+    )
+    independent = not before.groups.clustered and all(effect[0] == 1 for effect in effects)
+    p_value = mcnemar(fixed, added) if independent and before.negatives else None
     return AlarmChanges(added, fixed, shared, p_value)
 
 

@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-import os
-from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
-
-import numpy as np
 
 from fpeval.api.outcome import Target, choose_in_scope, title_of, unless_dead
 from fpeval.api.reading import Reading, check_can_hold, thresholds_at
 from fpeval.api.thresholds import Entry
+from fpeval.api.training import same_content
 from fpeval.core.errors import InputError, counted
-from fpeval.core.files import sha256
 from fpeval.core.records import Json, to_json_values
 from fpeval.core.settings import Budget, Scope
-from fpeval.core.tables import Bools, Images
 from fpeval.count.evaluation import Evaluation
 from fpeval.decide import advice
 from fpeval.decide.choose import choose
@@ -87,7 +82,7 @@ class Choice(Reading):
             raise InputError(f"The test set is the one that the conf was chosen on: {own.source}.")
         if not (other.images.paths and own.images.paths):
             notes.append("The images were not found, so any that are in both splits are not known.")
-        shared = _same_content(other.images, own.images)
+        shared = same_content(other.images, own.images)
         if shared.all():
             raise InputError("Every test image is also in the split that the conf was chosen on.")
         if left_out := int(shared.sum()):
@@ -113,17 +108,3 @@ def _choose(result: Evaluation, name: Target, budget: Budget) -> tuple[Entry, De
     tally = result.tally(name)
     conf, decision = choose(tally, budget, result.floor.conf, title_of(result.run, name))
     return Entry(conf), unless_dead(result.run, decision, has_truth=tally.labels > 0)
-
-
-def _same_content(images: Images, others: Images) -> Bools:
-    """Which of `images` have the very bytes of one of `others`. Only equal sizes are hashed."""
-    by_size = defaultdict(list)
-    for path in filter(os.path.isfile, others.paths or ()):
-        by_size[os.path.getsize(path)].append(path)
-    hashes: set[str] = set()
-    sizes, shared = set(by_size), np.zeros(len(images), bool)
-    for row, path in enumerate(images.paths or ()):
-        if os.path.isfile(path) and (size := os.path.getsize(path)) in sizes:
-            hashes.update(map(sha256, by_size.pop(size, ())))
-            shared[row] = sha256(path) in hashes
-    return shared

@@ -72,6 +72,7 @@ def compare(
     negatives: PathLike | None = None,
     negatives_pred: Any = (),
     group_by: str | None = None,
+    same_sources: bool = False,
     metadata: PathLike | None = None,
     match: Overlap = "box",
     match_iou: float = 0.5,
@@ -165,6 +166,11 @@ def compare(
             "Use `max_fppi=`, or add images with `negatives=`."
         )
     pairing = Pairing(titles, results, plan, scope, resamples, seed)
+    if (effect := pairing.measured.effects.max()) > 1 or baseline.run.sources:
+        notes.append(
+            f"Neighbouring images behave alike, so up to {effect:.1f} of them count as one. The "
+            "verdicts are for more images from these same sources."
+        )
     if same_conf and pairing.read_at != confs:
         notes.append(
             f"conf {min(confs):g} is below a run's floor, so they are compared at "

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from msgspec import structs
@@ -14,6 +15,7 @@ from fpeval.api.load import load_runs
 from fpeval.api.outcome import stored_entries
 from fpeval.api.reading import Reading
 from fpeval.api.thresholds import Thresholds, as_thresholds
+from fpeval.api.training import NO_LEAK, Leak, without_training_images
 from fpeval.core.settings import (
     DEFAULT_CONF,
     BoxFormat,
@@ -60,6 +62,7 @@ def evaluate(
     negatives: PathLike | None = None,
     negatives_pred: Any = (),
     group_by: str | None = None,
+    same_sources: bool = False,
     metadata: PathLike | None = None,
     match: Overlap = "box",
     match_iou: float = 0.5,
@@ -106,6 +109,7 @@ def evaluate(
     as_is : score predictions that do not seem to fit the labels
     negatives, negatives_pred : a folder of images with nothing in them; predictions on it
     group_by : images that are not independent: "folder", a regex or a column of `metadata`
+    same_sources : bounds are for more images from these same groups, not for new groups
     metadata : a table of facts about each image, to break figures down by
     match, match_iou : what must overlap ("box", "mask" or "obb"), and by how much
     map, negatives_per_day : add COCO's AP over IoU 0.50:0.95; add false alarms a day
@@ -169,11 +173,12 @@ class Result(Evaluation):
         else:
             confs, stored = dict.fromkeys(self.names, self.floor.check(conf, self.run.source)), None
         scope = settle_scope(scope, stored, classes_named=self.run.classes_named)
-        reading = Reading.of(self, confs, scope)
+        result, leak = self._untrained_on if budget.limits else (self, NO_LEAK)
+        reading = Reading.of(result, confs, scope)
         if isinstance(conf, Thresholds):
             applied = structs.replace(reading.applied, source=conf.source)
             reading = replace(reading, applied=applied, notes=notes)
-        return reading.gated(budget)
+        return reading.gated(budget).despite(leak)
 
     def sweep(self, confs: Iterable[float] | None = None, *, scope: Scope | None = None) -> Reading:
         """The figures at each of `confs` (default: steps of 0.05), and the best-F1 point."""
@@ -212,4 +217,10 @@ class Result(Evaluation):
         """
         budget = among(Budget, locals())
         scope = settle_scope(scope, None, classes_named=self.run.classes_named)
-        return Choice.within(self, budget, scope)
+        result, leak = self._untrained_on
+        return Choice.within(result, budget, scope).despite(leak)
+
+    @cached_property
+    def _untrained_on(self) -> tuple[Result, Leak]:
+        run, leak = without_training_images(self.run)
+        return self if run is self.run else replace(self, run=run), leak

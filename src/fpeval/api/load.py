@@ -35,15 +35,14 @@ from fpeval.match.fit import Fit
 from fpeval.read.formats import read_predictions
 from fpeval.read.images import (
     IMAGE_SUFFIXES,
-    SPLIT_WORDS,
+    absolute,
     images_at,
     list_files,
     opened,
-    split_name,
 )
 from fpeval.read.memory import dataset_from_arrays, predictions_from_memory
 from fpeval.read.sizes import with_true_sizes
-from fpeval.read.splits import WHOLE, data_yaml_of, find_splits
+from fpeval.read.splits import WHOLE, data_yaml_of, find_splits, splits_around
 
 
 @entry_point("it plays no part in reading labels")
@@ -150,29 +149,22 @@ def load_runs(
         runs = join_runs(dataset, opened, options, stored, reading)
         for run, pred in zip(runs, opened, strict=True):
             if not options.as_is and no_better_than_chance(run):
-                _refuse_if_another_split_fits(data, dataset, pred, options, Fit.of(run).share())
+                _refuse_if_another_split_fits(dataset, pred, options, Fit.of(run).share())
         return [checked(run, options) for run in runs]
     except Misfit as misfit:
         for pred in opened:
             if isinstance(pred, Predictions) and pred.source in misfit.finding:
-                _refuse_if_another_split_fits(data, dataset, pred, options, 0, misfit.finding + " ")
+                _refuse_if_another_split_fits(dataset, pred, options, 0, misfit.finding + " ")
         raise
 
 
 def _refuse_if_another_split_fits(
-    data: Any, own: Dataset, pred: Pred, options: Options, share: float, finding: str = ""
+    own: Dataset, pred: Pred, options: Options, share: float, finding: str = ""
 ) -> None:
     """Ids and numbers restart in each split, so only the boxes can tell which one is meant."""
-    if not is_path(data) or isinstance(pred, Path):
+    if own.path is None or own.read_with is None or isinstance(pred, Path):
         return
-    path, settings = Path(data).absolute(), options.only(LabelSettings)
-    settings = replace(settings, kpt_shape=own.kpt_shape)
-    # DATA may be one split's folder, or the file in it.
-    inner = next((p for p in (path, path.parent) if split_name(p.name) in SPLIT_WORDS), None)
-    root, name = (
-        (inner.parent, split_name(inner.name)) if inner and not own.split else (path, own.split)
-    )
-    splits = find_splits(root, settings)
+    root, name, splits = splits_around(path := Path(own.path), own.split, own.read_with)
     for other in sorted(splits.keys() - {WHOLE, name}, key=lambda other: (other == "train", other)):
         try:
             (run,) = join(splits[other].read(), [pred], None, options.only(JoinSettings))
@@ -223,7 +215,9 @@ def _read_labels(data: Any, settings: LabelSettings, predicted: Sequence[Images]
     if is_path(data):
         splits = find_splits(Path(data), settings)
         name = pick_split(data, splits, settings.split, predicted)
-        dataset = replace(splits[name].read(), split=name or None)
+        dataset = replace(
+            splits[name].read(), split=name or None, path=absolute(data), read_with=settings
+        )
     else:
         dataset = dataset_from_arrays(data, settings)
     images = replace(dataset.images, default_size=settings.image_size)

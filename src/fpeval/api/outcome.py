@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import asdict, replace
 
 from fpeval.api.thresholds import Entry, Evidence, Origin, Thresholds
+from fpeval.api.training import NO_LEAK, Leak
 from fpeval.core.errors import InputError, some
 from fpeval.core.records import Json, Record, to_json_values
 from fpeval.core.settings import Budget, Scope
@@ -33,6 +34,7 @@ class Outcome:
     # Whether the confs were chosen for the budget, and not given.
     chosen: bool = False
     notes: Sequence[str] = ()
+    leak: Leak = NO_LEAK
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(confs={self.confs}, passed={self.passed})"
@@ -123,7 +125,9 @@ class Outcome:
         return {
             "schema": SCHEMA,
             "settings": to_json_values(settings | shared),
-            "counts": counts | {"cut_by_max_det": self.cut_by_max_det},
+            "counts": counts
+            | {"cut_by_max_det": self.cut_by_max_det}
+            | ({"in_training": to_json_values(self.leak)} if self.decisions else {}),
             "notes": self.all_notes,
             "classes": {name: points[name] for name in run.names},
             "overall": points[None],
@@ -163,7 +167,14 @@ def choose_in_scope(
     decisions = {name: decision for name, (_, decision) in chosen.items()}
     worst = min(decisions.values(), key=lambda decision: decision.feasible)
     if len(run.names) > 1:
-        worst = replace(worst, limits=(), guaranteed=worst.guaranteed and None in chosen)
+        covered = worst.guaranteed and None in chosen
+        worst = replace(
+            worst,
+            limits=(),
+            guaranteed=covered,
+            holds_for=worst.holds_for if covered else None,
+            tightest={},
+        )
     return entries, dict.fromkeys((*run.names, None), worst) | decisions
 
 

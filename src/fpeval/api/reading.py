@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
+import msgspec
 import numpy as np
 from msgspec import UNSET, UnsetType, structs
 
@@ -15,11 +16,12 @@ from fpeval.api.causes import Causes, causes
 from fpeval.api.checks import refuse_doubt
 from fpeval.api.outcome import Outcome, Target, thresholds_for, title_of, unless_dead
 from fpeval.api.thresholds import Entry, Evidence, Thresholds
+from fpeval.api.training import ALL_TRAINED_ON, Leak
 from fpeval.core.errors import InputError
 from fpeval.core.records import Json, Record, defined, to_json_values
 from fpeval.core.settings import Budget, Class, Scope
 from fpeval.core.tables import Bools, Columns, Ints
-from fpeval.count.bounds import MIN_GROUPS
+from fpeval.count.bounds import MIN_GROUPS, design_effect
 from fpeval.count.evaluation import Evaluation
 from fpeval.count.metrics import Metrics
 from fpeval.count.rates import alarm_metrics, box_metrics
@@ -51,6 +53,10 @@ class Point(Metrics, frozen=True, kw_only=True):
     summary: Summary
     sweep: tuple[Metrics, ...] = ()
     best: Best | None = None
+    # How many images are worth one independent image, where that is more than one.
+    design_effect: dict[str, float] = msgspec.field(default_factory=dict)
+    # With added negatives: the dataset's own images, and those.
+    origins: tuple[Metrics, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -72,6 +78,18 @@ class Reading(Outcome):
         check_can_hold(self.result, budget)
         targets = (*self.run.names, None) if budget.limits else ()
         return replace(self, budget=budget, decisions={n: self._gate(n, budget) for n in targets})
+
+    def despite(self: R, leak: Leak) -> R:
+        """The same, given what its images share with the training split."""
+        decisions = self.decisions
+        if leak.everything and not self.budget.empirical:
+            decisions = {
+                n: Decision(
+                    "closest" if d.basis == "closest" else "empirical", ALL_TRAINED_ON, d.limits
+                )
+                for n, d in decisions.items()
+            }
+        return replace(self, leak=leak, decisions=decisions)
 
     def over(self: R, confs: Iterable[float] | None) -> R:
         """The same, with a table over `confs`."""
@@ -115,12 +133,13 @@ class Reading(Outcome):
         settings: Json = {"data": run.dataset.source, "split": run.dataset.split, "conf": self.conf}
         settings |= {"match": matching.match, "match_iou": matching.match_iou}
         settings |= {"floor_known": run.floor.known, "group_by": run.group_by}
+        settings |= {"same_sources": run.sources is not None}
         settings |= {"negatives_per_day": matching.negatives_per_day}
         settings |= {"budget": self.budget if self.budget.limits else None}
         counts = {
             "images": len(run.dataset.images),
             "images_with_detections": run.images_with_detections,
-            "groups": len(run.groups.sizes),
+            "groups": len((run.sources or run.groups).sizes),
             "labels": len(run.dataset.labels),
             "detections": len(run.detections),
         }
@@ -184,12 +203,18 @@ class Reading(Outcome):
 
     def point_of(self, name: Target) -> Point:
         result, (conf, lowest) = self.result, self._conf_of(name)
-        (metrics,) = result.metrics_of(*self.place(name), [conf], lowest)
+        tally, kept = self.place(name)
+        (metrics,) = result.metrics_of(tally, kept, [conf], lowest)
+        effects = {m: float(design_effect(tally, m, kept)[0]) for m in ("fpr", "fppi", "recall")}
         return Point(
             **structs.asdict(metrics),
             summary=Summary(**{key: defined(value) for key, value in result.summary(name).items()}),
             sweep=tuple(result.metrics(name, self.table)[::-1]) if self.table else (),
             best=self._best(name) if self.table else None,
+            design_effect={m: round(e, 2) for m, e in effects.items() if e > 1},
+            origins=tuple(
+                result.metrics_of(*part, [conf], lowest)[0] for part in tally.origins_at(kept)
+            ),
         )
 
     def _best(self, name: Target) -> Best:

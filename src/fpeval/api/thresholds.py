@@ -15,7 +15,7 @@ from fpeval.core.records import Inference, Record, to_json_values
 from fpeval.core.settings import DEFAULT_CONF, Budget, PathLike, Scope, require
 from fpeval.core.tables import Array, Bools
 from fpeval.core.timeline import AlarmRule
-from fpeval.decide.limits import Basis, Check
+from fpeval.decide.limits import Basis, Check, HoldsFor
 from fpeval.read.documents import read_yaml
 
 # Files of every released format version must stay readable.
@@ -30,6 +30,8 @@ class Evidence(Record, frozen=True):
     basis: Basis
     reason: str | None = None
     limits: tuple[Check, ...] = ()
+    holds_for: HoldsFor | None = None
+    tightest: dict[str, float] = msgspec.field(default_factory=dict)
     images: int | None = None
     negatives: int | None = None
     labels: int | None = None

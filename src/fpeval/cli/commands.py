@@ -19,7 +19,8 @@ _INPUT = " ".join(map(section, ("Reading labels", "Reading predictions"))) + " s
 _MODEL = section("Running weights").replace("stride", "")
 _MATCHING = "match-iou match group-by metadata"
 _FIGURES = (
-    f"{_INPUT} {_MODEL} {_MATCHING} map negatives-per-day out json markdown max-fpr max-fppi scope"
+    f"{_INPUT} {_MODEL} {_MATCHING} same-sources map negatives-per-day out json markdown "
+    "max-fpr max-fppi scope"
 )
 _GUARANTEE = "min-recall min-precision confidence empirical"
 

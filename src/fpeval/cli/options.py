@@ -70,6 +70,12 @@ _SECTIONS = {
             "Images that are not independent: folder, a regex, a --metadata column, or none.",
         ),
         _flag(
+            "--same-sources",
+            None,
+            "With --group-by: bounds are for more images from these same cameras, not for new "
+            "ones.",
+        ),
+        _flag(
             "--metadata",
             "CSV",
             "Facts per image, such as camera or night, to break figures down by.",

@@ -120,6 +120,7 @@ class JoinSettings(ClassSettings):
     pred_names: Names | None = None
     class_offset: int | None = None
     group_by: str | None = None
+    same_sources: bool = False
     metadata: PathLike | None = None
     floor: float | None = None
     match: Overlap = "box"

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from fpeval.core.errors import InputError
 from fpeval.core.parallel import thread_map
 from fpeval.core.records import Provenance
-from fpeval.core.settings import Size, require
+from fpeval.core.settings import LabelSettings, Size, require
 
 Ints = NDArray[np.signedinteger[Any]]
 Floats = NDArray[np.floating[Any]]
@@ -177,6 +177,9 @@ class Dataset:
     normalised: bool = False
     has_boxes: bool = True
     split: str | None = None
+    # How it was read from files, which is also how to find its other splits.
+    read_with: LabelSettings | None = None
+    path: str | None = None
     # The name of its format, and the layout of its boxes if it has a choice of them.
     format: str = ""
     box_format: str | None = None
@@ -298,6 +301,10 @@ class Run:
     never_predicted: list[int]
     groups: Groups
     group_by: str | None
+    # With `same_sources`, the groups that were asked for; `groups` then leaves the images apart.
+    sources: Groups | None
+    # The images of `negatives`.
+    added: Bools
     # Each column of the metadata, by image.
     facts: dict[str, list[str]]
     floor: Floor
@@ -333,6 +340,8 @@ class Run:
             dataset=self.dataset.subset(keep),
             detections=self.detections.renumbered("image", new_rows(keep)),
             groups=self.groups.take(keep),
+            sources=self.sources and self.sources.take(keep),
+            added=self.added[keep],
             seen=self.seen[keep],
             facts={name: list(compress(values, keep)) for name, values in self.facts.items()},
         )

@@ -13,13 +13,16 @@ from typing import TypeVar
 import numpy as np
 
 from fpeval.core.tables import Array, Floats, Ints
-from fpeval.count.tally import NEGATIVE, POSITIVE, Tally, count, ratio
+from fpeval.count.tally import Tally, count, ratio
 from fpeval.match.greedy import IGNORED, TP
 from fpeval.match.ranking import stable_order
 
 MIN_GROUPS = 30
 # Above the top false boxes nothing shows how they cluster, so look down to this many groups.
 IMAGES_TO_SEE_BURSTS, GROUPS_TO_SEE_BURSTS = 5, 12
+
+COUNTED_BY = {metric: [metric] for metric in ("fpr", "fppi", "recall", "tpr")}
+COUNTED_BY |= {"precision": ["fppi", "recall"], "ppv": ["fpr", "tpr"]}
 
 S = TypeVar("S", bound="Share")
 
@@ -52,6 +55,12 @@ class Share:
     def upper(self, confidence: Array | float) -> Floats:
         x, n, xx, xn, nn = self.x, self.n, self.xx, self.xn, self.nn
         return 1 - Share(n - x, n, nn - 2 * xn + xx, nn - xn, nn).lower(confidence)
+
+    def on_average(self, *, upper: bool) -> Floats:
+        """The share with the extra group. A conf chosen on this holds its limit on average over
+        datasets (conformal risk control).
+        """
+        return ratio(self.x + upper * self._extra(), self.n + self._extra())
 
     def chance_below(self, limit: float) -> Floats:
         """The p-value for "the true share is below `limit`"."""
@@ -88,6 +97,9 @@ class Rate(Share):
     def upper(self, confidence: Array | float) -> Floats:
         return gamma_quantile(self.x, self._variance(), self._extra(), confidence) / self.n
 
+    def on_average(self, *, upper: bool) -> Floats:
+        return ratio(self.x + upper * self._extra(), self.n + ratio(self.nn, self.n))
+
     def _variance(self) -> Floats:
         return np.maximum(self._scatter(self.x / self.n), self.x)
 
@@ -110,6 +122,26 @@ def extrapolated(burst: Array | float) -> Array | float:
 
 def evidence(tally: Tally, metric: str, kept: Ints) -> Share:
     """What the data say of `metric` at each of the rising prefixes `kept`."""
+    share, effect = _between_groups(tally, metric, kept), design_effect(tally, metric, kept)
+    if not (effect > 1).any():
+        return share
+    return replace(share.times(1 / effect), burst=share.burst / np.sqrt(effect))
+
+
+def design_effect(tally: Tally, metric: str, kept: Ints) -> Floats:
+    """How many images it takes to be worth an independent one."""
+    effects = []
+    for part in COUNTED_BY[metric]:
+        if (dependence := tally.dependence(part)).effects is not None:
+            events = {"fpr": tally.false_alarms, "fppi": tally.false_boxes, "recall": tally.hits}
+            x = count(events.get(part, tally.true_alarms), kept)
+            effects.append(
+                dependence.effect(x if part in ("fpr", "fppi") else tally.trials(part).sum() - x)
+            )
+    return np.max([np.ones(len(kept)), *effects], axis=0)  # type: ignore[no-any-return]
+
+
+def _between_groups(tally: Tally, metric: str, kept: Ints) -> Share:
     if metric == "precision":
         judged = np.flatnonzero(tally.status[: kept.max(initial=0)] != IGNORED)
         share = _share_of_kept(tally, judged, tally.status.take(judged) == TP, kept)
@@ -145,14 +177,12 @@ def group_sizes(tally: Tally, metric: str) -> Floats:
     groups = tally.groups
     if metric == "fppi":
         return groups.sizes.astype(float)
-    if metric in ("fpr", "tpr"):
-        images = np.flatnonzero(tally.image_states() == (NEGATIVE if metric == "fpr" else POSITIVE))
-    else:
-        images = tally.label_image[tally.label_ordinary]
-    return np.bincount(groups.of_image.take(images), minlength=len(groups.sizes)).astype(float)
+    return np.bincount(groups.of_image, tally.trials(metric), len(groups.sizes)).astype(float)
 
 
 def too_few_groups(tally: Tally, metric: str) -> bool:
+    if metric == "fppi" and tally.origins and too_few_groups(tally.origins[0], metric):
+        return True
     return tally.groups.clustered and int(np.count_nonzero(group_sizes(tally, metric))) < MIN_GROUPS
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from fpeval.core.classes import resolve_class
 from fpeval.core.errors import InputError
+from fpeval.core.sequences import Sequences
 from fpeval.core.settings import Class, MatchSettings
 from fpeval.core.tables import Columns, Dataset, Detections, Floats, Floor, Ints, Run
 from fpeval.count import summaries
@@ -21,6 +22,8 @@ from fpeval.count.targets import tallies
 from fpeval.match.fp_types import Diagnosis
 from fpeval.match.greedy import FP, Matches, match
 from fpeval.match.overlap import BoxOverlap, overlap_for
+
+_CLASSES_EXAMINED = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -149,7 +152,24 @@ class Evaluation:
 
     @cached_property
     def _tally_of(self) -> dict[str | None, Tally]:
-        return self._tallies(self.matches)
+        run, ranked = self.run, self._tallies(self.matches)
+        sequences = None
+        if run.sources or run.group_by is None:
+            days = next((v for k, v in run.facts.items() if k.lower() in ("day", "date")), None)
+            declared = (run.sources.of_image, days) if run.sources else ()
+            sequences = Sequences(
+                run.dataset.images.names, run.dataset.labels, run.added, *declared
+            )
+        added = run.added if run.added.any() else None
+        overall = replace(ranked[None], sequences=sequences, added=added)
+        pooled = overall if len(self.names) > _CLASSES_EXAMINED else None
+        if len(self.names) == 1:
+            return dict.fromkeys(ranked, overall)
+        each: dict[str | None, Tally] = {
+            n: replace(ranked[n], sequences=sequences, added=added, pooled=pooled)
+            for n in self.names
+        }
+        return {**each, None: overall}
 
     @cached_property
     def _diagnosis(self) -> Diagnosis:

@@ -12,7 +12,42 @@ import numpy as np
 from fpeval.core.records import Interval, Record
 from fpeval.core.tables import Array, Bools, Detections, Floats, Ints
 from fpeval.core.timeline import EPSILON, HOUR, AlarmRule, Timeline, Truth, without_overlap
-from fpeval.count.bounds import extrapolated, gamma_quantile
+from fpeval.count.bounds import GROUPS_TO_SEE_BURSTS, extrapolated, gamma_quantile
+
+# A nuisance that flickers gives several events, nearly always within one such block.
+BURST_SECONDS = 120
+
+
+class _Blocks(NamedTuple):
+    """When each stretch of the footage starts, and its target-free hours."""
+
+    starts: Floats
+    hours: Floats
+
+    def counts(self, moments: Floats) -> Ints:
+        block = self.starts.searchsorted(moments, "right") - 1
+        return np.bincount(block, minlength=len(self.hours))[self.hours > 0]
+
+    def dispersion(self, moments: Floats) -> float:
+        """How much more the events vary between blocks than a Poisson process's would."""
+        counts, share = self.counts(moments), self._shares()
+        if len(share) < 2 or not counts.any():
+            return 1.0
+        scatter = np.square(counts - counts.sum() * share).sum()
+        return max(1.0, float(scatter / counts.sum() / (1 - share @ share)))
+
+    def bursts(self, moments: Floats) -> float:
+        """The dispersion, if more events share a block than chance allows."""
+        from scipy.special import pdtrc
+
+        counts, share = self.counts(moments).astype(float), self._shares()
+        pairs, total = counts @ (counts - 1) / 2, counts.sum()
+        chance = pdtrc(pairs - 1, total * (total - 1) / 2 * (share @ share)) if pairs else 1
+        return self.dispersion(moments) if chance < 0.01 else 1.0
+
+    def _shares(self) -> Floats:
+        shares: Floats = self.hours[self.hours > 0] / (self.hours.sum() or 1)
+        return shares
 
 
 class Track(NamedTuple):
@@ -44,6 +79,7 @@ class Events(NamedTuple):
     stop: Ints
     false: Bools
     delay: Floats
+    rule: AlarmRule
 
 
 class EventMetrics(Record, frozen=True):
@@ -96,27 +132,31 @@ class Alarms:
         marks -= np.bincount(until[caught], minlength=len(first) + 1)
         delay = np.full(len(caught), np.nan)
         delay[caught] = np.maximum(edges[first[since[caught]]] - truth.start[caught], 0)
-        return Events(rises, falls, first, stop, np.cumsum(marks)[:-1] == 0, delay)
+        return Events(rises, falls, first, stop, np.cumsum(marks)[:-1] == 0, delay, rule)
 
     @cached_property
     def truth(self) -> Truth:
         return Truth(*map(np.concatenate, zip(*(t.truth for t in self.tracks), strict=True)))
 
-    @cached_property
-    def _blocks(self) -> tuple[Floats, Floats]:
-        """The starts and target-free hours of blocks: clips, with long ones cut by the hour."""
+    def _cut(self, seconds: float) -> _Blocks:
+        """Clips, with long ones cut into blocks of about `seconds`."""
         offsets = self.timeline.offsets
-        pieces = np.maximum(np.round(np.diff(offsets) / HOUR), 1).astype(int)
-        spans = zip(offsets[:-1], offsets[1:], pieces, strict=True)
-        edges = np.concatenate(
-            [*(np.linspace(*span, endpoint=False) for span in spans), offsets[-1:]]
-        )
-        free = np.diff(edges - self.truth.time_before(edges))
-        return edges[:-1], np.where(free > EPSILON, free / HOUR, 0)
+        pieces = np.maximum(np.round(np.diff(offsets) / seconds), 1).astype(int)
+        places = np.interp(np.arange(pieces.sum() + 1), np.append(0, np.cumsum(pieces)), offsets)
+        free = np.diff(places - self.truth.time_before(places))
+        return _Blocks(places[:-1], np.where(free > EPSILON, free / HOUR, 0))
+
+    @cached_property
+    def _hours(self) -> _Blocks:
+        return self._cut(HOUR)
+
+    @cached_property
+    def _minutes(self) -> _Blocks:
+        return self._cut(BURST_SECONDS)
 
     @property
     def free_hours(self) -> float:
-        return float(self._blocks[1].sum())
+        return float(self._hours.hours.sum())
 
     def free_seconds(self, spans: Sequence[tuple[Ints, Ints]]) -> float:
         """The target-free time that any of some ranges of frames covers."""
@@ -130,21 +170,38 @@ class Alarms:
 
         `growth` asks what it would be on that many times the footage, at the same rate.
         """
-        starts = self.timeline.edges[np.concatenate([own.first[own.false] for own in events])]
-        spread, false = self._dispersion(starts), np.asarray(len(starts) * growth)
+        starts, rules = self._false_starts(events), [own.rule for own in events]
+        bursts = max(self._minutes.bursts(starts), self._bursts_further_down(tuple(rules)))
+        spread, false = (
+            max(self._hours.dispersion(starts), bursts),
+            np.asarray(len(starts) * growth),
+        )
         extra = extrapolated(spread) if level > 0.5 else 0
         hours = (self.free_hours or np.nan) * growth
         return gamma_quantile(false, spread * false, extra, level) / hours
 
-    def _dispersion(self, false_starts: Floats) -> float:
-        """How much more the false events vary between blocks than a Poisson process's would."""
-        starts, hours = self._blocks
-        block = starts.searchsorted(false_starts, "right") - 1
-        counts, hours = np.bincount(block, minlength=len(hours))[hours > 0], hours[hours > 0]
-        if len(hours) < 2 or not counts.any():
-            return 1.0
-        scatter = np.square(counts - counts.sum() * hours / hours.sum()).sum()
-        return max(1.0, float(scatter / counts.sum() / (1 - np.square(hours / hours.sum()).sum())))
+    def _false_starts(self, events: list[Events]) -> Floats:
+        return np.concatenate([self.timeline.edges[own.first[own.false]] for own in events])
+
+    def _bursts_further_down(self, rules: tuple[AlarmRule, ...]) -> float:
+        """The top events are too few to show how nuisances flicker, so look at lower confs."""
+        if rules not in self._bursts:
+            scores = np.sort(np.concatenate([track.scores for track in self.tracks]))[::-1]
+            self._bursts[rules] = 1.0
+            for level in range(2, len(scores).bit_length() + 1):
+                lowest = scores[min(2**level, len(scores)) - 1]
+                pairs = zip(self.tracks, rules, strict=True)
+                starts = self._false_starts(
+                    [self.events(t, t.scores >= lowest, r) for t, r in pairs]
+                )
+                self._bursts[rules] = max(self._bursts[rules], self._minutes.bursts(starts))
+                if np.count_nonzero(self._minutes.counts(starts)) >= GROUPS_TO_SEE_BURSTS:
+                    break
+        return self._bursts[rules]
+
+    @cached_property
+    def _bursts(self) -> dict[tuple[AlarmRule, ...], float]:
+        return {}
 
     def metrics(self, events: list[Events]) -> EventMetrics:
         false, hours, delays = false_events(events), self.free_hours, caught_delays(events)

@@ -13,7 +13,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fpeval.core.sequences import Sequences
 from fpeval.core.tables import Array, Bools, Floats, Groups, Ints, new_rows
+from fpeval.count.dependence import INDEPENDENT, Dependence, Failures, Setting, measure
 from fpeval.match.greedy import FP, IGNORED, TP
 
 NEGATIVE, POSITIVE, EXCLUDED = 0, 1, 2
@@ -50,6 +52,14 @@ class Tally:
     label_image: Ints
     label_ordinary: Bools
     groups: Groups
+    # The images that were added as negatives, if any were.
+    added: Bools | None = None
+    # Unless the groups are all that is known of dependence: the order of the run's images, and
+    # which of them this tally has.
+    sequences: Sequences | None = None
+    part_of_run: Ints | None = None
+    # Among many classes, one is examined for dependence only if all together show some.
+    pooled: Tally | None = None
 
     @property
     def images(self) -> int:
@@ -143,6 +153,70 @@ class Tally:
         last = np.append(np.float32(np.inf), self.score[self.hits])[hits]
         return self._falling.searchsorted(-last, "right")
 
+    def origins_at(self, kept: Ints) -> list[tuple[Tally, Ints]]:
+        """Each of `origins`, with the prefixes of it that `kept` stand for."""
+        if self.added is None or not self.origins:
+            return []
+        more = count(np.flatnonzero(self.added[self.image]), kept)
+        return list(zip(self.origins, (kept - more, more), strict=True))
+
+    @cached_property
+    def origins(self) -> tuple[Tally, Tally] | None:
+        """The tallies of the dataset's own images and of the added negatives, if it has both."""
+        if self.added is None or self.added.all() or not self.added.any():
+            return None
+        return self.on_images(~self.added), self.on_images(self.added)
+
+    def dependence(self, metric: str) -> Dependence:
+        """Of what "fpr", "fppi", "recall" or "tpr" counts."""
+        if self.sequences is None or (self.pooled and not self.pooled.has_dependence):
+            return INDEPENDENT
+        if metric not in self._dependence:
+            self._dependence[metric] = measure(self._failures(metric), self.setting(metric))
+        return self._dependence[metric]
+
+    def setting(self, metric: str) -> Setting:
+        assert self.sequences is not None
+        layout, declared = self.sequences.layout, self.sequences.declared is not None
+        layout = layout if self.part_of_run is None else layout.take(self.part_of_run)
+        return Setting(
+            layout, self.groups.of_image, self.trials(metric), declared, self.sequences.nameless
+        )
+
+    @cached_property
+    def has_dependence(self) -> bool:
+        return any(self.dependence(metric).same_sources for metric in ("fppi", "fpr", "recall"))
+
+    @cached_property
+    def _dependence(self) -> dict[str, Dependence]:
+        return {}
+
+    def events_by_image(self, metric: str, kept: int) -> Ints:
+        """The false alarms, the false boxes or the hits that a prefix has."""
+        ranks = {"fpr": self.false_alarms, "fppi": self.false_boxes, "recall": self.hits}[metric]
+        return np.bincount(self.image.take(ranks[ranks < kept]), minlength=self.images)
+
+    def trials(self, metric: str) -> Ints:
+        """What each image adds to the denominator. For precision, its labels stand in."""
+        if metric == "fppi":
+            return np.ones(self.images, np.int64)
+        if metric in ("fpr", "tpr"):
+            return np.where(
+                self.image_states() == (NEGATIVE if metric == "fpr" else POSITIVE), 1, 0
+            )
+        return np.bincount(self.label_image[self.label_ordinary], minlength=self.images)
+
+    def _failures(self, metric: str) -> Failures:
+        if metric in ("fpr", "fppi"):
+            ranks = self.false_alarms if metric == "fpr" else self.false_boxes
+            return Failures(self.image.take(ranks), self.score.take(ranks))
+        ranks = (self.hits if metric == "recall" else self.true_alarms)[::-1]
+        found = self.image.take(ranks)
+        never = np.arange(self.images).repeat(
+            self.trials(metric) - np.bincount(found, minlength=self.images)
+        )
+        return Failures(np.append(never, found), np.append(np.zeros(len(never)), self.score[ranks]))
+
     def only(self, keep: Bools | Ints | slice) -> Tally:
         """The tally of some of the detections, against the same labels."""
         columns = ("rows", "score", "image", "status")
@@ -154,6 +228,10 @@ class Tally:
         groups = self.groups.take(keep)
         return replace(
             part,
+            added=None,
+            part_of_run=np.flatnonzero(keep)
+            if self.part_of_run is None
+            else self.part_of_run[keep],
             image=rows[part.image],
             label_image=rows[self.label_image[labelled]],
             label_ordinary=self.label_ordinary[labelled],

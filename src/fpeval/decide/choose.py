@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+
 import numpy as np
 
 from fpeval.core.settings import Budget
 from fpeval.core.tables import Bools, Floats, Ints
 from fpeval.count.bounds import evidence, too_few_groups
 from fpeval.count.confs import conf_keeping
-from fpeval.count.rates import alarm_metrics, box_metrics
-from fpeval.count.tally import Tally
+from fpeval.count.tally import Tally, count
 from fpeval.decide import limits
-from fpeval.decide.limits import CEILINGS, Decision, in_words, within, worst_case
+from fpeval.decide.limits import CEILINGS, Basis, Decision, in_words, show, within
 from fpeval.decide.search import passing_run
 
 PRECISION_STARTS = 3
@@ -21,7 +22,7 @@ GROWTHS = np.array([1.25, 1.5, 2, 3, 5, 10, 20, 50, 100])
 def choose(tally: Tally, budget: Budget, floor: float, name: str) -> tuple[float, Decision]:
     """The lowest conf that holds every limit; the highest, if recall is the only limit."""
     kept = _candidates(tally, budget, floor)
-    rates = box_metrics(tally, kept) | {"fpr": alarm_metrics(tally, kept)["fpr"]}
+    rates = {metric: limits.seen_figure(tally, kept, budget, metric) for metric in budget.limits}
     met = {metric: within(metric, rates[metric], v) for metric, v in budget.limits.items()}
     seen = np.logical_and.reduce([limits.finds_something(tally, kept), *met.values()])
     highest = list(met) == ["recall"]
@@ -39,8 +40,11 @@ def choose(tally: Tally, budget: Budget, floor: float, name: str) -> tuple[float
     # Where nothing meets the budget, show the lowest conf that keeps to its limits on false alarms.
     quiet = [met[metric] for metric in CEILINGS if metric in met]
     closest = np.logical_and.reduce([np.ones(len(kept), bool), *quiet]) | (kept == 0)
-    if shown.any() or seen.any():
-        at = np.flatnonzero(shown if shown.any() else seen)[0 if highest else -1]
+    average = seen & (not shown.any())
+    for metric, limit in budget.limits.items() if average.any() else ():
+        average &= within(metric, limits.average_figure(tally, kept, budget, metric), limit)
+    if (best := next((each for each in (shown, average, seen) if each.any()), None)) is not None:
+        at = np.flatnonzero(best)[0 if highest else -1]
     elif "precision" in met and not np.isnan(rates["precision"][closest]).all():
         at = np.nanargmax(np.where(closest, rates["precision"], np.nan))
     else:
@@ -50,9 +54,31 @@ def choose(tally: Tally, budget: Budget, floor: float, name: str) -> tuple[float
     stricter = {"precision": 1 - float(risks[at])} if shown.any() else {}
     checks = [limits.check(tally, int(kept[at]), budget, m, stricter.get(m)) for m in met]
     if shown.any():
-        return conf, Decision.of(budget, checks, None)
-    reason = _why_not(tally, budget, name, kept, met, seen)
-    return conf, Decision("empirical" if seen.any() else "closest", reason, tuple(checks))
+        return conf, Decision.of(budget, checks, None, limits.covers(tally, budget))
+    reason = _beyond_the_model(tally, budget, floor) or _why_not(
+        tally, budget, name, kept, met, seen
+    )
+    basis: Basis = "average" if average.any() else "empirical" if seen.any() else "closest"
+    return conf, Decision(basis, reason, tuple(checks), tightest=_tightest(tally, budget, floor))
+
+
+def _tightest(tally: Tally, budget: Budget, floor: float) -> dict[str, float]:
+    """For each limit that is out of reach even alone, the tightest that is not."""
+    most = tally.kept(floor)
+    least = np.minimum(tally.fewest_with(np.array([min(len(tally.hits), 1)])), most)
+    tightest = {}
+    for metric, limit in budget.limits.items():
+        if budget.empirical or metric == "precision" or too_few_groups(tally, metric):
+            continue
+        bound = limits.bound_on(tally, least if metric in CEILINGS else most, budget, metric)
+        reachable = (
+            0 < bound[0] < (np.inf if metric == "fppi" else 1)
+            and limits.finds_something(tally, most)[0]
+        )
+        if reachable and not within(metric, bound, limit)[0]:
+            rounding = ROUND_CEILING if metric in CEILINGS else ROUND_FLOOR
+            tightest[metric] = float(Context(2, rounding).create_decimal(float(bound[0])))
+    return tightest
 
 
 def _candidates(tally: Tally, budget: Budget, floor: float) -> Ints:
@@ -77,8 +103,7 @@ def _monotone(tally: Tally, kept: Ints, met: Bools, budget: Budget, metric: str)
     places = np.flatnonzero(met)[::safest_first]
 
     def holds(probes: Ints) -> Bools:
-        share = evidence(tally, metric, kept[places[probes]][::safest_first])
-        bound = worst_case(metric, share, budget.confidence)
+        bound = limits.bound_on(tally, kept[places[probes]][::safest_first], budget, metric)
         return within(metric, bound, budget.limits[metric])[::safest_first]
 
     shown = np.zeros(len(kept), bool)
@@ -113,6 +138,16 @@ def _precision_risks(tally: Tally, kept: Ints, budget: Budget) -> Floats:
     return risks
 
 
+def _beyond_the_model(tally: Tally, budget: Budget, floor: float) -> str | None:
+    found = int(count(tally.hits, tally.kept(floor))[0])
+    if found >= (budget.min_recall or 0) * tally.labels - 1e-9:
+        return None
+    return (
+        f"No conf at or above the floor gives this recall: the model finds at most {found:,} of "
+        f"{tally.labels:,} ({show('recall', found / tally.labels)}), so more images would not help."
+    )
+
+
 def _why_not(
     tally: Tally, budget: Budget, name: str, kept: Ints, met: dict[str, Bools], seen: Bools
 ) -> str:
@@ -127,11 +162,14 @@ def _why_not(
     trials = kept[seen][np.linspace(0, seen.sum() - 1, min(8, seen.sum())).astype(int)]
     enough = np.ones((len(GROWTHS), len(trials)), bool)
     for metric, limit in budget.limits.items():
-        grown = evidence(tally, metric, trials).times(GROWTHS[:, None])
-        enough &= within(metric, worst_case(metric, grown, budget.confidence), limit)
+        enough &= within(
+            metric, limits.bound_on(tally, trials, budget, metric, GROWTHS[:, None]), limit
+        )
     growth = GROWTHS[enough.any(axis=1)]
     more = f"About {growth[0]:g} times" if len(growth) else f"Not even {GROWTHS[-1]:g} times"
     return (
         f"These images meet {wanted} but are too few to show it at {budget.confidence * 100:g}%. "
         f"{more} as many, at the same rates, would."
+        + " For more images from these same groups, add --same-sources."
+        * (tally.groups.clustered and tally.sequences is None)
     )

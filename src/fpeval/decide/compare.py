@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from fpeval.core.parallel import process_map
 from fpeval.core.tables import Bools, Floats, Ints
 from fpeval.count.bounds import group_sizes, too_few_groups
+from fpeval.count.dependence import effect_on_difference
 from fpeval.count.resample import Resampled, batches, denominators, draw_weights, unweighted
 from fpeval.count.summaries import mean_of_defined
 from fpeval.count.tally import Tally, count, ratio
@@ -87,6 +88,8 @@ class Differences:
     worse: Bools
     # Where a run is worse at a risk of 5% over all the gated measures, targets and runs.
     fails: Bools
+    # How many neighbouring images it takes to be worth an independent one.
+    effects: Floats
 
     def verdict(self, place: tuple[int, int, int]) -> Verdict:
         return "better" if self.better[place] else "worse" if self.worse[place] else "unclear"
@@ -100,7 +103,8 @@ def differences(
     groups = len(targets[0][0].groups.sizes)
     kept, values = _measure_all(targets, plan, measures, unweighted(groups))
     before, after = values[..., 0].swapaxes(0, 1)
-    resample = partial(_resampled_deltas, targets, plan, measures, seed)
+    bare = [[replace(t, sequences=None, pooled=None) for t in own] for own in targets]
+    resample = partial(_resampled_deltas, bare, plan, measures, seed)
     # A small comparison is over before a process has started.
     worth_a_process = 1 if len(targets[-1][0].score) + 1000 * len(targets) > 20_000 else resamples
     parts = process_map(resample, batches(groups, resamples), "Resampling", worth_a_process)
@@ -110,12 +114,22 @@ def differences(
     for t, (baseline, *_) in enumerate(targets):
         for m, (metric, _) in enumerate(measures):
             sizes = group_sizes(baseline, metric)
-            step[t, 0, m] = ratio(np.square(sizes).sum(), sizes.sum() ** 2)
+            # The miss rate rests on the few top false boxes, of which one group can hold all.
+            one = ratio(np.square(sizes).sum(), sizes.sum()) if metric == "lamr" else 1
+            step[t, 0, m] = ratio(one, sizes.sum())
             degrees[t, 0, m] = max(int(np.count_nonzero(sizes)) - 1, 1)
             enough[t, 0, m] = not too_few_groups(baseline, metric)
-    # Resampling shows no spread where nothing differed by luck, so add one group's worth of it.
+    # Resampling shows no spread where nothing differed by luck, so add one event's worth of it.
     centred = deltas - mean_of_defined(np.moveaxis(deltas, -1, 0))[..., None]
-    error = np.sqrt(mean_of_defined(np.moveaxis(centred**2, -1, 0)) + step**2)
+    centred *= np.sqrt(1 + 1 / degrees)[..., None]
+    spread = np.sqrt(mean_of_defined(np.moveaxis(centred**2, -1, 0)) + step**2)
+    # Where both runs are moved to meet one recall, resampling understates how far that can be.
+    moved = np.array([at == "recall" and bool(plan.limits) for _, at in measures])
+    variance = spread**2 + moved * np.nan_to_num(before + after) * np.nan_to_num(step, posinf=0)
+    effects = np.array(
+        [_effects(*own, plan, measures) for own in zip(targets, kept[..., 0], strict=True)]
+    )
+    error = np.sqrt(variance * effects)
     identical = (np.nan_to_num(deltas) == 0).all(axis=-1) & (delta == 0)
     reach = np.where(identical, 0, stdtrit(degrees, 0.975) * error)
     tails = np.quantile(
@@ -130,11 +144,44 @@ def differences(
     usable = (enough > 0) & ~np.isnan(delta)
     better, worse = (usable & (np.minimum(s * low, s * high) > 0) for s in (-harm, harm))
     tested = usable & np.array([measure in plan.gated for measure in measures])
-    chance = ratio(harm[:, None] * centred, error[..., None])
-    fails = worse & _beyond_chance(ratio(harm * delta, error), chance, tested)
+    chance = ratio(harm[:, None] * centred, spread[..., None])
+    fails = worse & _beyond_chance(_as_normal(ratio(harm * delta, error), degrees), chance, tested)
     return Differences(
-        measures, kept[..., 0], before, after, low, high, usable, better, worse, fails
+        measures, kept[..., 0], before, after, low, high, usable, better, worse, fails, effects
     )
+
+
+def _effects(tallies: Sequence[Tally], placed: Ints, plan: Plan, measures: list[Measure]) -> Floats:
+    """Resampling takes images to be independent. These are the design effects that it misses."""
+
+    @cache
+    def effect(run: int, metric: str, at_conf: bool) -> float:
+        pair = plan.reference, run
+        if not any(tallies[n].dependence(metric).same_sources for n in pair):
+            return 1.0
+        first, second = (
+            tallies[n].events_by_image(
+                metric, tallies[n].kept(plan.confs[n])[0] if at_conf else placed[n]
+            )
+            for n in pair
+        )
+        return effect_on_difference(second - first, tallies[0].setting(metric))
+
+    def of(run: int, metric: str, at: str) -> float:
+        if at == "conf":
+            return effect(run, metric, True)
+        # Where a run is read moves with its false alarms, or with its recall.
+        return max(effect(run, part, False) for part in ("recall", plan.alarm_metric))
+
+    others = [run for run in range(len(tallies)) if run != plan.reference]
+    return np.array([[of(run, *measure) for measure in measures] for run in others])
+
+
+def _as_normal(t: Floats, degrees: Floats) -> Floats:
+    """Resampling takes the spread as known, so allow for its being estimated."""
+    from scipy.special import ndtri, stdtr
+
+    return np.asarray(-ndtri(stdtr(degrees, -t)))
 
 
 def _beyond_chance(harm: Floats, chance: Floats, tested: Bools) -> Bools:

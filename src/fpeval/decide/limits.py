@@ -2,24 +2,36 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Iterable
 from typing import Literal
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
 from fpeval.core.records import Record, defined
 from fpeval.core.settings import Budget, Scope
 from fpeval.core.tables import Array, Bools, Floats, Ints, Run
-from fpeval.count.bounds import MIN_GROUPS, Share, evidence, group_sizes, too_few_groups
+from fpeval.count.bounds import (
+    COUNTED_BY,
+    MIN_GROUPS,
+    Share,
+    design_effect,
+    evidence,
+    group_sizes,
+    too_few_groups,
+)
 from fpeval.count.rates import observed
 from fpeval.count.tally import Tally, count
+from fpeval.decide.origins import held_on
 
 CEILINGS = ("fpr", "fppi", "per_hour")
 TITLES = {"fpr": "FPR", "fppi": "FPPI", "per_hour": "false-event rate"}
 TITLES |= {"recall": "recall", "precision": "precision"}
-Basis = Literal["bound", "empirical", "closest"]
+Basis = Literal["bound", "average", "empirical", "closest"]
+HoldsFor = Literal["new images", "same sources"]
 BELOW_FLOOR = (
     "This conf is below the lowest score saved, so there may be more false alarms. "
     "If the export's conf was lower, give it with --floor."
@@ -43,18 +55,24 @@ class Check(Record, frozen=True):
 
 class Decision(Record, frozen=True):
     """Whether a budget is met, and if not the `reason`. The conf rests on its `basis`: the bounds,
-    the observed figures, or only being closest. `limits` are those that the budget sets here.
+    holding on average, the observed figures, or only being closest. `limits` are those that the
+    budget sets here, and `tightest` those that the data could guarantee in their place.
     """
 
     basis: Basis
     reason: str | None = None
     limits: tuple[Check, ...] = ()
     guaranteed: bool = False
+    holds_for: HoldsFor | None = None
+    tightest: dict[str, float] = msgspec.field(default_factory=dict)
 
     @classmethod
-    def of(cls, budget: Budget, checks: Iterable[Check], reason: str | None) -> Decision:
-        sure = reason is None and not budget.empirical
-        return cls("bound" if sure else "empirical", reason, tuple(checks), sure)
+    def of(
+        cls, budget: Budget, checks: Iterable[Check], reason: str | None, covers: HoldsFor
+    ) -> Decision:
+        if reason is None and not budget.empirical:
+            return cls("bound", None, tuple(checks), guaranteed=True, holds_for=covers)
+        return cls("empirical", reason, tuple(checks))
 
     @property
     def feasible(self) -> bool:
@@ -92,6 +110,34 @@ def worst_case(metric: str, share: Share, confidence: Array | float) -> Floats:
     return share.upper(confidence) if metric in CEILINGS else share.lower(confidence)
 
 
+def seen_figure(tally: Tally, kept: Ints, budget: Budget, metric: str) -> Floats:
+    return held_on(tally, metric, budget.limits[metric], kept, lambda t, k: observed(t, metric, k))
+
+
+def bound_on(
+    tally: Tally, kept: Ints, budget: Budget, metric: str, growth: Array | float = 1
+) -> Floats:
+    """`growth` asks what it would be on that many times the images, at the same rates."""
+
+    def bound(part: Tally, own: Ints) -> Floats:
+        return worst_case(metric, evidence(part, metric, own).times(growth), budget.confidence)
+
+    return held_on(tally, metric, budget.limits[metric], kept, bound)
+
+
+def average_figure(tally: Tally, kept: Ints, budget: Budget, metric: str) -> Floats:
+    def average(part: Tally, own: Ints) -> Floats:
+        return evidence(part, metric, own).on_average(upper=metric in CEILINGS)
+
+    return held_on(tally, metric, budget.limits[metric], kept, average)
+
+
+def covers(tally: Tally, budget: Budget) -> HoldsFor:
+    counted = {part for metric in budget.limits for part in COUNTED_BY[metric]}
+    same = any(tally.dependence(metric).same_sources for metric in counted)
+    return "same sources" if same else "new images"
+
+
 def finds_something(tally: Tally, kept: Ints) -> Bools:
     return (count(tally.hits, kept) > 0) | (tally.labels == 0)
 
@@ -101,8 +147,8 @@ def check(
 ) -> Check:
     prefix, limit = np.array([kept]), budget.limits[metric]
     confidence = confidence or budget.confidence
-    figure = observed(tally, metric, prefix)
-    bound = worst_case(metric, evidence(tally, metric, prefix), confidence)
+    figure = seen_figure(tally, prefix, budget, metric)
+    bound = bound_on(tally, prefix, dataclasses.replace(budget, confidence=confidence), metric)
     if too_few_groups(tally, metric):
         bound = np.array([math.nan])
     holds = within(metric, figure if budget.empirical else bound, limit)
@@ -119,7 +165,7 @@ def gate(tally: Tally, kept: int, budget: Budget, name: str, *, below_floor: boo
         reason = f"It finds none of the {tally.labels:,} labels of {name}."
     elif failed := next((c for c in checks if not c.holds), None):
         reason = why_not(failed, shortage(tally, budget, failed.metric, name), below_floor)
-    return Decision.of(budget, checks, reason)
+    return Decision.of(budget, checks, reason, covers(tally, budget))
 
 
 def why_not(failed: Check, too_few: str | None, below_floor: bool) -> str:
@@ -139,21 +185,24 @@ def why_not(failed: Check, too_few: str | None, below_floor: bool) -> str:
 
 def shortage(tally: Tally, budget: Budget, metric: str, name: str) -> str | None:
     """Say so if these data are too few to show the limit, however good the model."""
+    if metric == "fppi" and tally.origins:
+        tally = tally.origins[0]
     limit, risk, grouped = budget.limits[metric], 1 - budget.confidence, tally.groups.clustered
     sizes = group_sizes(tally, metric)
     have = int(np.count_nonzero(sizes))
     noun = "groups" if grouped else "images"
     what = {"fpr": f"{noun} without {name}", "fppi": noun}.get(metric, f"{noun} with {name}")
-    advice = {
-        "fpr": " Add some with --negatives DIR, or limit false boxes with --max-fppi.",
-        "fppi": " Add some with --negatives DIR.",
-    }.get(metric, "")
+    advice = " Add some with --negatives DIR, or limit false boxes with --max-fppi." * (
+        metric == "fpr"
+    )
+    if grouped and tally.sequences is None and have:
+        advice = " For more images from these same groups, add --same-sources."
     if budget.empirical:
         return None if have else f"There are no {what}, so {TITLES[metric]} is undefined.{advice}"
     if have and too_few_groups(tally, metric):
         return (
             f"Too few groups for a bound to hold, so there is no guarantee: it takes about "
-            f"{MIN_GROUPS} {what}; you have {have}."
+            f"{MIN_GROUPS} {what}; you have {have}.{advice}"
         )
     slack = limit if metric in CEILINGS else 1 - limit
     if slack == 0:
@@ -163,8 +212,21 @@ def shortage(tally: Tally, budget: Budget, metric: str, name: str) -> str | None
     else:
         need = math.log(risk) / math.log1p(-slack) if slack < 1 else 1
     if have >= need:
-        return None
+        return _dependent_shortage(tally, metric, limit, budget, need, have)
     return (
         f"{TITLES[metric]} {show(metric, limit)} at {budget.confidence * 100:g}% needs "
         f"{math.ceil(need):,} {what}; you have {have:,}.{advice}"
+    )
+
+
+def _dependent_shortage(
+    tally: Tally, metric: str, limit: float, budget: Budget, need: float, have: int
+) -> str | None:
+    safest = np.array([0 if metric in CEILINGS else len(tally.score)])
+    if (worth := have / float(design_effect(tally, metric, safest)[0])) >= need:
+        return None
+    return (
+        f"{TITLES[metric]} {show(metric, limit)} at {budget.confidence * 100:g}% needs "
+        f"{math.ceil(need):,} independent images. Neighbours behave alike here, as frames do, so "
+        f"your {have:,} are worth about {worth:,.0f}."
     )

@@ -207,7 +207,7 @@ class Pairing:
             ):
                 why = "there are no labels, so no recall to compare. Leave the budget out"
             elif too_few_groups(tally, "recall" if tally.labels else self.plan.alarm_metric):
-                why = f"there are too few groups; it takes about {MIN_GROUPS}"
+                why = f"there are too few groups; it takes about {MIN_GROUPS}, or --same-sources"
             if why:
                 reasons.setdefault(why, []).append(
                     "All classes together" if name is None else repr(name)

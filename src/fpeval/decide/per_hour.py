@@ -7,19 +7,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from msgspec import structs
 
 from fpeval.core.records import defined
 from fpeval.core.settings import Budget
 from fpeval.core.tables import Bools, Floats, Ints
 from fpeval.core.timeline import EPSILON, HOUR, AlarmRule
+from fpeval.count.bounds import MIN_GROUPS
 from fpeval.count.confs import conf_keeping
 from fpeval.count.events import Alarms, Events, caught_delays, false_events
-from fpeval.decide.limits import Check, Decision, why_not
+from fpeval.decide.limits import Check, Decision, HoldsFor, why_not
 from fpeval.decide.search import passing_run
 
 # A stuck alarm is one event however long it lasts. So false events may also fill no more of the
 # footage than the budget would at a minute each, and never more than a quarter.
 MINUTES_AN_EVENT, MOST_IN_ALARM = 1, 0.25
+_COOLDOWNS, _RULES = (10, 30, 60, 120), (AlarmRule(3, 5), AlarmRule(8, 10))
 _GROWTHS = np.geomspace(1, 1000, 142)
 
 
@@ -32,7 +35,7 @@ def gate(alarms: Alarms, events: list[Events], budget: Budget, *, below_floor: b
         reason = "The alarm stays on for longer than the budget's events would at a minute each."
     elif _blind(alarms, events):
         reason = "It catches none of the true intervals."
-    return Decision.of(budget, [checked], reason)
+    return Decision.of(budget, [checked], reason, _covers(alarms))
 
 
 def choose(
@@ -40,15 +43,35 @@ def choose(
 ) -> tuple[float, AlarmRule, Decision]:
     """Each rule's lowest conf that holds; then the rule that catches most, and soonest."""
     # Trying several rules is several chances to be lucky, so they share the risk.
-    budget = replace(budget, confidence=1 - (1 - budget.confidence) / len(rules))
+    asked, budget = budget, replace(budget, confidence=1 - (1 - budget.confidence) / len(rules))
     ranked = []
     for rule in rules:
         conf, reason = _lowest_conf(alarms, rule, budget, floor)
         delays = caught_delays(events := alarms.at(conf, rule))
-        decision = Decision.of(budget, [_check(alarms, events, budget)], reason)
+        decision = Decision.of(budget, [_check(alarms, events, budget)], reason, _covers(alarms))
         ranked.append(((reason is not None, -len(delays), delays.sum(), conf), rule, decision))
     (*_, conf), rule, decision = min(ranked, key=lambda entry: entry[0])
+    if (
+        decision.reason
+        and not _shortage(alarms, asked)
+        and (other := _what_could(alarms, rule, asked, floor))
+    ):
+        decision = structs.replace(decision, reason=f"{decision.reason} {other} could ship.")
     return conf, rule, decision
+
+
+def _what_could(alarms: Alarms, rule: AlarmRule, budget: Budget, floor: float) -> str | None:
+    """A longer cooldown makes one event of a flicker, and a stricter rule may make none."""
+    longer = [(replace(alarms, cooldown=s), rule) for s in _COOLDOWNS if s > alarms.cooldown]
+    stricter = [(alarms, other) for other in _RULES if other.needed > rule.needed]
+    for other, its_rule in [*longer, *stricter]:
+        if _lowest_conf(other, its_rule, budget, floor)[1] is None:
+            return f"With --cooldown {other.cooldown:g} and --rule {its_rule}, a conf"
+    return None
+
+
+def _covers(alarms: Alarms) -> HoldsFor:
+    return "new images" if len(alarms.timeline.offsets) > MIN_GROUPS else "same sources"
 
 
 def _check(alarms: Alarms, events: list[Events], budget: Budget) -> Check:
@@ -117,17 +140,18 @@ def _lowest_conf(
         return _blind(alarms, alarms.at(conf, rule))
 
     too_short = _shortage(alarms, budget)
-    if not too_short and not blind(shown := walk(budget)):
-        return shown, None
+    if not too_short:
+        events = alarms.at(shown := walk(budget), rule)
+        if _check(alarms, events, budget).holds and not _blind(alarms, events):
+            return shown, None
     seen = walk(replace(budget, empirical=True))
     if too_short or blind(seen):
         return seen, too_short or "Every conf within the budget catches none of the true intervals."
-    first_catch = passing_run(lambda kept: np.array([*map(blind, confs(kept))]), len(scores) + 1)
-    events, hours = alarms.at(float(confs(np.array([first_catch]))[0]), rule), alarms.free_hours
+    events, hours = alarms.at(seen, rule), alarms.free_hours
     bounds = alarms.rate_bound(events, budget.confidence, _GROWTHS)
     enough = _GROWTHS[bounds <= budget.limits["per_hour"]]
     more = f"About {enough[0] * hours:.3g} hours" if len(enough) else "Not even 1,000 times as much"
     return seen, (
-        f"These {hours:.3g} hours meet the budget but are too few to show it. "
+        f"These {hours:.3g} hours meet the budget at conf {seen} but are too few to show it. "
         f"{more}, at the same rate, would."
     )

@@ -7,11 +7,10 @@ from pathlib import Path
 
 from fpeval.core.classes import name_key
 from fpeval.core.errors import InputError, counted, some
+from fpeval.core.sequences import ROBOFLOW_COPY
 from fpeval.core.settings import JoinSettings
 from fpeval.core.tables import Groups, Images
 from fpeval.join.images import UNKNOWN, ImageIndex
-
-_ROBOFLOW_COPY = re.compile(r"\.rf\.\w{20,}(\.\w+)?$")
 
 
 def image_facts(images: Images, settings: JoinSettings, notes: list[str]) -> dict[str, list[str]]:
@@ -43,7 +42,7 @@ def group_images(
     images: Images, facts: dict[str, list[str]], group_by: str | None, notes: list[str]
 ) -> Groups:
     if group_by is None and any(".rf." in name for name in images.names):
-        groups = Groups.by([_ROBOFLOW_COPY.sub("", name) for name in images.names])
+        groups = Groups.by([ROBOFLOW_COPY.sub(r"\1", name) for name in images.names])
         if groups.clustered:
             notes.append(
                 f"Roboflow's copies of one photo count as one group: {len(groups.sizes):,} groups. "
@@ -60,11 +59,16 @@ def group_images(
         values = parent_folders(images)
     else:
         values = _matched(images, group_by)
+        if 0 < (alone := values.count("")) < len(values):
+            notes.append(
+                f"--group-by does not match {counted(alone, 'image')}; each is a group of its own."
+            )
+            values = [value or name for value, name in zip(values, images.names, strict=True)]
     if "" in values:
         columns = f" The metadata's columns are: {some(facts, 8)}." if facts else ""
         raise InputError(
             f"`group_by={group_by!r}` gives no group for {images.names[values.index('')]}. "
-            f"It takes `folder`, a column of `metadata=`, or a regex that fits every path.{columns}"
+            f"It takes `folder`, a column of `metadata=`, or a regex that fits the paths.{columns}"
         )
     return Groups.by(values)
 

@@ -71,6 +71,11 @@ def join(
     targets, never_predicted = target_classes(whole, every, found, settings)
     facts = image_facts(whole.images, settings, whole.notes)
     groups = group_images(whole.images, facts, settings.group_by, whole.notes)
+    sources = None
+    if settings.same_sources:
+        if settings.group_by in (None, "none"):
+            raise InputError("`same_sources=True` needs `group_by=`, to say what the sources are.")
+        sources, groups = groups, group_images(whole.images, facts, None, whole.notes)
     results = []
     for parts, run, detections in zip(files, joined, found, strict=True):
         if common is Coordinates.NO_BOXES:
@@ -89,6 +94,8 @@ def join(
                 classes_named=bool(settings.wanted_classes),
                 groups=groups,
                 group_by=settings.group_by,
+                sources=sources,
+                added=(np.arange(len(keep)) >= len(dataset.images))[keep],
                 facts=facts,
                 floor=floor_of(parts, settings.floor),
                 cut_below=np.concatenate([cut_below(part) for part in parts]),

@@ -15,7 +15,7 @@ UNDEFINED = "n/a"
 @dataclass(frozen=True)
 class Line:
     text: str
-    tone: Literal["plain", "answer", "quiet", "good", "bad", "command"] = "plain"
+    tone: Literal["plain", "answer", "quiet", "good", "bad", "caveat", "command"] = "plain"
 
 
 @dataclass(frozen=True)

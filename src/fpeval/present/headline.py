@@ -11,6 +11,11 @@ from fpeval.present.blocks import UNDEFINED, Block, Line, Sheet
 
 OVERALL = "overall"
 MOST_FAILURES = 5
+_SHOWN = {
+    "average": "the conf that holds the budget on average, with no 95% guarantee",
+    "empirical": "the empirical point, which carries no guarantee",
+    "closest": "the closest point, which carries no guarantee",
+}
 
 
 def target_text(name: Target) -> str:
@@ -45,7 +50,7 @@ def outcome_lines(outcome: Outcome) -> list[Line]:
         return []
     failed = [name for name in outcome.deciding if not outcome.decisions[name].feasible]
     if not failed:
-        return [Line(_success(outcome), "good")]
+        return [Line(_success(outcome), "good"), *_caveats(outcome)]
     budget, lines = in_words(outcome.budget) + " for each class" * (len(outcome.deciding) > 1), []
     for name in failed[:MOST_FAILURES]:
         who = f"{_all_of(outcome)} together" if name is None else f"'{name}'"
@@ -54,9 +59,47 @@ def outcome_lines(outcome: Outcome) -> list[Line]:
     if rest := failed[MOST_FAILURES:]:
         lines.append(Line(f"So it is for {some(rest, 8)}.", "bad"))
     if outcome.chosen:
-        bases = " or ".join(dict.fromkeys(outcome.decisions[name].basis for name in failed))
-        lines.append(Line(f"Shown instead: the {bases} point, which carries no guarantee."))
-    return lines
+        shown = dict.fromkeys(_SHOWN[outcome.decisions[name].basis] for name in failed)
+        lines.append(Line(f"Shown instead: {'; or '.join(shown)}."))
+    tightest = [
+        limit_in_words(*limit) + f" for {target_text(name)}" * (len(outcome.deciding) > 1)
+        for name in failed
+        for limit in outcome.decisions[name].tightest.items()
+    ]
+    if tightest:
+        lines.append(
+            Line(f"The tightest budget that these data can guarantee is {some(tightest, 5)}.")
+        )
+    return lines + _caveats(outcome)
+
+
+def _same_sources(outcome: Outcome) -> bool:
+    return any(outcome.decisions[name].holds_for == "same sources" for name in outcome.deciding)
+
+
+def _caveats(outcome: Outcome) -> list[Line]:
+    """What the guarantee does not cover."""
+    leak, run, lines = outcome.leak, outcome.run, []
+    if _same_sources(outcome) and run.dataset.images.noun == "image":
+        lines.append(
+            "For new sources, leave out --same-sources."
+            if run.sources
+            else "These images come in sequences, as frames do. To ask about new cameras or "
+            "clips, name them with --group-by."
+        )
+    if leak.images and not leak.everything:
+        lines.append(
+            f"Left out {counted(leak.images, 'image')} with the bytes of a training image."
+        )
+    shared = [
+        counted(n, what) for n, what in ((leak.clips, "clip"), (leak.photos, "source photo")) if n
+    ]
+    if shared:
+        lines.append(
+            f"The training split also has images of {' and '.join(shared)} here, so unseen ones "
+            "may do worse."
+        )
+    return [Line(text, "caveat") for text in lines]
 
 
 def _all_of(outcome: Outcome) -> str:
@@ -69,7 +112,8 @@ def _success(outcome: Outcome) -> str:
     budget, classes = outcome.budget, outcome.applied.classes
     data = "images" if outcome.run.dataset.images.noun == "image" else "footage"
     holds = f"{in_words(budget)} {'holds' if len(budget.limits) == 1 else 'hold'}"
-    sure = f"on new {data} with {100 * budget.confidence:g}% confidence"
+    covered = f"more {data} from these same sources" if _same_sources(outcome) else f"new {data}"
+    sure = f"on {covered} with {100 * budget.confidence:g}% confidence"
     if budget.empirical:
         sure = f"on the {data} seen, with no guarantee"
     settings = {

@@ -9,6 +9,7 @@ from fpeval.core.errors import counted, some
 from fpeval.count.metrics import Metrics
 from fpeval.present import headline
 from fpeval.present.blocks import (
+    UNDEFINED,
     Block,
     Line,
     Sheet,
@@ -29,9 +30,19 @@ _LEGEND = "Brackets hold 95% intervals. FPPI: false positives per image. FPR: ne
 def describe_reading(reading: Reading, thresholds_file: str | None) -> Text:
     header = [Line(coverage(reading), "quiet"), *headline.model_lines(reading)]
     if reading.table and not reading.chosen:
-        return Text(header, _best_lines(reading), [*_sweep(reading), [Line(_LEGEND, "quiet")]])
-    lead = [*headline.outcome_lines(reading), *_joint(reading)]
-    body = [*headline.limits_sheets(reading), *figure_sheets(reading), _types(reading)]
+        return Text(
+            header,
+            _best_lines(reading),
+            [*_sweep(reading), _widened(reading), [Line(_LEGEND, "quiet")]],
+        )
+    lead = [*headline.outcome_lines(reading), *_joint(reading), *_mix(reading)]
+    body = [
+        *headline.limits_sheets(reading),
+        *figure_sheets(reading),
+        *_origins(reading),
+        _types(reading),
+        _widened(reading),
+    ]
     if isinstance(reading, Choice):
         lead += _advice(reading)
         body += [*_held_out(reading), headline.shipping(reading, thresholds_file), *_sweep(reading)]
@@ -43,6 +54,7 @@ def coverage(reading: Reading) -> str:
     images, split = len(run.dataset.images), run.dataset.split
     parts = [counted(images, "image") + f" ({split})" * bool(split)]
     parts += [counted(len(run.groups.sizes), "group")] * run.groups.clustered
+    parts += [counted(len(run.sources.sizes), "source")] if run.sources else []
     parts.append(f"{run.images_with_detections:,} with any detection")
     parts += [f"{matching.match} IoU {matching.match_iou:g}"] * run.dataset.has_boxes
     return ", ".join([*parts, f"floor {run.floor.conf:g}"])
@@ -57,14 +69,38 @@ def listed(reading: Reading) -> list[Target]:
     return [*names, *[None] * (len(reading.run.names) > 1)]
 
 
+def _answered(reading: Reading) -> list[Target]:
+    return reading.deciding if len(reading.deciding) <= MOST_ANSWERS else [None]
+
+
+def _noisiest_classes(reading: Reading) -> list[Line]:
+    """Where few images are free of every class, each class's own negatives say more."""
+    judged = {
+        n: i
+        for n in reading.run.names
+        if (i := reading.points[n].images).fp + i.tn >= FEW_NEGATIVES
+    }
+    worst = sorted(judged, key=lambda name: -(judged[name].fpr or 0))
+    rates = (
+        f"{out_of(i.fp, i.fp + i.tn)} images without '{name}', {share(i.fpr, i.fpr_interval)}"
+        for name, i in ((name, judged[name]) for name in worst[:3])
+    )
+    at = "each class's conf" if reading.conf is None else f"conf {reading.conf}"
+    return [Line(f"At {at}, alarms are raised on {'; '.join(rates)}.", "answer")] * bool(worst)
+
+
 def answer(reading: Reading) -> list[Line]:
     lines = []
-    for name in reading.deciding if len(reading.deciding) <= MOST_ANSWERS else [None]:
+    for name in _answered(reading):
         point, target = reading.points[name], target_text(name)
         images, boxes = point.images, point.boxes
         at = f"At conf {point.conf}" if point.conf is not None else "At each class's conf"
         at += " (below the floor)" * point.below_floor
-        if negatives := images.fp + images.tn:
+        negatives = images.fp + images.tn
+        if name is None and negatives < FEW_NEGATIVES and (classes := _noisiest_classes(reading)):
+            lines += classes
+            sentences = [f"Too few images are free of every class for a joint FPR: {negatives}."]
+        elif negatives:
             alarms = f"{out_of(images.fp, negatives)} images without {target} raise an alarm"
             sentences = [f"{alarms}: {share(images.fpr, images.fpr_interval)}."]
         else:
@@ -96,6 +132,58 @@ def _joint(reading: Reading) -> list[Line]:
     )
     together = " and ".join(rates) or "no FPR, as no image is free of them all"
     return [Line(f"Together the classes give {together}. For one budget over all: --scope total.")]
+
+
+def _mix(reading: Reading) -> list[Line]:
+    """What a limit covers where negatives were added."""
+    limits, lines = reading.budget.limits, []
+    if not (origins := reading.points[reading.deciding[0]].origins):
+        return []
+    if "fppi" in limits:
+        lines.append(
+            "The limit on FPPI is held on the dataset's own images too, so the added negatives "
+            "cannot loosen it."
+        )
+    own, added = (each.images.fp + each.images.tn for each in origins)
+    if "fpr" in limits and own + added:
+        lines.append(
+            f"The limit on FPR is for this mix: {percent(own / (own + added))} of negatives like "
+            "the "
+            "dataset's and the rest like the added ones. Either kind is held to it alone where it "
+            "is clearly the worse, and over the limit."
+        )
+    return [Line(text, "caveat") for text in lines]
+
+
+def _origins(reading: Reading) -> list[Block]:
+    rows = [
+        [
+            name or headline.OVERALL,
+            origin,
+            *_alarms(part),
+            rate(b.fppi, b.fppi_interval) if (b := part.boxes) else UNDEFINED,
+        ]
+        for name in _answered(reading)
+        for origin, part in zip(
+            ("dataset", "--negatives"), reading.points[name].origins, strict=False
+        )
+    ]
+    return (
+        [Sheet("By origin", ["class", "images", "false alarms", "FPR", "FPPI"], rows, 2)]
+        if rows
+        else []
+    )
+
+
+def _widened(reading: Reading) -> list[Line]:
+    effects = [e for name in reading.deciding for e in reading.points[name].design_effect.values()]
+    if not effects:
+        return []
+    text = (
+        f"Neighbouring images behave alike, so up to {max(effects):.1f} of them count as one, and "
+        "the intervals are for more images from these same sources."
+    )
+    return [Line(text + " --group-by none turns that off." * (not reading.run.sources), "quiet")]
 
 
 def _advice(choice: Choice) -> list[Line]:

@@ -18,6 +18,7 @@ _STYLES = {
     "quiet": "dim",
     "good": "bold green",
     "bad": "bold red",
+    "caveat": "yellow",
     "command": "cyan",
 }
 

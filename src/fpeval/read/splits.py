@@ -161,3 +161,16 @@ def _split_folders(root: Path, settings: LabelSettings) -> dict[str, Split]:
         }
         sources = by_name if len(by_name) == len(files) else {}
     return {name: _split(source, settings) for name, source in sources.items()}
+
+
+def splits_around(
+    path: Path, split: str | None, settings: LabelSettings
+) -> tuple[Path, str | None, dict[str, Split]]:
+    """The dataset's root, the split that was read, and all its splits.
+
+    `path` may also be one split's folder, or the file in it.
+    """
+    inner = next((p for p in (path, path.parent) if split_name(p.name) in SPLIT_WORDS), None)
+    if inner and not split:
+        path, split = inner.parent, split_name(inner.name)
+    return path, split, find_splits(path, settings) if split else {}

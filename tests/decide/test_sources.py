@@ -1,0 +1,200 @@
+"""Guarantees on frames, few cameras, added negatives and small sets."""
+
+import shutil
+
+import numpy as np
+import pytest
+import simulate
+import simulate_sources as sources
+from scenes import DIGITS, V2, F, G, in_memory, picture, refused, write, yolo_dataset
+from scipy import stats
+
+import fpeval
+from fpeval.core.settings import Budget
+from fpeval.core.timeline import AlarmRule
+from fpeval.decide import per_hour
+
+
+def at_most(rate, trials):
+    return stats.binom.ppf(0.99, trials, rate) / trials
+
+
+def frames(seed=0, **footage):
+    rng = np.random.default_rng(seed)
+    return sources.arrays(*sources.draw_frames(sources.Footage(**footage), rng)[:4], rng)
+
+
+@pytest.mark.parametrize("names", ["roboflow", "ffmpeg"])
+def test_claims_on_frames_hold_and_would_not_without_seeing_dependence(names):
+    footage = sources.Footage(600, 4, names=names)
+    for broken, _ in sources.frame_trials(footage, 100).values():
+        assert broken <= at_most(0.05, 100)
+    assert sources.frame_trials(footage, 100, group_by="none")["max_fpr"][0] > 0.2
+
+
+@pytest.mark.parametrize("by_label", [False, True])
+def test_independent_images_keep_the_exact_conf(by_label):
+    assert min(sources.independent_trials(300, 100, by_label=by_label).values()) >= 0.98
+
+
+def test_frames_widen_intervals_gates_and_comparisons():
+    data, pred = frames(frames=2000, clips=5)
+    default, none = (fpeval.evaluate(data, pred, floor=0, group_by=by) for by in (None, "none"))
+    wide, narrow = (result.at(0.4).points[None] for result in (default, none))
+    for metric in ("fppi_interval", "recall_interval", "precision_interval"):
+        assert np.ptp(getattr(wide.boxes, metric)) > 1.5 * np.ptp(getattr(narrow.boxes, metric))
+    # Korn and Graubard's bound is Clopper and Pearson's on fewer trials.
+    x, n = (
+        v / wide.design_effect["fpr"] for v in (wide.images.fp, wide.images.fp + wide.images.tn)
+    )
+    assert wide.images.fpr_interval[1] == pytest.approx(stats.beta.ppf(0.975, x + 1, n - x), 1e-3)
+    chosen = default.choose(max_fpr=0.1)
+    assert chosen.point()["holds_for"] == "same sources"
+    assert default.at(chosen.thresholds, max_fpr=0.1).passed
+    assert not default.at(none.choose(max_fpr=0.1).conf, max_fpr=0.1).passed
+    other = frames(frames=2000, clips=5, memory=0.9)[1] | {"score": np.roll(pred["score"], 50)}
+    widths = [
+        np.ptp(
+            fpeval.compare(data, pred, other, floor=0, group_by=by, same_conf=True).rows[1].interval
+        )
+        for by in (None, "none")
+    ]
+    assert widths[0] > 1.2 * widths[1]
+
+
+def test_independent_images_are_promised_new_images():
+    assert (
+        fpeval.evaluate(DIGITS, V2, classes=9).choose(max_fpr=0.05).point("9")["holds_for"]
+        == "new images"
+    )
+
+
+def test_eight_cameras():
+    for broken, shipped, _ in sources.camera_trials(60, weather=0).values():
+        assert broken <= at_most(0.05, 60)
+        assert shipped > 0.7
+    scene = frames(frames=2400, clips=8)
+    refusal = fpeval.evaluate(*scene, floor=0, group_by="folder").choose(max_fpr=0.1)
+    assert "--same-sources" in refusal.point()["reason"]
+    assert refusal.point()["holds_for"] is None
+    with refused("needs `group_by=`"):
+        fpeval.evaluate(*scene, same_sources=True)
+
+
+def test_images_that_a_regex_does_not_match_are_groups_of_their_own():
+    data = {name: [] for name in ("cam1_1.jpg", "cam1_2.jpg", "a.jpg", "b.jpg")}
+    result = fpeval.evaluate(data, {}, group_by=r"cam\d")
+    assert sorted(result.run.groups.sizes) == [1, 1, 2]
+    assert "does not match 2 images" in result.notes[-1]
+    with refused("gives no group"):
+        fpeval.evaluate(data, {}, group_by="clip")
+
+
+class TestAddedNegatives:
+    @pytest.fixture
+    def add(self, tmp_path):
+        for n in range(1000):
+            picture(tmp_path / f"empty/{n}.png", (1, 1))
+        scores = np.random.default_rng(0).permutation(np.linspace(0.01, 0.9, 300))
+        labels, found = [[]] * 300 + [[(0, G)]], [[(0, F, s)] for s in scores] + [[(0, G, 0.99)]]
+
+        def add(more):
+            pred = {f"{n}.png": [(*F, s, 0)] if s else [] for n, s in enumerate(more)}
+            extra = {"negatives": tmp_path / "empty", "negatives_pred": pred} if pred else {}
+            return in_memory(labels, found, names=["smoke"], **extra)
+
+        return add
+
+    @pytest.mark.parametrize("empirical", [False, True])
+    def test_they_never_loosen_fppi(self, add, empirical):
+        alone, both = (
+            add(more).choose(max_fppi=0.1, empirical=empirical) for more in ([], [0] * 1000)
+        )
+        assert both.conf == alone.conf
+        assert not add([0] * 1000).at(0.6, max_fppi=0.1, empirical=empirical).passed
+
+    def test_easier_ones_do_not_hide_an_fpr_that_is_over_budget(self, add):
+        own, added = add([0] * 1000).choose(max_fpr=0.05).points["smoke"].origins
+        assert (own.images.fp, own.images.tn, added.images.tn) == (15, 285, 1000)
+
+    def test_alike_ones_are_pooled(self, add):
+        result = add(np.random.default_rng(1).permutation(np.linspace(0.01, 0.9, 1000)))
+        (check,) = result.choose(max_fpr=0.05).decisions["smoke"].limits
+        x = round(check.observed * 1300)
+        assert check.bound == pytest.approx(stats.beta.ppf(0.95, x + 1, 1300 - x))
+
+
+class TestSmallSets:
+    def choice(self, negatives, **budget):
+        scores = np.random.default_rng(0).permutation(np.linspace(0.1, 0.9, negatives))
+        found = [[(0, F, s)] for s in scores] + [[(0, G, 0.99)], []]
+        return in_memory([[]] * negatives + [[(0, G)]] * 2, found, names=["smoke"]).choose(**budget)
+
+    @pytest.mark.parametrize(("negatives", "alarms"), [(19, 0), (38, 0), (39, 1), (42, 1), (58, 1)])
+    def test_the_conf_that_holds_on_average(self, negatives, alarms):
+        choice = self.choice(negatives, max_fpr=0.05)
+        assert (choice.feasible, choice.point()["basis"], choice.point()["images"]["fp"]) == (
+            False,
+            "average",
+            alarms,
+        )
+
+    def test_the_tightest_budget_is_one_that_ships(self):
+        assert self.choice(18, max_fpr=0.05).point()["basis"] == "empirical"
+        assert self.choice(42, max_fpr=0.05).point()["tightest"] == {"fpr": 0.069}
+        assert self.choice(42, max_fpr=0.069).feasible
+        assert not self.choice(42, max_fpr=0.068).feasible
+
+    def test_a_recall_that_no_conf_reaches(self):
+        assert "at most 1 of 2" in self.choice(10, min_recall=0.9).point()["reason"]
+
+
+class TestTrainingImages:
+    @pytest.fixture
+    def data(self, tmp_path):
+        shutil.copytree(DIGITS.parent, tmp_path / "set")
+        (tmp_path / "set/images/train").mkdir()
+        return write(tmp_path / "set/data.yaml", DIGITS.read_text() + "train: images/train\n")
+
+    def test_they_are_left_out_and_counted(self, data, run):
+        for n, path in enumerate(sorted(data.parent.glob("images/val/*"))[:30]):
+            shutil.copy(path, data.parent / f"images/train/{n}.jpg")
+        arguments = "sweep", data, V2, "--class", 9, "--max-fpr", 0.05
+        counts = run(*arguments, "--json").json["counts"]
+        assert (counts["images"], counts["in_training"]["images"]) == (210, 30)
+        assert "Left out 30 images with the bytes" in run(*arguments).out
+        assert fpeval.evaluate(data, V2).at(0.5).to_dict()["counts"]["images"] == 240
+
+    def test_if_none_remain_there_is_no_guarantee(self, data):
+        write(data, DIGITS.read_text() + "train: images/val\n")
+        result = fpeval.evaluate(data, V2, classes=9)
+        for outcome in (result.choose(max_fpr=0.05), result.at(0.6, max_fpr=0.05)):
+            assert not outcome.passed
+            assert (outcome.point()["guaranteed"], outcome.to_dict()["counts"]["images"]) == (
+                False,
+                240,
+            )
+
+    def test_clips_and_photos_that_feed_both_splits(self, tmp_path):
+        for shade, (split, stems) in enumerate(
+            {"train": ["Video1_1", "cat", "dog"], "val": ["Video1_2", "Video2_1", "cat"]}.items()
+        ):
+            data = yolo_dataset(
+                tmp_path, {f"{s}_jpg.rf.{split * 9}": [(0, G)] for s in stems}, split=split
+            )
+            for path in tmp_path.glob(f"images/{split}/*"):
+                picture(path, shade=shade * 99)
+        leak = fpeval.evaluate(data, {}).choose(max_fppi=1).leak
+        assert (leak.images, leak.clips, leak.photos) == (0, 1, 1)
+
+
+def test_flicker():
+    broken, shipped = sources.flicker_trials(3, 20, 60)
+    assert (broken <= at_most(0.05, 60), shipped) == (True, 1)
+    alarms = sources.flickering(3, np.random.default_rng(0))
+    *_, decision = per_hour.choose(alarms, [AlarmRule(1, 1)], Budget(max_per_hour=2), 0)
+    assert "--cooldown" in decision.reason
+
+
+def test_the_gate_on_50_groups_catches_five_points():
+    assert simulate.gate_trials(sources.GROUPS, 30, 0.05) >= 0.75
