@@ -58,7 +58,7 @@ def arrays(names: Any, present: Any, hit: Any, lure: Any, rng: Any) -> tuple[Any
     names, objects = np.array(names), np.flatnonzero(present)
     clutter = np.arange(len(names)).repeat(1 + rng.poisson(BOXES_A_LURE - 1, len(names)))
     image = np.r_[objects, clutter]
-    boxes = 2.0 * np.arange(len(image))[:, None] * [1, 0, 1, 0] + [0, 0, 1, 1]
+    boxes = 20.0 * np.arange(len(image))[:, None] * [1, 0, 1, 0] + [0, 0, 10, 10]
     columns = {"image": names[image], "boxes": boxes, "class": np.zeros(len(image), int)}
     data = {key: column[: len(objects)] for key, column in columns.items()} | {"images": names}
     return data, columns | {"score": expit(np.r_[hit[objects] + SKILL, lure[clutter]] - 1.5)}
@@ -210,6 +210,30 @@ def flicker_trials(
     return tuple(np.mean(outcomes, axis=0))
 
 
+def review_trials(images: int, reviewed: int, trials: int, folder: Path) -> tuple[float, float]:
+    """A third of the objects have no label, and the top false alarms get their true marks."""
+    rng, outcomes, limit = np.random.default_rng(18), [], 0.1
+    for _ in range(trials):
+        present, (hit, lure) = rng.random(images) < 0.5, rng.normal(size=(2, images))
+        names = [f"{rng.integers(1 << 62):x}" for _ in range(images)]
+        data, pred = arrays(names, present, hit - 0.7, lure, rng)
+        labelled = rng.random(len(data["image"])) > 1 / 3
+        some = {key: c if key == "images" else c[labelled] for key, c in data.items()}
+        alarms = np.flatnonzero(~np.isin(pred["image"], some["image"]))
+        rows = [
+            [pred["image"][row], 0, *pred["boxes"][row], "real" if row < len(labelled) else "false"]
+            for row in alarms[np.argsort(-pred["score"][alarms])[:reviewed]]
+        ]
+        lines = ["image,class,x1,y1,x2,y2,mark", *(",".join(map(str, row)) for row in rows)]
+        (folder / "review.csv").write_text("\n".join(lines))
+        choice = fpeval.evaluate(some, pred, floor=0, review=folder / "review.csv").choose(
+            max_fpr=limit
+        )
+        true = true_rates(choice.conf, np.zeros(1), np.zeros(1), 1)["fpr"]
+        outcomes.append((choice.feasible and true > limit, choice.feasible))
+    return tuple(np.mean(outcomes, axis=0))
+
+
 def width_trials(world: simulate.World, trials: int, **rule: Any) -> dict[str, float]:
     """The mean width of each interval, over that of one that is calibrated to cover 95%."""
     rng, rows = np.random.default_rng(16), dict[str, list[Any]]()
@@ -266,7 +290,7 @@ GROUPS = simulate.World(images=1000, frames=20, spread=1)
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=1000)
-    every = ["frames", "independent", "cameras", "negatives", "flicker", "groups", "real"]
+    every = ["frames", "independent", "cameras", "negatives", "flicker", "groups", "review", "real"]
     parser.add_argument("parts", nargs="*", default=every)
     trials, parts = (arguments := parser.parse_args()).trials, arguments.parts
 
@@ -316,6 +340,14 @@ def main() -> None:
                 f"50 groups, {loss=}",
                 (f"{simulate.gate_trials(GROUPS, trials, loss, **r):.1%}" for r in rules),
             )
+    for images, share in itertools.product(
+        (400, 2000) * ("review" in parts), (0.03, 0.1, 0.2, 0.4)
+    ):
+        with tempfile.TemporaryDirectory() as folder:
+            outcome = review_trials(images, int(share * images), trials, Path(folder))
+        row(
+            f"{images} images, {int(share * images)} reviewed", ["{:.1%} [{:.0%}]".format(*outcome)]
+        )
     root = Path(os.environ.get("FPEVAL_REAL_DATA", ""))
     for name, (data, pred, cls, fpr, fppi) in REAL.items() if "real" in parts and root.name else ():
         budgets = {"max_fpr": fpr}, {"max_fppi": fppi}

@@ -109,3 +109,13 @@ def project(tmp_path, monkeypatch, weights):
     write(tmp_path / "data.yaml", f"train: images/train\nval: images/val\nnames: {list(range(10))}")
     write_clip(tmp_path / "clips/yard.avi", 20)
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+        # Without a system Chromium, this takes the one from `playwright install chromium`.
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)

@@ -6,7 +6,6 @@ from .api.evaluate import Result as Result
 from .api.evaluate import evaluate as evaluate
 from .api.load import load_labels as load_labels
 from .api.load import load_predictions as load_predictions
-from .api.mine import mine as mine
 from .api.monitor import Monitor as Monitor
 from .api.predict import predict as predict
 from .api.reading import Reading as Reading
@@ -17,4 +16,5 @@ from .core.errors import InputError as InputError
 from .core.settings import Budget as Budget
 from .core.settings import Options as Options
 from .core.version import __version__ as __version__
+from .present.mine import mine as mine
 from .present.output import save as save

@@ -1,11 +1,9 @@
 import json
-import shutil
-from contextlib import contextmanager
 
 import pandas as pd
 import pytest
+from pages import field, opened
 from PIL import Image
-from playwright.sync_api import sync_playwright
 from scenes import (
     DIGITS,
     V1,
@@ -24,36 +22,6 @@ from scenes import (
 import fpeval
 
 MARKUP, FORMULA = "</script><b>x", "=1+1"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-        # Without a system Chromium, this takes the one from `playwright install chromium`.
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
-
-
-@contextmanager
-def opened(browser, folder, width=1280):
-    """The report, which must make no request and log nothing while it is used."""
-    page, complaints = browser.new_page(viewport={"width": width, "height": 900}), []
-    address = (folder / "report.html").as_uri()
-    page.on(
-        "request",
-        lambda r: r.url == address or r.url.startswith("data:") or complaints.append(r.url),
-    )
-    page.on("console", lambda message: complaints.append(message.text))
-    page.on("pageerror", lambda error: complaints.append(str(error)))
-    page.goto(address)
-    yield page
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
-    page.close()
-    assert complaints == []
-
-
-def field(page, name):
-    return page.locator(f"#counts [data-field={name}]").all_inner_texts()
 
 
 def test_the_sliders_counts_equal_evaluate(browser, tmp_path, run):
@@ -99,7 +67,7 @@ def test_the_gallery_by_keyboard_on_a_narrow_screen(browser, tmp_path, run):
     with opened(browser, tmp_path, width=360) as page:
         assert page.locator("#gallery img").count() == min(boxes["fp"], 18) > 0
         page.locator("#gallery .tile").first.press("Enter")
-        assert page.evaluate("document.querySelector('dialog[open] img').naturalWidth") > 200
+        assert page.evaluate("document.querySelector('dialog[open] img').clientWidth") > 100
         page.keyboard.press("Escape")
         page.locator("#types [value=background]").press("Enter")
         assert page.locator("#gallery .tile").count() == boxes["fp_types"]["background"]

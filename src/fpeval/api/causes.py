@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 from fpeval.api import listings
 from fpeval.core.classes import name_key
 from fpeval.core.records import Record, defined, records
-from fpeval.core.tables import CORNERS, Columns, Floats, Groups, Ints
+from fpeval.core.tables import CORNERS, Columns, Floats, Groups, Ints, Run
 from fpeval.count import causes as count
 from fpeval.count.evaluation import Evaluation
 from fpeval.count.tally import Tally
@@ -85,13 +85,17 @@ class Causes(Record, frozen=True, omit_defaults=True):
     likely_missing_labels: list[Box] | None = None
 
 
-def causes(result: Evaluation, kept: Tally) -> Causes:
-    run = result.run
+def slicings_of(run: Run) -> dict[str, Groups]:
     slicings = {name: Groups.by(values) for name, values in run.facts.items()}
     asked = run.sources or run.groups
     grouped = bool(run.group_by and asked.names)
     if grouped and name_key(run.group_by or "") not in map(name_key, slicings):
         slicings["group"] = asked
+    return slicings
+
+
+def causes(result: Evaluation, kept: Tally) -> Causes:
+    run, slicings = result.run, slicings_of(result.run)
     slices = {name: count.by_slice(kept, groups) for name, groups in slicings.items()}
     bins, error = count.calibration(result.tally())
     calibration = Calibration(defined(error), records(Bin, bins))
@@ -105,7 +109,8 @@ def causes(result: Evaluation, kept: Tally) -> Causes:
     cells = count.confusion(kept, detections, labels, diagnosis, missed)
     sides = {side: [names[cls] for cls in cells[side]] for side in ("predicted", "actual")}
     named = (groups for name, groups in slicings.items() if name.lower().startswith("cam"))
-    cameras = asked if grouped else next(named, None)
+    asked = run.sources or run.groups
+    cameras = asked if run.group_by and asked.names else next(named, None)
     spots = count.repeat_offenders(
         kept, detections, cameras or Groups.by(parent_folders(run.dataset.images))
     )

@@ -47,6 +47,9 @@ class Choice(Reading):
             chosen=True,
         )
 
+    def _again(self, result: Evaluation) -> Choice:
+        return Choice.within(result, self.budget, self.scope)
+
     @property
     def feasible(self) -> bool:
         return self.passed

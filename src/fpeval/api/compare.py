@@ -12,6 +12,7 @@ from fpeval.api.comparison import Comparison
 from fpeval.api.keywords import entry_point
 from fpeval.api.load import is_path, load_runs
 from fpeval.api.reading import check_can_hold
+from fpeval.api.review import evened
 from fpeval.core.errors import InputError, not_used, some
 from fpeval.core.settings import (
     DEFAULT_CONF,
@@ -69,6 +70,7 @@ def compare(
     column: NamedColumns = (),
     box_format: BoxFormat | None = None,
     class_offset: int | None = None,
+    review: PathLike | None = None,
     negatives: PathLike | None = None,
     negatives_pred: Any = (),
     group_by: str | None = None,
@@ -165,7 +167,13 @@ def compare(
             f"Every image has {some(lacking)}, so there is no FPR to equalise. "
             "Use `max_fppi=`, or add images with `negatives=`."
         )
-    pairing = Pairing(titles, results, plan, scope, resamples, seed)
+    pairing = Pairing(titles, results, plan, scope, resamples, seed, evened(results))
+    if pairing.evened:
+        notes.append(
+            "Some boxes have no mark yet. A verdict is given only where it would stand if all "
+            "those "
+            "were real."
+        )
     if (effect := pairing.measured.effects.max()) > 1 or baseline.run.sources:
         notes.append(
             f"Neighbouring images behave alike, so up to {effect:.1f} of them count as one. The "

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec import structs
 
 from fpeval.api import causes
 from fpeval.api.changes import ChangeCounts, Changes, alarm_changes
@@ -14,6 +15,7 @@ from fpeval.api.reading import Point, Reading
 from fpeval.core.records import Interval, Json, Record, defined, to_json_values
 from fpeval.core.settings import Budget, Scope
 from fpeval.count.metrics import Metrics
+from fpeval.count.review import ReviewCounts
 from fpeval.decide.compare import Verdict
 from fpeval.decide.pairing import Pairing, Ranking
 
@@ -125,6 +127,12 @@ class Comparison:
             if (conf := self.pairing.replacement(run, name)) is not None
         ]
 
+    @property
+    def review(self) -> ReviewCounts:
+        """`pending` adds up the runs'."""
+        pending = sum(reading.review.pending for reading in self.readings)
+        return structs.replace(self.readings[0].review, pending=pending)
+
     def changes(self, run: int = 1) -> Changes:
         """What changed from the baseline to another run."""
         return self._changes[run - 1]
@@ -174,6 +182,7 @@ class Comparison:
             "schema": SCHEMA,
             "settings": settings | {"resamples": pairing.resamples, "seed": pairing.seed},
             "notes": list(self.notes),
+            "review": to_json_values(self.review),
             "runs": [
                 {"name": n, **r.document(points), "causes": r.causes()} for n, r, points in runs
             ],

@@ -59,6 +59,7 @@ def evaluate(
     column: NamedColumns = (),
     box_format: BoxFormat | None = None,
     class_offset: int | None = None,
+    review: PathLike | None = None,
     negatives: PathLike | None = None,
     negatives_pred: Any = (),
     group_by: str | None = None,
@@ -107,6 +108,7 @@ def evaluate(
         Leave out, and count, detections of unknown images or class ids; unreadable files.
     all_processed : the model saw every image, though some or all have no predictions
     as_is : score predictions that do not seem to fit the labels
+    review : marks on false positives, as the report's `review.csv` holds them
     negatives, negatives_pred : a folder of images with nothing in them; predictions on it
     group_by : images that are not independent: "folder", a regex or a column of `metadata`
     same_sources : bounds are for more images from these same groups, not for new groups

@@ -11,6 +11,7 @@ from typing import Any
 from fpeval.api import keywords
 from fpeval.api.checks import checked, no_better_than_chance
 from fpeval.api.keywords import Pred, entry_point
+from fpeval.api.review import reviewed
 from fpeval.api.thresholds import Thresholds
 from fpeval.core.errors import InputError, Misfit
 from fpeval.core.settings import (
@@ -150,7 +151,7 @@ def load_runs(
         for run, pred in zip(runs, opened, strict=True):
             if not options.as_is and no_better_than_chance(run):
                 _refuse_if_another_split_fits(dataset, pred, options, Fit.of(run).share())
-        return [checked(run, options) for run in runs]
+        return [reviewed(checked(run, options), options) for run in runs]
     except Misfit as misfit:
         for pred in opened:
             if isinstance(pred, Predictions) and pred.source in misfit.finding:

@@ -15,8 +15,10 @@ from fpeval.core.records import Json, Record, to_json_values
 from fpeval.core.settings import Budget, Scope
 from fpeval.core.tables import Run
 from fpeval.core.version import __version__
+from fpeval.count.review import ReviewCounts
 from fpeval.decide.limits import MAYBE_DEAD, Decision, deciding
 from fpeval.infer.spec import differing
+from fpeval.read.predictions.folders import VAL_NOTE
 
 SCHEMA = 1
 # A target class, or None for all of them together.
@@ -82,7 +84,14 @@ class Outcome:
 
     @property
     def all_notes(self) -> list[str]:
-        run, notes = self.run, [*self.run.notes, *self.notes]
+        return list(dict.fromkeys([*self.run.notes, *self.warnings]))
+
+    @property
+    def warnings(self) -> list[str]:
+        """The notes that weaken what the figures say."""
+        run = self.run
+        notes = [n for n in run.notes if n == VAL_NOTE or (run.doubt and n.startswith(run.doubt))]
+        notes += self.notes
         if run.floor.hides(lowest := self._lowest_conf()):
             notes.append(
                 f"conf {lowest:g} is below {run.floor.conf:g}, where the saved scores end, so "
@@ -90,12 +99,16 @@ class Outcome:
             )
         if self.budget.limits and self.budget.empirical:
             notes.append("--empirical holds limits on the observed figures, with no guarantee.")
-        return list(dict.fromkeys(notes))
+        return notes
 
     @property
     def cut_by_max_det(self) -> int:
         """The images, or frames, in which `max_det` may have cut boxes above the conf."""
         return int((self.run.cut_below > np.float32(min(self.confs.values()))).sum())
+
+    @property
+    def review(self) -> ReviewCounts:
+        raise NotImplementedError
 
     def _lowest_conf(self) -> float:
         return min(self.confs.values())
@@ -129,6 +142,7 @@ class Outcome:
             | {"cut_by_max_det": self.cut_by_max_det}
             | ({"in_training": to_json_values(self.leak)} if self.decisions else {}),
             "notes": self.all_notes,
+            "review": to_json_values(self.review),
             "classes": {name: points[name] for name in run.names},
             "overall": points[None],
         } | ({self._passed_key: self.passed} if self.decisions else {})
@@ -146,6 +160,8 @@ def thresholds_for(
     inference = model.pop("settings", None)
     origin |= {"data": run.dataset.source, "pred": run.source, "split": run.dataset.split}
     origin |= {"fpeval": __version__, "floor": run.floor.conf, "group_by": run.group_by}
+    if run.review:
+        origin |= {"review": run.review.file.source, "review_sha256": run.review.file.sha256}
     provenance = Origin(**origin, **model)  # type: ignore[arg-type]
     return Thresholds(scope=scope, classes=classes, inference=inference, provenance=provenance)
 
@@ -192,6 +208,11 @@ def stored_entries(
     )
     if borrowed := list(lacking):
         notes.append(f"No budget was met for {some(borrowed)}, so the shared conf is used.")
+    if stored.provenance.review and not run.review:
+        notes.append(
+            f"The thresholds were chosen with --review {stored.provenance.review}, and this run "
+            "has none."
+        )
     if run.provenance and stored.provenance.weights_sha256 not in (
         None,
         run.provenance.weights_sha256,

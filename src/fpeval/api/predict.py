@@ -27,18 +27,16 @@ from fpeval.core.tables import Images
 from fpeval.infer.cache import cached_run
 from fpeval.join.splits import pick_split
 from fpeval.read.arrow import dictionary, open_parquet, to_numpy
-from fpeval.read.clips import list_clips
+from fpeval.read.clips import holds_clips, list_clips
 from fpeval.read.images import (
     IMAGE_SUFFIXES,
-    VIDEO_SUFFIXES,
     absolute,
     images_at,
-    list_files,
     suffix_of,
 )
 from fpeval.read.predictions import saved
 from fpeval.read.predictions.folders import weights_in
-from fpeval.read.splits import data_yaml_of, find_splits
+from fpeval.read.splits import find_splits
 
 
 class Predicted(Record, frozen=True):
@@ -142,8 +140,7 @@ def _inputs(data: Path, settings: LabelSettings) -> Images:
     """The images or clips to run on. Labels are not needed."""
     if suffix_of(data.name) in IMAGE_SUFFIXES and data.is_file():
         return images_at([absolute(data)], data.parent)
-    only_videos = data.is_dir() and not data_yaml_of(data) and not list_files(data, IMAGE_SUFFIXES)
-    if suffix_of(data.name) in VIDEO_SUFFIXES or (only_videos and list_files(data, VIDEO_SUFFIXES)):
+    if holds_clips(data):
         return list_clips(data)
     splits = find_splits(data, settings)
     return splits[pick_split(data, splits, settings.split)].images()

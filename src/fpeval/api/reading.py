@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 from msgspec import UNSET, UnsetType, structs
 
-from fpeval.api import listings
+from fpeval.api import listings, review
 from fpeval.api.causes import Causes, causes
 from fpeval.api.checks import refuse_doubt
 from fpeval.api.outcome import Outcome, Target, thresholds_for, title_of, unless_dead
@@ -20,11 +20,12 @@ from fpeval.api.training import ALL_TRAINED_ON, Leak
 from fpeval.core.errors import InputError
 from fpeval.core.records import Json, Record, defined, to_json_values
 from fpeval.core.settings import Budget, Class, Scope
-from fpeval.core.tables import Bools, Columns, Ints
+from fpeval.core.tables import MARKED, Bools, Columns, Ints
 from fpeval.count.bounds import MIN_GROUPS, design_effect
 from fpeval.count.evaluation import Evaluation
 from fpeval.count.metrics import Metrics
 from fpeval.count.rates import alarm_metrics, box_metrics
+from fpeval.count.review import Queue, ReviewCounts
 from fpeval.count.tally import Tally
 from fpeval.decide.limits import Decision, gate
 
@@ -115,6 +116,28 @@ class Reading(Outcome):
         """Where the false positives come from: by type, class, size, slice and spot."""
         return causes(self.result, self.kept)
 
+    @cached_property
+    def review(self) -> ReviewCounts:
+        """The marks, and the false positives that still wait for one."""
+        self.result.diagnosis(self._lowest_conf())
+        return review.counts(
+            self.run, sum(int(self.queue(n).pending.sum()) for n in self.run.names)
+        )
+
+    def queue(self, name: str, more: int = 0) -> Queue:
+        return review.queue(
+            self.result, name, self.applied.of(name), self.budget, chosen=self.chosen, more=more
+        )
+
+    @cached_property
+    def before_review(self) -> Reading:
+        """What the same command gives without the marks."""
+        result = Evaluation(review.unreviewed(self.run), self.result.settings)
+        return self._again(result)
+
+    def _again(self, result: Evaluation) -> Reading:
+        return Reading.of(result, self.confs, self.scope).gated(self.budget)
+
     def point(self, name: Class | None = None) -> Json:
         """One class's part of the document, or with None the overall part."""
         target = self.result.target(name)
@@ -140,7 +163,7 @@ class Reading(Outcome):
             "images": len(run.dataset.images),
             "images_with_detections": run.images_with_detections,
             "groups": len((run.sources or run.groups).sizes),
-            "labels": len(run.dataset.labels),
+            "labels": int((run.dataset.labels.kind != MARKED).sum()),
             "detections": len(run.detections),
         }
         return self._document(
@@ -160,13 +183,13 @@ class Reading(Outcome):
         return listings.images(self.result, self.kept)
 
     @property
-    def all_notes(self) -> list[str]:
+    def warnings(self) -> list[str]:
         groups = self.run.groups
         few = (
             f"There are only {len(groups.sizes)} groups. Intervals need about {MIN_GROUPS} to "
             "hold, so these carry no guarantee."
         )
-        return super().all_notes + [few] * (groups.clustered and len(groups.sizes) < MIN_GROUPS)
+        return super().warnings + [few] * (groups.clustered and len(groups.sizes) < MIN_GROUPS)
 
     def place(self, name: Target) -> tuple[Tally, Ints]:
         """A target's tally, and the prefix of it that is kept."""

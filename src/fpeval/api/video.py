@@ -14,6 +14,7 @@ from fpeval.api.load import join_runs, open_pred
 from fpeval.api.outcome import Target, choose_in_scope, stored_entries, thresholds_for, unless_dead
 from fpeval.api.thresholds import Entry, Thresholds, as_thresholds
 from fpeval.api.video_result import VideoResult, alarms_of
+from fpeval.api.video_review import EventMarks
 from fpeval.core.errors import InputError, cannot_apply
 from fpeval.core.records import Inference
 from fpeval.core.settings import (
@@ -49,6 +50,7 @@ def video(
     pred: PathLike,
     *,
     truth: PathLike | None = None,
+    review: PathLike | None = None,
     conf: float | None = None,
     thresholds: Thresholds | PathLike | None = None,
     rule: str | Sequence[str] = (),
@@ -89,6 +91,7 @@ def video(
     clips : a video, or a folder of them
     pred : weights, a file from `predict`, or a folder of Ultralytics' `<video>_<n>.txt` files
     truth : a table of clip, class, start and end; without one, pass `all_negative=True`
+    review : marks on false events, as the report's `review.csv` holds them
     conf : keep detections with a score above this (default: 0.25)
     thresholds : what is to be deployed, in place of `conf`; the budget is then a gate on it
     rule : "N/M" alarms on N of the last M frames (default: "1/1"); give several to compare them
@@ -124,7 +127,9 @@ def video(
 
     listed, run, stride = _load(Path(clips), pred, options, stored)
     timeline = timeline_of(run)
-    true = true_intervals(intervals, listed, run, timeline) if intervals else Truth.nothing()
+    given = true_intervals(intervals, listed, run, timeline) if intervals else Truth.nothing()
+    marks = EventMarks.read(review, run, timeline) if review else None
+    true = marks.added_to(given) if marks else given
     if not run.provenance and not all_processed:
         run = with_doubt(run, silent_clips(run, timeline, true))
     if budget.limits:
@@ -156,7 +161,8 @@ def video(
     else:
         conf = run.floor.check(DEFAULT_CONF if conf is None else conf, run.source)
         entries = dict.fromkeys(run.names, Entry(conf, str(tried[0])))
-    applied = thresholds_for(run, scope, entries)
+    origin = {"review": marks.file.source, "review_sha256": marks.file.sha256} if marks else {}
+    applied = thresholds_for(run, scope, entries, **origin)
     inference = applied.inference or Inference(stride=stride)
     result = VideoResult(
         run=run,
@@ -170,6 +176,8 @@ def video(
         timeline=timeline,
         tracks=tracks,
         rules=tried,
+        given_truth=given,
+        marks=marks,
         truth_source=intervals.source if intervals else None,
     )
     return result.gated() if stored and budget.limits else result

@@ -11,13 +11,15 @@ from msgspec import structs
 
 from fpeval.api.outcome import Outcome, Target, unless_dead
 from fpeval.api.thresholds import Evidence
+from fpeval.api.video_review import EventMarks
 from fpeval.core.classes import resolve_class
 from fpeval.core.errors import InputError
 from fpeval.core.records import Json, Record
 from fpeval.core.settings import Class
-from fpeval.core.tables import Columns, Floats, Ints, objects
-from fpeval.core.timeline import HOUR, AlarmRule, Timeline
-from fpeval.count.events import Alarms, EventMetrics, Events, Track
+from fpeval.core.tables import MARKS, Bools, Columns, Floats, Ints, objects
+from fpeval.core.timeline import HOUR, AlarmRule, Timeline, Truth
+from fpeval.count.events import Alarms, EventMetrics, Events, Track, false_events
+from fpeval.count.review import LIKE_REAL, ReviewCounts
 from fpeval.decide import per_hour
 
 SWEEP_CONFS = [step / 10 for step in range(1, 10)]
@@ -51,6 +53,9 @@ class VideoResult(Outcome):
     # The rules of the table over conf.
     rules: Sequence[AlarmRule]
     truth_source: str | None
+    # The true intervals that were given, without those that the marks add.
+    given_truth: Truth
+    marks: EventMarks | None = None
 
     @property
     def stride(self) -> int:
@@ -63,6 +68,43 @@ class VideoResult(Outcome):
     @cached_property
     def points(self) -> dict[Target, VideoPoint]:
         return {name: self._point(name) for name in (*self.run.names, None)}
+
+    @property
+    def review(self) -> ReviewCounts:
+        """The marks, and the false events that score like true ones and have none."""
+        pending = sum(int(self.pending(name).sum()) for name in self.run.names)
+        if self.marks is None:
+            return ReviewCounts(pending=pending)
+        real, false, unsure = np.bincount(self.marks.mark, minlength=len(MARKS)).tolist()
+        return ReviewCounts(real, false, unsure, pending, self.marks.unmatched)
+
+    def false_events_before_review(self) -> int:
+        classes = zip(self.run.names, self.run.classes, strict=True)
+        truth = self.given_truth
+        tracks = {n: self.tracks[n]._replace(truth=truth.take(truth.cls == c)) for n, c in classes}
+        return false_events(list(replace(self, tracks=tracks)._events.values()))
+
+    def marks_on(self, name: str) -> Ints:
+        """The mark on each of a class's events, or -1."""
+        events, edges = self._events[name], self.timeline.edges
+        if self.marks is None:
+            return np.full(len(events.first), -1)
+        return self.marks.on(
+            self.run.dataset.names.index(name), edges[events.first], edges[events.stop]
+        )
+
+    def pending(self, name: str) -> Bools:
+        false, peaks = self._events[name].false, self.tracks[name].scores[self._peaks[name]]
+        like_real = peaks > (np.inf if false.all() else np.quantile(peaks[~false], LIKE_REAL))
+        return np.asarray(false & like_real & (self.marks_on(name) < 0))
+
+    def frames_of(self, name: str, event: int) -> Ints:
+        """The frames of an event that keep a detection, as places on the timeline."""
+        track, events = self.tracks[name], self._events[name]
+        inside = (track.frames >= events.first[event]) & (track.frames < events.stop[event])
+        return np.compress(
+            inside & (track.scores > np.float32(self.applied.of(name))), track.frames
+        )
 
     def gated(self) -> VideoResult:
         decisions = {}

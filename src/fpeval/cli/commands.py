@@ -17,7 +17,7 @@ from fpeval.core.shell import command_line
 
 _INPUT = " ".join(map(section, ("Reading labels", "Reading predictions"))) + " split class config"
 _MODEL = section("Running weights").replace("stride", "")
-_MATCHING = "match-iou match group-by metadata"
+_MATCHING = "match-iou match group-by metadata review"
 _FIGURES = (
     f"{_INPUT} {_MODEL} {_MATCHING} same-sources map negatives-per-day out json markdown "
     "max-fpr max-fppi scope"
@@ -138,7 +138,9 @@ def compare(data: str, preds: tuple[str, ...] = (), **given: Any) -> int:
     comparison = fpeval.compare(data, *preds, **given)
     words = zip(["", *typed], typed, strict=False)
     but_confs = [word for before, word in words if "--conf" not in (before, word.partition("=")[0])]
-    text = describe_comparison(comparison, command_line(["fpeval", *but_confs]))
+    text = describe_comparison(
+        comparison, command_line(["fpeval", *but_confs]), output.thresholds_file
+    )
     output.result(comparison, text, comparison.notes)
     return int(comparison.gated and not comparison.passed)
 
@@ -172,11 +174,14 @@ def predict(data: str, model: str, out: str, **given: Any) -> int:
 @cli.command(cls=Command, short_help="Write hard negatives as a YOLO dataset.")
 @click.argument("data")
 @click.argument("pred")
-@flags(_INPUT, _MODEL, _MATCHING, section("Mining"), "conf out-dataset json")
+@flags(
+    _INPUT, _MODEL, _MATCHING, section("Mining"), section("Alarms"), "stride conf out-dataset json"
+)
 def mine(data: str, pred: str, out: str, **given: Any) -> int:
     """Copy the images with the worst false alarms, and their true labels, into a new dataset.
 
-    It mines the train split: mining val or test spoils them for evaluation.
+    It mines the train split: mining val or test spoils them for evaluation. DATA may also be
+    clips, of which it writes a few frames of each false event.
 
     \b
       fpeval mine data.yaml best.pt --out hard
@@ -185,8 +190,15 @@ def mine(data: str, pred: str, out: str, **given: Any) -> int:
     done = fpeval.mine(data, pred, out, **given)
     lines = [
         f"Wrote {counted(len(done.images), 'image')} with "
-        f"{counted(done.false_positives, 'false positive')}."
+        f"{counted(done.false_positives, 'false event' if done.video else 'false positive')}."
     ]
+    if done.held_back:
+        lines.append(
+            f"Held back {counted(done.held_back, 'event' if done.video else 'image')} where a box "
+            "scores like a real object that nobody labelled. Mark "
+            f"them in {Path(out, 'report.html')} and mine again with --review, or add "
+            "--trust-labels."
+        )
     if done.images:
         yaml = Path(out, "combined.yaml" if done.combined else "data.yaml")
         lines.append(f"Train with: yolo train model=best.pt {command_line([f'data={yaml}'])}")
@@ -203,7 +215,7 @@ def mine(data: str, pred: str, out: str, **given: Any) -> int:
     "class conf thresholds max-per-hour scope confidence empirical out json markdown config names "
     "all-negative",
     "kpt-shape skip-unreadable pred-format pred-names floor score-column drop-unknown "
-    "all-processed column",
+    "all-processed column review",
 )
 def video(clips: str, pred: str, **given: Any) -> int:
     """Count alarm events on a video, or a folder of them.

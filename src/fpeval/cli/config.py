@@ -13,7 +13,7 @@ from fpeval.core.errors import InputError
 # These name inputs. A relative one is looked for beside the config file first.
 _INPUTS = {
     "data", "pred", "preds", "clips", "model", "names", "pred_names", "images", "negatives",
-    "negatives_pred", "metadata", "thresholds", "test_data", "test_pred", "truth",
+    "negatives_pred", "metadata", "thresholds", "test_data", "test_pred", "truth", "review",
 }  # fmt: skip
 
 

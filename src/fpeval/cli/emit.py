@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, TextIO
 from fpeval.core.errors import InputError
 
 if TYPE_CHECKING:
-    from fpeval.api.mine import Mined
     from fpeval.api.predict import Predicted
     from fpeval.present.blocks import Text
+    from fpeval.present.mine import Mined
     from fpeval.present.output import Presentable
 
 
@@ -45,10 +45,11 @@ class Output:
 
         done = []
         if self.out:
-            from fpeval.present.output import write_result
+            from fpeval.present.output import picture_notes, write_result
 
             written = write_result(result, Path(self.out), self.inputs)
             done = [written.note] if written.moved else []
+            done += [f"note: {note}" for note in picture_notes(result)]
             done.append(f"Wrote report.html, results.json and more to {self.out}")
         if self.as_json:
             tell(*(line.text for line in text.header))

@@ -55,6 +55,7 @@ _SECTIONS = {
                 multiple=True,
             )[1],
         ),
+        _flag("--review", "FILE", "Marks on false positives: the review.csv from a report."),
         _flag("--thresholds", "FILE", "What is to be deployed: a thresholds.yaml."),
         _flag(
             "--match-iou",
@@ -138,6 +139,8 @@ _SECTIONS = {
     "Mining": [
         _flag("--top", "N", "The most images to take (default: 500).", int),
         _flag("--per-group", "N", "The most from one --group-by group (default: 5).", int),
+        _flag("--trust-labels", None, "Also take images that may hold an unlabelled object."),
+        _flag("--whole-split", None, "Copy every image, with the labels that --review corrects."),
     ],
     "Output": [
         _flag("--out", "DIR", "Write the report, JSON, tables and plots here."),

@@ -55,7 +55,7 @@ class Sequences:
 
     @cached_property
     def nameless(self) -> bool:
-        return all(map(str.isdecimal, self.names))
+        return not any(series_and_number(name)[0] for name in self.names)
 
     @cached_property
     def layout(self) -> Layout:

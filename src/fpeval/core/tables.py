@@ -34,7 +34,10 @@ class Mask(TypedDict):
 # A list of polygons, each (points, 2); a mask; or None for a plain box.
 Shape = list[Floats] | Mask | None
 
-ORDINARY, CROWD, DIFFICULT = 0, 1, 2
+# Kinds of label. A `MARKED` one is an object that a review found.
+ORDINARY, CROWD, DIFFICULT, MARKED = 0, 1, 2, 3
+MARKS = ("real", "false", "unsure")
+REAL, FALSE, UNSURE = range(len(MARKS))
 # The names of predictions that have no class column.
 ONLY_CLASS = {0: ""}
 # The `box_format` of a file that does not state one, and so is read as the option says.
@@ -147,6 +150,26 @@ class Boxes:
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Labels(Boxes):
     kind: Ints
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Marks(Boxes):
+    mark: Ints
+
+
+class ReviewFile(NamedTuple):
+    """All its `rows` go into the next one, whether they fit this dataset or not."""
+
+    source: str
+    sha256: str
+    rows: list[list[Any]]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Review:
+    file: ReviewFile
+    marks: Marks
+    unmatched: int
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -316,6 +339,7 @@ class Run:
     seen: Bools
     # Why some negatives may never have been processed. No budget is held on such a run.
     doubt: str | None = None
+    review: Review | None = None
     # Whether its classes were joined by their numbers, which can be off, and not by name.
     by_number: bool
     from_fractions: bool
@@ -342,6 +366,8 @@ class Run:
             groups=self.groups.take(keep),
             sources=self.sources and self.sources.take(keep),
             added=self.added[keep],
+            review=self.review
+            and replace(self.review, marks=self.review.marks.renumbered("image", new_rows(keep))),
             seen=self.seen[keep],
             facts={name: list(compress(values, keep)) for name, values in self.facts.items()},
         )

@@ -40,6 +40,8 @@ class Share:
     xn: Array
     nn: Array
     burst: Array | float = 0
+    # The design effect that the sums were divided by. The extra group shrinks by its root.
+    effect: Array | float = 1
 
     def times(self: S, factor: Array | float) -> S:
         """The same evidence, had `factor` times as many groups been seen."""
@@ -73,7 +75,8 @@ class Share:
         return np.stack([self.lower(0.975), self.upper(0.975)], axis=-1)
 
     def _extra(self) -> Floats:
-        return np.maximum(ratio(self.nn, self.n), self.burst)
+        extra = np.maximum(ratio(self.nn, self.n), self.burst)
+        return np.asarray(np.maximum(extra / np.sqrt(self.effect), np.minimum(extra, 1)))
 
     def _scatter(self, mean: Floats) -> Floats:
         scatter: Floats = self.xx - 2 * mean * self.xn + mean**2 * self.nn
@@ -123,9 +126,12 @@ def extrapolated(burst: Array | float) -> Array | float:
 def evidence(tally: Tally, metric: str, kept: Ints) -> Share:
     """What the data say of `metric` at each of the rising prefixes `kept`."""
     share, effect = _between_groups(tally, metric, kept), design_effect(tally, metric, kept)
+    if metric == "fpr" and tally.unseen:
+        left = np.maximum(share.n - tally.unseen, share.x) / share.n
+        share = replace(share, n=share.n * left, nn=share.nn * left)
     if not (effect > 1).any():
         return share
-    return replace(share.times(1 / effect), burst=share.burst / np.sqrt(effect))
+    return replace(share.times(1 / effect), effect=effect)
 
 
 def design_effect(tally: Tally, metric: str, kept: Ints) -> Floats:

@@ -88,11 +88,11 @@ def by_size(
     }
 
 
-def by_slice(kept: Tally, slices: Groups) -> list[Slice]:
+def by_slice(kept: Tally, slices: Groups, most: int = MOST_SLICES) -> list[Slice]:
     """The metrics of each slice of the images, those with most false positives first."""
     false = np.bincount(slices.of_image[kept.image[kept.false_boxes]], minlength=len(slices.names))
     rows = []
-    for chosen in np.argsort(-false, kind="stable")[:MOST_SLICES]:
+    for chosen in np.argsort(-false, kind="stable")[:most]:
         part = kept.on_images(slices.of_image == chosen)
         everything = np.array([len(part.score)])
         boxes, alarms = box_metrics(part, everything), alarm_metrics(part, everything)

@@ -72,7 +72,7 @@ class Setting(NamedTuple):
     group: Ints
     trials: Array
     declared: bool
-    # Images that are known only by their place in a list.
+    # Images that are known only by a number.
     nameless: bool
 
 
@@ -109,7 +109,8 @@ def _neighbours_agree(values: Array, setting: Setting) -> bool:
         return True
     own, values = _in_order(values, setting)
     residuals = centred(values, strata(own.source), own.kind)
-    if not neighbours.neighbours_agree(residuals, neighbours.RISK_IN_FRAMES):
+    named_as_frames = 2 * own.in_clip.sum() > len(values)
+    if not (named_as_frames or neighbours.neighbours_agree(residuals, neighbours.RISK_IN_FRAMES)):
         return False
     if setting.nameless and neighbours.is_sorted(values, own.kind):
         return False

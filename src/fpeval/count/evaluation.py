@@ -12,15 +12,17 @@ from fpeval.core.classes import resolve_class
 from fpeval.core.errors import InputError
 from fpeval.core.sequences import Sequences
 from fpeval.core.settings import Class, MatchSettings
-from fpeval.core.tables import Columns, Dataset, Detections, Floats, Floor, Ints, Run
+from fpeval.core.tables import MARKED, Columns, Dataset, Detections, Floats, Floor, Ints, Run
 from fpeval.count import summaries
 from fpeval.count.confs import conf_keeping
 from fpeval.count.metrics import Metrics, of_boxes, of_images
 from fpeval.count.rates import alarm_metrics, box_metrics
+from fpeval.count.review import Marked, unseen_objects
 from fpeval.count.tally import Tally
 from fpeval.count.targets import tallies
 from fpeval.match.fp_types import Diagnosis
 from fpeval.match.greedy import FP, Matches, match
+from fpeval.match.marks import mark_of
 from fpeval.match.overlap import BoxOverlap, overlap_for
 
 _CLASSES_EXAMINED = 12
@@ -140,6 +142,12 @@ class Evaluation:
             self._typed_above[0] = float(lowest)
         return self._diagnosis
 
+    def mark_of(self, rows: Ints) -> Ints:
+        """The review's mark on each of some detections, or -1."""
+        if self.run.review is None:
+            return np.full(len(rows), -1, np.int8)
+        return mark_of(self.detections.take(rows), self.run.review.marks, self.settings.match_iou)
+
     def types_of(self, rows: Ints) -> Diagnosis:
         """A diagnosis that covers the false positives `rows`."""
         lowest = self.detections.score[rows].min(initial=1)
@@ -153,6 +161,8 @@ class Evaluation:
     @cached_property
     def _tally_of(self) -> dict[str | None, Tally]:
         run, ranked = self.run, self._tallies(self.matches)
+        if run.review:
+            ranked = {name: self._with_unseen(name, tally) for name, tally in ranked.items()}
         sequences = None
         if run.sources or run.group_by is None:
             days = next((v for k, v in run.facts.items() if k.lower() in ("day", "date")), None)
@@ -170,6 +180,20 @@ class Evaluation:
             for n in self.names
         }
         return {**each, None: overall}
+
+    def _with_unseen(self, name: str | None, tally: Tally) -> Tally:
+        labels = self.dataset.labels
+        own = labels.take(
+            np.isin(
+                labels.cls, self.run.classes if name is None else self.dataset.names.index(name)
+            )
+        )
+        images = np.setdiff1d(own.image[own.kind == MARKED], own.image[own.kind != MARKED])
+        if not len(images):
+            return tally
+        waiting = tally.false_alarms[self.mark_of(tally.rows[tally.false_alarms]) < 0]
+        depth = int(waiting[0]) if len(waiting) else len(tally.rows)
+        return replace(tally, unseen=unseen_objects(tally, Marked(images, depth)))
 
     @cached_property
     def _diagnosis(self) -> Diagnosis:

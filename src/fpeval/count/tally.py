@@ -54,6 +54,8 @@ class Tally:
     groups: Groups
     # The images that were added as negatives, if any were.
     added: Bools | None = None
+    # How many negatives a review implies to hold an object that it could not see.
+    unseen: float = 0
     # Unless the groups are all that is known of dependence: the order of the run's images, and
     # which of them this tally has.
     sequences: Sequences | None = None
@@ -165,7 +167,7 @@ class Tally:
         """The tallies of the dataset's own images and of the added negatives, if it has both."""
         if self.added is None or self.added.all() or not self.added.any():
             return None
-        return self.on_images(~self.added), self.on_images(self.added)
+        return replace(self.on_images(~self.added), unseen=self.unseen), self.on_images(self.added)
 
     def dependence(self, metric: str) -> Dependence:
         """Of what "fpr", "fppi", "recall" or "tpr" counts."""
@@ -229,6 +231,7 @@ class Tally:
         return replace(
             part,
             added=None,
+            unseen=0,
             part_of_run=np.flatnonzero(keep)
             if self.part_of_run is None
             else self.part_of_run[keep],

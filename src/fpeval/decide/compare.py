@@ -90,6 +90,19 @@ class Differences:
     fails: Bools
     # How many neighbouring images it takes to be worth an independent one.
     effects: Floats
+    # Whether the gate's outcome hangs on boxes that a review has not reached.
+    undecided: bool = False
+
+    def unless(self, evened: Differences) -> Differences:
+        """Only the verdicts that stand if the review is evened out, too."""
+        fails = self.fails & evened.fails
+        return replace(
+            self,
+            better=self.better & evened.better,
+            worse=self.worse & evened.worse,
+            fails=fails,
+            undecided=bool((self.fails | evened.fails).any() and not fails.any()),
+        )
 
     def verdict(self, place: tuple[int, int, int]) -> Verdict:
         return "better" if self.better[place] else "worse" if self.worse[place] else "unclear"

@@ -190,6 +190,8 @@ def shortage(tally: Tally, budget: Budget, metric: str, name: str) -> str | None
     limit, risk, grouped = budget.limits[metric], 1 - budget.confidence, tally.groups.clustered
     sizes = group_sizes(tally, metric)
     have = int(np.count_nonzero(sizes))
+    if metric == "fpr" and not (grouped or budget.empirical):
+        have = int(have - tally.unseen)
     noun = "groups" if grouped else "images"
     what = {"fpr": f"{noun} without {name}", "fppi": noun}.get(metric, f"{noun} with {name}")
     advice = " Add some with --negatives DIR, or limit false boxes with --max-fppi." * (

@@ -44,6 +44,8 @@ class Pairing:
     scope: Scope
     resamples: int
     seed: int
+    # The runs as they would be if the boxes that a review has not reached were real.
+    evened: Sequence[Evaluation] | None = None
 
     @cached_property
     def targets(self) -> dict[str | None, int]:
@@ -128,9 +130,16 @@ class Pairing:
         return Ranking(order, [self.names[run] for run in others if not worse[run]])
 
     def _differences(self, targets: list[str | None], measures: list[Measure]) -> Differences:
-        tallies = [[result.tally(name) for result in self.results] for name in targets]
-        plan = replace(self.plan, confs=self.read_at)
-        return differences(tallies, plan, measures, self.resamples, self.seed)
+        def between(results: Sequence[Evaluation]) -> Differences:
+            tallies = [[result.tally(name) for result in results] for name in targets]
+            plan = replace(self.plan, confs=self.read_at)
+            return differences(tallies, plan, measures, self.resamples, self.seed)
+
+        return (
+            between(self.results).unless(between(self.evened))
+            if self.evened
+            else between(self.results)
+        )
 
     def _mean_f1(self, run: int) -> float:
         tallies = map(self.results[run].tally, self.leading)
@@ -172,6 +181,11 @@ class Pairing:
             worse.append(
                 f"{self.names[run + 1]} is worse in {TITLES[metric]}{where.get(at, '')}: "
                 f"{some(figures, 4)}."
+            )
+        if measured.undecided:
+            unjudged.append(
+                "The runs cannot be judged until their review is even: what has no mark yet could "
+                "turn the verdict. Mark the report's queue."
             )
         recalls = measured.after[..., [measure.metric == "recall" for measure in measured.measures]]
         for run, (name, result) in enumerate(zip(self.names, self.results, strict=True)):

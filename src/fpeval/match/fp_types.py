@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fpeval.core.tables import ORDINARY, Floats, Ints, Labels
+from fpeval.core.tables import MARKED, ORDINARY, Floats, Ints, Labels
 from fpeval.match.overlap import BoxOverlap
 from fpeval.match.pairs import best_of_each, nearby_pairs
 
@@ -33,7 +33,10 @@ class Diagnosis:
 
     def fill(self, rows: Ints, labels: Labels, overlap: BoxOverlap, match_iou: float) -> None:
         """Give each of `rows` the first type that fits."""
-        boxes, ordinary = overlap.detections.take(rows), np.flatnonzero(labels.kind == ORDINARY)
+        boxes, ordinary = (
+            overlap.detections.take(rows),
+            np.flatnonzero(np.isin(labels.kind, (ORDINARY, MARKED))),
+        )
         near = min(NEAR_IOU, match_iou)
         for own, others in nearby_pairs(
             boxes, labels.take(ordinary), same_class=False, min_iou=overlap.least_box_iou(near)

@@ -11,6 +11,7 @@ from fpeval.core.parallel import thread_map
 from fpeval.core.tables import (
     CROWD,
     DIFFICULT,
+    MARKED,
     ORDINARY,
     ROWS_IN_CACHE,
     Array,
@@ -36,8 +37,8 @@ def match(detections: Detections, labels: Labels, overlap: BoxOverlap, min_iou: 
     """By falling score, each detection takes the free label of its class that it overlaps most.
 
     Equal overlaps go to the later label, as in pycocotools. A detection left without a label is
-    ignored if a crowd or a difficult box absorbs it, and is otherwise false. `detections` must be
-    sorted by image.
+    ignored if a crowd or a difficult box absorbs it, or if it is the first on an object that a
+    review found, and is otherwise false. `detections` must be sorted by image.
     """
     matches = Matches(np.full(len(detections), FP, np.int8), np.full(len(labels), -1, np.int32))
     # Images are independent, so runs of them are matched apart, in the cache and on every core.
@@ -67,14 +68,14 @@ def _match_images(
 ) -> None:
     status, found_by, own = matches.status, matches.found_by, detections.take(part)
 
-    def overlapping(kind: int) -> Iterator[tuple[Ints, Ints, Array]]:
+    def overlapping(kind: int, overlap: BoxOverlap = overlap) -> Iterator[tuple[Ints, Ints, Array]]:
         chosen = own_labels[labels.kind.take(own_labels) == kind]
         for rows, label_rows in nearby_pairs(
             own,
             labels.take(chosen),
             same_class=True,
             min_iou=0 if kind == CROWD else overlap.least_box_iou(min_iou),
-            scores=own.score if kind == ORDINARY else None,
+            scores=own.score if kind in (ORDINARY, MARKED) else None,
         ):
             label_rows = chosen.take(label_rows)
             free = np.flatnonzero(found_by.take(label_rows) < 0)
@@ -88,7 +89,8 @@ def _match_images(
             status[rows] = IGNORED
 
     first_claim = np.empty(len(labels), np.int64)
-    for rows, label_rows, overlaps in overlapping(ORDINARY):
+
+    def settle(rows: Ints, label_rows: Ints, overlaps: Array, verdict: int) -> None:
         # Pairs come by falling score. In each round a detection gets its favourite if no earlier
         # one could still want it; the earliest always does, so the rounds end.
         while len(rows):
@@ -96,7 +98,14 @@ def _match_images(
             np.minimum.at(first_claim, label_rows, np.arange(len(rows)))
             favourites = best_of_each(rows, overlaps, label_rows)
             won = favourites[first_claim[label_rows[favourites]] == favourites]
-            status[rows[won]] = TP
+            status[rows[won]] = verdict
             found_by[label_rows[won]] = rows[won]
-            left = (status[rows] != TP) & (found_by[label_rows] < 0)
+            left = (status[rows] != verdict) & (found_by[label_rows] < 0)
             rows, label_rows, overlaps = rows[left], label_rows[left], overlaps[left]
+
+    for pairs in overlapping(ORDINARY):
+        settle(*pairs, TP)
+    # Marks come second, so that they never change what is found. They have no masks.
+    for rows, label_rows, overlaps in overlapping(MARKED, BoxOverlap(detections, labels)):
+        false = status[rows] == FP
+        settle(rows[false], label_rows[false], overlaps[false], IGNORED)

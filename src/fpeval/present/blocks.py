@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +11,7 @@ from msgspec import UNSET, UnsetType
 from fpeval.core.records import Interval
 
 UNDEFINED = "n/a"
+MOST_CLASSES = 15
 
 
 @dataclass(frozen=True)
@@ -26,10 +28,14 @@ class Sheet:
     headers: list[str]
     rows: list[list[str]]
     text_columns: int = 1
+    # A row for each class, worst first, of which the terminal shows only the top.
+    by_class: bool = False
+    sortable: bool = False
 
 
 # Lines that belong together, or a table.
 Block = list[Line] | Sheet
+Status = Literal["pass", "ship", "fail", "unsure", "figures"]
 Figure = float | UnsetType | None
 
 
@@ -40,6 +46,11 @@ class Text:
     header: list[Line]
     lead: list[Line]
     body: list[Block]
+    status: Status = "figures"
+    # Only the page shows these.
+    details: Sequence[Block] = ()
+    # In words, where the outcomes do not have it.
+    budget: str = ""
 
     @property
     def blocks(self) -> list[Block]:

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from typing import NamedTuple
 
-from fpeval.api.causes import Box, Causes, Cell
-from fpeval.count.causes import Slice
+from fpeval.api.causes import Box, Cell, slicings_of
+from fpeval.api.reading import Reading
+from fpeval.core.errors import some
+from fpeval.count.causes import Slice, by_slice
 from fpeval.present.blocks import Sheet, out_of, rate, score, share
 
-CLASSES_IN_MATRIX = 12
+CLASSES_IN_MATRIX, MOST_SLICES = 12, 600
 _SIZES = {
     "small": "small (under 5% of the image's side)",
     "medium": "medium",
@@ -25,9 +27,22 @@ class Confusion(NamedTuple):
     hidden: int
 
 
-def cause_sheets(causes: Causes) -> list[Sheet]:
-    has_boxes = causes.by_size is not None
-    sheets = [_slice(name, rows, has_boxes) for name, rows in causes.slices.items()]
+def covered(reading: Reading, run: str | None) -> str:
+    """The classes and the conf that the causes are for."""
+    names = reading.run.names
+    who = some(map(repr, names), 3) if len(names) <= 3 else f"all {len(names):,} target classes"
+    at = "each one's conf" if reading.conf is None else f"conf {reading.conf}"
+    return f"for {who} at {at}" + f" in {run}" * bool(run)
+
+
+def cause_sheets(reading: Reading) -> list[Sheet]:
+    causes, covers, sheets = reading.breakdown, covered(reading, None), []
+    slicings = slicings_of(reading.run)
+    for name, groups in slicings.items():
+        rows = by_slice(reading.kept, groups, MOST_SLICES // len(slicings))
+        rest = f". Only the {len(rows):,} of {len(groups.names):,} with most false positives"
+        title = f"By {name}, {covers}" + rest * (len(rows) < len(groups.names))
+        sheets.append(_slice(title, name, rows, reading.run.dataset.has_boxes))
     sizes = [
         [_SIZES[r.size], f"{r.fp:,}", f"{r.tp:,}", f"{r.labels:,}"] for r in causes.by_size or ()
     ]
@@ -49,13 +64,13 @@ def cause_sheets(causes: Causes) -> list[Sheet]:
         "hits lost",
     ]
     sheets += [
-        Sheet("By box size", ["size", "false boxes", "hits", "labels"], sizes),
-        Sheet("Repeat offenders, and what masking each spot would do", headers, spots, 3),
+        Sheet(f"By box size, {covers}", ["size", "false boxes", "hits", "labels"], sizes),
+        Sheet(f"Repeat offenders {covers}, and what masking each spot would do", headers, spots, 3),
     ]
     return [sheet for sheet in sheets if sheet.rows]
 
 
-def review_sheet(boxes: list[Box]) -> Sheet:
+def suspects_sheets(boxes: list[Box]) -> list[Sheet]:
     agree = any(box.runs_agree is not None for box in boxes)
     rows = [
         [
@@ -68,7 +83,8 @@ def review_sheet(boxes: list[Box]) -> Sheet:
         for box in boxes
     ]
     headers = ["image", "class", "box", "score", *["runs agree"] * agree]
-    return Sheet("Likely missing labels: confident boxes on background", headers, rows, 3)
+    title = f"Likely missing labels: the top {len(rows)} confident boxes on background"
+    return [Sheet(title, headers, rows, 3)] * bool(rows)
 
 
 def confusion_grid(cells: list[Cell]) -> Confusion:
@@ -86,9 +102,9 @@ def confusion_grid(cells: list[Cell]) -> Confusion:
     return Confusion(names, rows, max(len(errors) - CLASSES_IN_MATRIX, 0))
 
 
-def _slice(name: str, rows: list[Slice], has_boxes: bool) -> Sheet:
+def _slice(title: str, name: str, rows: list[Slice], has_boxes: bool) -> Sheet:
     return Sheet(
-        f"By {name}",
+        title,
         [name, "images", "false alarms", "FPR", *["false boxes", "FPPI"] * has_boxes, "recall"],
         [
             [
@@ -101,6 +117,7 @@ def _slice(name: str, rows: list[Slice], has_boxes: bool) -> Sheet:
             ]
             for row in rows
         ],
+        sortable=True,
     )
 
 

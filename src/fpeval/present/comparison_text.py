@@ -17,6 +17,7 @@ from fpeval.present.blocks import (
     Block,
     Line,
     Sheet,
+    Status,
     Text,
     conf_text,
     number,
@@ -26,7 +27,8 @@ from fpeval.present.blocks import (
     score,
     share,
 )
-from fpeval.present.headline import OVERALL, model_lines
+from fpeval.present.folder import THRESHOLDS
+from fpeval.present.headline import OVERALL, model_lines, review_lines
 from fpeval.present.reading_text import coverage
 
 TITLES = limits.TITLES | {"ap": "AP", "lamr": "miss rate (log-avg)"}
@@ -34,8 +36,10 @@ _SAID = {"better": "better than", "worse": "worse than", "unclear": "not clearly
 _HEADERS = ["baseline", "this run", "difference (95% interval)", "verdict"]
 
 
-def describe_comparison(comparison: Comparison, command: str | None) -> Text:
-    """`command` is what was typed, less its confs."""
+def describe_comparison(
+    comparison: Comparison, command: str | None, file: str | None = THRESHOLDS
+) -> Text:
+    """`command` is what was typed, less its confs. `file` lies beside the report, if any."""
     header = [
         Line(f"{name}: {line.text}", line.tone)
         for name, reading in zip(comparison.names, comparison.readings, strict=True)
@@ -56,8 +60,45 @@ def describe_comparison(comparison: Comparison, command: str | None) -> Text:
             for w in (True, False)
         )
         passed = [Line("PASS: no run is shown to be worse.", "good")] * (not failures)
-        lead = [*worse, *passed, *_passing_lines(comparison, command), *lead, *unjudged]
-    return Text(header, lead, body)
+        cannot = [Line("FAIL: the runs cannot be judged; see below.", "bad")] * (
+            not worse and bool(failures) and command is None
+        )
+        lead = [*worse, *passed, *cannot, *_passing_lines(comparison, command), *lead, *unjudged]
+    lead += [*_reviewed(comparison), *review_lines(comparison.review, "false positive", file)]
+    status: Status = "figures" if not comparison.gated else "pass" if comparison.passed else "fail"
+    budget = limits.in_words(comparison.budget) + ", as observed" * bool(comparison.budget.limits)
+    return Text(header, lead, body, status, _details(comparison), budget)
+
+
+def _reviewed(comparison: Comparison) -> list[Line]:
+    if not (review := comparison.readings[0].run.review):
+        return []
+    counts = (
+        f"{name} {len(reading.before_review.kept.false_boxes):,} to "
+        f"{len(reading.kept.false_boxes):,}"
+        for name, reading in zip(comparison.names, comparison.readings, strict=True)
+    )
+    return [
+        Line(f"{review.file.source} changes the false positives at these confs: {some(counts, 6)}.")
+    ]
+
+
+def _details(comparison: Comparison) -> list[Block]:
+    rows = [
+        [row.run, row.name or OVERALL, TITLES[row.metric], *_cells(row)]
+        for row in comparison.rows
+        if row.at == "curve" and row.delta is not None
+    ]
+    tests = [
+        [row.run, row.name or OVERALL, number(p, 2) if p >= 0.001 else "<0.001"]
+        for row in comparison.change_counts
+        if (p := row.false_alarms.mcnemar_p) is not None
+    ]
+    sheets = [
+        Sheet("Over the whole curve", ["run", "class", "metric", *_HEADERS], rows, 3),
+        Sheet("McNemar's test of the false alarms", ["run", "class", "p"], tests, 2),
+    ]
+    return [sheet for sheet in sheets if sheet.rows]
 
 
 def _passing_lines(comparison: Comparison, command: str | None) -> list[Line]:
@@ -231,16 +272,22 @@ def _sheets(comparison: Comparison) -> list[Block]:
         for run, own in zip(comparison.names, comparison.points, strict=True)
     ]
     heading = "Where each run is read" + ", with no guarantee" * (not plan.same_conf)
-    sheets: list[Block] = [Sheet(heading, ["run", "class", *_point_headers(comparison)], points, 2)]
+    sheets: list[Block] = [
+        Sheet(heading, ["run", "class", *_point_headers(comparison)], points, 2, by_class=True)
+    ]
 
     held_equal = [(metric, "alarms") for metric in plan.limits or [plan.alarm_metric]]
     places = {"recall": " at equal recall", "conf": " as it stands" * (not plan.same_conf)}
     rows = [
         [row.name or OVERALL, TITLES[row.metric] + places.get(row.at, ""), *_cells(row)]
         for row in comparison.rows
-        if row.name in pairing.leading and row.measure not in held_equal and row.delta is not None
+        if row.name in pairing.leading
+        and row.measure not in [*held_equal, ("lamr", "curve")]
+        and row.delta is not None
     ]
-    sheets.append(Sheet(title, ["class", "metric", *_HEADERS], rows, 2))
+    sheets.append(
+        Sheet(title, ["class", "metric", *_HEADERS], rows, 2, by_class=len(pairing.leading) > 3)
+    )
     if pairing.leading == [None]:
         rows = [
             [
@@ -251,10 +298,15 @@ def _sheets(comparison: Comparison) -> list[Block]:
                 else "equal recall",
                 *_cells(row),
             ]
-            for row in _telling_rows(comparison, pairing.results[0].names)
+            for row in sorted(
+                _telling_rows(comparison, pairing.results[0].names),
+                key=lambda row: row.verdict != "worse",
+            )
         ]
         heading = f"{title} by class" + ", each at confs of its own" * (not plan.same_conf)
-        sheets.append(Sheet(heading, ["class", "metric", "confs", *_HEADERS], rows, 2))
+        sheets.append(
+            Sheet(heading, ["class", "metric", "confs", *_HEADERS], rows, 2, by_class=True)
+        )
     return [*sheets, _changed(comparison, title)]
 
 
@@ -267,16 +319,16 @@ def _changed(comparison: Comparison, title: str) -> Sheet:
             f"+{alarms.new:,} -{alarms.fixed:,}"
             if comparison.pairing.results[0].tally(row.name).negatives
             else UNDEFINED,
-            number(alarms.mcnemar_p, 2) if (alarms.mcnemar_p or 1) >= 0.001 else "<0.001",
         ]
-        for row in comparison.change_counts
+        for row in sorted(
+            comparison.change_counts,
+            key=lambda row: (row.name is None, -row.false_positives["new"] - row.objects["lost"]),
+        )
         for alarms, counts in [
             (row.false_alarms, [*row.false_positives.values(), *row.objects.values()])
         ]
         if (several if row.name is None else any(counts) or row.name in comparison.pairing.leading)
     ]
-    headers = "class, new FP, fixed FP, shared FP, lost, gained, false alarms, McNemar p".split(
-        ", "
-    )
+    headers = "class, new FP, fixed FP, shared FP, lost, gained, false alarms".split(", ")
     at = "the shared confs" if comparison.pairing.leading == [None] else "those confs"
-    return Sheet(f"{title}: what changed at {at}", headers, rows)
+    return Sheet(f"{title}: what changed at {at}", headers, rows, by_class=True)

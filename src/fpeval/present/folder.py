@@ -67,6 +67,10 @@ def write_folder(
     return Written([folder / name for name in writers], moved)
 
 
+def write_text(path: Path, text: str) -> None:
+    path.write_text(text, "utf-8", errors="backslashreplace")
+
+
 def _move_aside(folder: Path, names: list[str]) -> list[Path]:
     if not names:
         return []

@@ -1,110 +1,113 @@
-"""The boxes that the report shows: a fixed number, shared fairly between classes and types."""
+"""Give the report's tiles their pictures, the most important first, until the page is full."""
 
 from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 from msgspec.structs import replace
 
 from fpeval.api import listings
-from fpeval.api.changes import Changes
-from fpeval.core.records import Record, records
-from fpeval.core.tables import Boxes, Columns, Ints
+from fpeval.core.parallel import thread_map
+from fpeval.core.records import Record
+from fpeval.core.tables import CORNERS, MARKED
 from fpeval.count.evaluation import Evaluation
-from fpeval.present.crops import MISSED, PREDICTION, Crop, can_draw, draw_crops
+from fpeval.present import pictures
+from fpeval.present.pictures import Corners, Picture
+from fpeval.present.tiles import DECIDING, Tile
 
-MOST = {"false": 400, "missed": 140, "new": 70, "fixed": 70}
-MOST_OF_A_KIND, TOP_OVERALL = 36, 48
-PICTURE_BYTES = 8_000_000
+# A page of this size can be mailed.
+PAGE_BYTES = 18_500_000
+IMAGES_AT_ONCE, MOST_LABELS_DRAWN = 16, 80
+NOT_FOUND = (
+    "The images were not found, so the report has no pictures. Give their folder with --images."
+)
 
 
-class Tile(Record, frozen=True, rename={"name": "class"}):
-    """A missed object's score is that of the detection that finds it at a lower conf, or 0."""
-
-    tab: str
-    image: str
+class Label(Record, frozen=True, array_like=True):
     name: str
-    score: float
-    type: str | None = None
-    nearest_class: str | None = None
-    nearest_iou: float | None = None
-    picture: str | None = None
+    box: Corners
+    marked: bool
 
 
-def gallery(
-    result: Evaluation, changes: Changes | None, confs: list[float], lowest: float, notes: list[str]
-) -> list[Tile]:
-    """`confs` are the operating points that the page can show."""
-    overall = result.tally()
-    # Scores far below the operating point are noise, and would crowd out what matters.
-    depth = min(max(lowest, min(confs) / 5), min(confs))
-    false = overall.rows[overall.false_boxes[overall.score[overall.false_boxes] > depth]]
-    tabs = [("false", result, false)]
-    if changes:
-        tabs += [
-            ("new", changes.candidate, changes.new),
-            ("fixed", changes.baseline, changes.fixed),
+class Scene(Record, frozen=True):
+    picture: Picture
+    labels: list[Label]
+
+
+class Gallery(Record, frozen=True):
+    tiles: list[Tile]
+    scenes: list[Scene]
+
+
+def images_found(result: Evaluation) -> bool:
+    paths = result.dataset.images.paths or []
+    return any(map(os.path.exists, paths[:: len(paths) // 16 + 1]))
+
+
+def gallery(result: Evaluation, tiles: list[Tile], room: int, notes: list[str]) -> Gallery:
+    """`room` is the bytes that it may take."""
+    if not images_found(result) or not pictures.can_draw(notes):
+        return Gallery(tiles, [])
+    scenes: list[Scene] = []
+    drawn, shown = dict[tuple[int, Corners | None], tuple[int, Picture | None]](), []
+    coming = _scenes(result, tiles)
+    seen: set[int] = set()
+    for tile in tiles:
+        if tile.mark is None and tile.image_row not in seen:
+            seen.add(tile.image_row)
+            scene, details = next(coming)
+            if scene:
+                drawn |= {(tile.image_row, box): (len(scenes), d) for box, d in details.items()}
+                scenes.append(scene)
+                room -= len(scene.picture.src) + 50 * len(scene.labels)
+        number, detail = drawn.get((tile.image_row, tile.box), (None, None))
+        if (room := room - 350 - len(detail.src if detail else "")) < 0:
+            break
+        shown.append(replace(tile, scene=number, detail=detail))
+    return Gallery(shown, scenes[: max((t.scene or 0 for t in shown), default=0) + 1])
+
+
+def _scenes(
+    result: Evaluation, tiles: list[Tile]
+) -> Iterator[tuple[Scene | None, dict[Corners | None, Picture | None]]]:
+    """Each image that a tile without a mark needs, in order, with its boxes' details."""
+    paths, by_image = result.dataset.images.paths or [], defaultdict[int, list[Tile]](list)
+    for tile in tiles:
+        if tile.mark is None:
+            by_image[tile.image_row].append(tile)
+
+    def draw(image: int) -> tuple[Picture, list[Picture | None]] | None:
+        if (pixels := pictures.decoded(paths[image])) is None:
+            return None
+        own = by_image[image]
+        side = pictures.SCENE_SIDE if own[0].tier == DECIDING else pictures.SMALL_SCENE_SIDE
+        return pictures.pictures_of(pixels, [np.array(t.box) for t in own if t.box], side)
+
+    waiting = iter(by_image)
+    while batch := list(islice(waiting, IMAGES_AT_ONCE)):
+        good = [
+            i
+            for i, ok in zip(batch, pictures.readable([paths[i] for i in batch]), strict=True)
+            if ok
         ]
-    tiles: list[Tile] = []
-    crops: list[Crop] = []
-    for tab, source, rows in tabs:
-        kinds = source.detections.cls[rows].astype(np.int64) * 8
-        if source.dataset.has_boxes and len(rows):
-            kinds += source.types_of(rows).type[rows]
-        rows = rows[_fair_share(kinds, MOST[tab])]
-        tiles += _tiles(tab, listings.false_positives(source, rows))
-        crops += _crops(source, source.detections, rows, PREDICTION)
-
-    labels, wanted = result.dataset.labels, listings.target_labels(result)
-    found = np.append(result.detections.score, np.float32(0))[result.matches.found_by[wanted]]
-    order = np.argsort(found, kind="stable")
-    order = order[found[order] <= max(0.5, *confs)]
-    order = order[_fair_share(labels.cls[wanted[order]], MOST["missed"])]
-    missed = listings.labels(result, wanted[order]) | {"score": found[order].astype(float).round(7)}
-    tiles += _tiles("missed", missed)
-    crops += _crops(result, labels, wanted[order], MISSED)
-    pictures = zip(tiles, _pictures(result, crops, notes), strict=True)
-    return [replace(tile, picture=picture) for tile, picture in pictures]
+        done = dict(zip(good, thread_map(draw, good), strict=True))
+        for image in batch:
+            if own := done.get(image):
+                details = zip((t.box for t in by_image[image]), own[1] or [None], strict=False)
+                yield Scene(own[0], _labels(result, image)), dict(details)
+            else:
+                yield None, {}
 
 
-def _tiles(tab: str, columns: Columns) -> list[Tile]:
-    shown = {key: values for key, values in columns.items() if key in Tile.__struct_fields__}
-    return records(Tile, shown, name=columns["class"], tab=[tab] * len(columns["class"]))
-
-
-def _fair_share(kinds: Ints, most: int) -> Ints:
-    """Places in a ranked list: its top, then each kind's first, each kind's second, and so on."""
-    order = np.argsort(kinds, kind="stable")
-    turn = np.empty(len(kinds), int)
-    turn[order] = np.arange(len(kinds)) - kinds[order].searchsorted(kinds[order])
-    turn[:TOP_OVERALL] = -1
-    eligible = np.flatnonzero(turn < MOST_OF_A_KIND)
-    return np.sort(eligible[np.argsort(turn[eligible], kind="stable")[:most]])
-
-
-def _crops(
-    result: Evaluation, boxes: Boxes, rows: Ints, colour: tuple[int, int, int]
-) -> list[Crop]:
-    dataset = result.dataset
-    labels = dataset.labels.take(
-        np.isin(dataset.labels.image, boxes.image[rows]) & dataset.has_boxes
-    )
-    return [
-        Crop(
-            path=dataset.images.paths[boxes.image[row]] if dataset.images.paths else "",
-            box=boxes.ltwh[row] if dataset.has_boxes else None,
-            colour=colour,
-            labels=labels.ltwh[labels.image == boxes.image[row]],
-        )
-        for row in rows
-    ]
-
-
-def _pictures(result: Evaluation, crops: list[Crop], notes: list[str]) -> list[str | None]:
-    if not result.dataset.images.paths or not can_draw(notes):
-        return [None] * len(crops)
-    side = 360 if len(crops) < 250 else 260
-    while True:
-        pictures = draw_crops(crops, side, normalised=result.dataset.normalised)
-        if (size := sum(map(len, filter(None, pictures)))) <= PICTURE_BYTES:
-            return pictures
-        side = int(side * 0.95 * (PICTURE_BYTES / size) ** 0.5)
+def _labels(result: Evaluation, image: int) -> list[Label]:
+    labels = result.dataset.labels
+    if not result.dataset.has_boxes:
+        return []
+    rows = np.flatnonzero(labels.image == image)[:MOST_LABELS_DRAWN]
+    columns = listings.labels(result, rows)
+    boxes = np.stack([columns[corner] for corner in CORNERS], axis=1).round(1).tolist()
+    return list(map(Label, columns["class"], boxes, (labels.kind[rows] == MARKED).tolist()))

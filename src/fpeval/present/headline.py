@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from pathlib import PurePosixPath
+
 from fpeval.api.outcome import Outcome, Target
 from fpeval.api.thresholds import Thresholds
 from fpeval.core.errors import counted, some
 from fpeval.core.shell import command_line
+from fpeval.count.review import ReviewCounts
 from fpeval.decide.limits import in_words, limit_in_words, show
-from fpeval.present.blocks import UNDEFINED, Block, Line, Sheet
+from fpeval.present.blocks import UNDEFINED, Block, Line, Sheet, Status
+from fpeval.present.folder import THRESHOLDS
 
 OVERALL = "overall"
 MOST_FAILURES = 5
@@ -71,6 +75,36 @@ def outcome_lines(outcome: Outcome) -> list[Line]:
             Line(f"The tightest budget that these data can guarantee is {some(tightest, 5)}.")
         )
     return lines + _caveats(outcome)
+
+
+def status_of(outcome: Outcome) -> Status:
+    if not outcome.decisions:
+        return "figures"
+    if not outcome.passed:
+        unproven = all(outcome.decisions[name].basis != "closest" for name in outcome.deciding)
+        return "unsure" if outcome.chosen and unproven else "fail"
+    return "unsure" if outcome.budget.empirical else "ship" if outcome.chosen else "pass"
+
+
+def review_lines(counts: ReviewCounts, noun: str, file: str | None) -> list[Line]:
+    """`file` is where the thresholds are written, beside the report."""
+    if not counts.pending:
+        return []
+    page = (
+        f"Open {PurePosixPath(file).with_name('report.html')}"
+        if file
+        else "Add --out DIR, open its report.html"
+    )
+    if file == THRESHOLDS:
+        page = "Press Review below"
+    return [
+        Line(
+            f"Not reviewed: {counted(counts.pending, noun)} behind this result that score like "
+            "real objects, and may "
+            f"be unlabelled ones. {page}, mark them, and run again with --review review.csv.",
+            "caveat",
+        )
+    ]
 
 
 def _same_sources(outcome: Outcome) -> bool:
@@ -151,11 +185,19 @@ def limits_sheets(outcome: Outcome) -> list[Block]:
             f"{figure(check.metric, check.bound)} at {100 * check.confidence:.3g}%",
             "yes" if check.holds else "no",
         ]
-        for name in outcome.deciding
+        for name in sorted(outcome.deciding, key=lambda name: outcome.decisions[name].feasible)
         for check in outcome.decisions[name].limits
     ]
     title = "Limits" + ", held on the observed figures with no guarantee" * outcome.budget.empirical
-    return [Sheet(title, ["class", "limit", "observed", "one-sided bound", "holds"], rows, 2)]
+    return [
+        Sheet(
+            title,
+            ["class", "limit", "observed", "one-sided bound", "holds"],
+            rows,
+            2,
+            by_class=True,
+        )
+    ]
 
 
 def row_title(outcome: Outcome, name: Target) -> str:

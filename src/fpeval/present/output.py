@@ -13,7 +13,8 @@ from fpeval.api.reading import Reading
 from fpeval.api.video_result import VideoResult
 from fpeval.core.settings import PathLike
 from fpeval.present.csv_files import write_csv
-from fpeval.present.folder import THRESHOLDS, Writer, Written, write_folder
+from fpeval.present.folder import THRESHOLDS, Writer, Written, write_folder, write_text
+from fpeval.present.gallery import NOT_FOUND, images_found
 from fpeval.present.json_text import to_json
 from fpeval.present.plots import COLOURS, Trace, plot_writers
 from fpeval.present.report import comparison_report, reading_report
@@ -67,8 +68,15 @@ def write_result(result: Presentable, folder: Path, inputs: Collection[str] = ()
     return write_folder(folder, writers, [*inputs, *known])
 
 
+def picture_notes(result: Presentable) -> list[str]:
+    if isinstance(result, VideoResult):
+        return []
+    reading = result.readings[0] if isinstance(result, Comparison) else result
+    return [] if images_found(reading.result) else [NOT_FOUND]
+
+
 def _text(make: Callable[[], str]) -> Writer:
-    return lambda path: path.write_text(make(), "utf-8", errors="backslashreplace")
+    return lambda path: write_text(path, make())
 
 
 def _reading_files(reading: Reading) -> dict[str, Writer]:

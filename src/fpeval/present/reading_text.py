@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import repeat
+
 from fpeval.api.choice import Choice
 from fpeval.api.outcome import Target
 from fpeval.api.reading import Reading
@@ -9,6 +11,7 @@ from fpeval.core.errors import counted, some
 from fpeval.count.metrics import Metrics
 from fpeval.present import headline
 from fpeval.present.blocks import (
+    MOST_CLASSES,
     UNDEFINED,
     Block,
     Line,
@@ -24,29 +27,81 @@ from fpeval.present.blocks import (
 from fpeval.present.headline import target_text
 
 FEW_NEGATIVES, MOST_ANSWERS = 10, 5
+_TYPES = {"localization": "loose box", "wrong_class": "wrong class", "both": "near another class"}
 _LEGEND = "Brackets hold 95% intervals. FPPI: false positives per image. FPR: negatives that alarm."
 
 
 def describe_reading(reading: Reading, thresholds_file: str | None) -> Text:
     header = [Line(coverage(reading), "quiet"), *headline.model_lines(reading)]
+    review = [
+        *_reviewed(reading),
+        *headline.review_lines(reading.review, "false positive", thresholds_file),
+    ]
+    ending = [_widened(reading), [Line(_LEGEND, "quiet")]]
     if reading.table and not reading.chosen:
-        return Text(
-            header,
-            _best_lines(reading),
-            [*_sweep(reading), _widened(reading), [Line(_LEGEND, "quiet")]],
-        )
+        body = [*_sweep(reading), *ending]
+        return Text(header, _best_lines(reading) + review, body, details=_details(reading))
     lead = [*headline.outcome_lines(reading), *_joint(reading), *_mix(reading)]
     body = [
         *headline.limits_sheets(reading),
         *figure_sheets(reading),
         *_origins(reading),
         _types(reading),
-        _widened(reading),
     ]
     if isinstance(reading, Choice):
         lead += _advice(reading)
         body += [*_held_out(reading), headline.shipping(reading, thresholds_file), *_sweep(reading)]
-    return Text(header, lead + answer(reading), [*body, [Line(_LEGEND, "quiet")]])
+    lead += [*answer(reading), *review]
+    return Text(header, lead, [*body, *ending], headline.status_of(reading), _details(reading))
+
+
+def _reviewed(reading: Reading) -> list[Line]:
+    """The headline's figures without the marks, and with them."""
+    if not (review := reading.run.review):
+        return []
+    counts, lines = reading.review, []
+    marks = f"{counts.real:,} real, {counts.false:,} false, {counts.unsure:,} unsure"
+    for name in _answered(reading):
+        before, after = (_in_short(each, name) for each in (reading.before_review, reading))
+        of = f" for {target_text(name)}" * (len(reading.deciding) > 1)
+        lines.append(Line(f"Before the review{of}: {before}. After: {after}."))
+    unseen = max(reading.result.tally(name).unseen for name in reading.deciding)
+    allowed = (
+        f" The bounds allow for {counted(round(unseen), 'more negative')} with an object that no "
+        "review can see." * (unseen >= 0.5)
+    )
+    return [*lines, Line(f"{review.file.source} has {marks}.{allowed}")]
+
+
+def _in_short(reading: Reading, name: Target) -> str:
+    point = reading.point_of(name)
+    parts = [f"conf {conf_text(point.conf)}"] * reading.chosen + [
+        f"FPR {percent(point.images.fpr)}"
+    ] * (point.images.fpr is not None)
+    if boxes := point.boxes:
+        parts += [counted(boxes.fp, "false box"), f"recall {percent(boxes.recall)}"]
+    return ", ".join(parts) + ", budget not met" * (not reading.passed)
+
+
+def _details(reading: Reading) -> list[Block]:
+    rows = [
+        [
+            name or headline.OVERALL,
+            *map(score, [s.ap, s.roc_auc, point.images.youden, s.lamr, s.froc]),
+        ]
+        for name in listed(reading)
+        for point, s in [(reading.points[name], reading.points[name].summary)]
+    ]
+    headers = ["class", "AP", "ROC AUC", "Youden's J", "miss rate (log-avg)", "FROC"]
+    best = [
+        [name or headline.OVERALL, conf_text(j.conf), *_alarms(j), percent(j.images.tpr)]
+        for name in listed(reading)
+        if (own := reading.points[name].best) and (j := own.youden)
+    ]
+    at_best = Sheet(
+        "Best Youden's J (TPR - FPR)", ["class", "conf", "false alarms", "FPR", "TPR"], best
+    )
+    return [Sheet("Summaries", headers, rows, sortable=True), *[at_best] * bool(best)]
 
 
 def coverage(reading: Reading) -> str:
@@ -63,7 +118,7 @@ def coverage(reading: Reading) -> str:
 def listed(reading: Reading) -> list[Target]:
     """Named classes in their order, or else the noisiest first; then overall."""
     points, names = reading.points, reading.run.names
-    if not reading.run.classes_named:
+    if not reading.run.classes_named or len(names) > MOST_CLASSES:
         active = [n for n in names if (i := points[n].images).tp or i.fp or i.fn]
         names = sorted(active or names, key=lambda n: -(points[n].boxes or points[n].images).fp)
     return [*names, *[None] * (len(reading.run.names) > 1)]
@@ -236,7 +291,7 @@ def figure_sheets(reading: Reading) -> list[Block]:
     per_day, with_map = bool(reading.result.settings.negatives_per_day), reading.result.settings.map
     images = Sheet(
         "Images",
-        ["class", *["conf"] * own_confs, "false alarms", "FPR", "positives caught", "ROC AUC"]
+        ["class", *["conf"] * own_confs, "false alarms", "FPR", "positives caught"]
         + ["false alarms a day"] * per_day,
         [
             [
@@ -244,7 +299,6 @@ def figure_sheets(reading: Reading) -> list[Block]:
                 *[conf_text(point.conf)] * own_confs,
                 *_alarms(point),
                 out_of(point.images.tp, point.images.tp + point.images.fn),
-                score(point.summary.roc_auc),
                 *[_daily(point)] * per_day,
             ]
             for title, point in points
@@ -264,13 +318,23 @@ def figure_sheets(reading: Reading) -> list[Block]:
         if (boxes := point.boxes)
     ]
     headers = ["class", "FP", "FPPI", "found", "recall", "precision", "AP", *["mAP"] * with_map]
-    return [images, Sheet("Boxes", headers, rows)] if rows else [images]
+    if len(points) <= MOST_CLASSES:
+        return [images, Sheet("Boxes", headers, rows)] if rows else [images]
+    # The false alarms and the FPR, beside the boxes' FPPI and recall.
+    cut = 3 + own_confs if rows else None
+    both = [
+        [*own[:cut], *more[1:3], *more[4:5], *more[7:]]
+        for own, more in zip(
+            [images.headers, *images.rows], [headers, *rows] if rows else repeat([]), strict=False
+        )
+    ]
+    return [Sheet("The worst classes first", both[0], both[1:], by_class=True, sortable=True)]
 
 
 def _types(reading: Reading) -> list[Line]:
     boxes = reading.points[None].boxes
     ranked = sorted(boxes.fp_types.items(), key=lambda entry: -entry[1]) if boxes else []
-    text = ", ".join(f"{count:,} {name}" for name, count in ranked if count)
+    text = ", ".join(f"{count:,} {_TYPES.get(name, name)}" for name, count in ranked if count)
     return [Line(f"False boxes by type: {text}.")] if text else []
 
 
@@ -307,13 +371,11 @@ def _sweep(reading: Reading) -> list[Block]:
     headers = ["false alarms", "FPR"]
     headers += ["FPPI", "recall", "precision"] if reading.run.dataset.has_boxes else ["TPR", "PPV"]
     blocks: list[Block] = []
-    for name in reading.deciding:
+    for name in _answered(reading):
         point = reading.points[name]
         if not point.best:
             return []
-        bests = {
-            mark: best for mark, best in (("F1", point.best.f1), ("J", point.best.youden)) if best
-        }
+        bests = {"F1": point.best.f1} if point.best.f1 else {}
         rows = [
             row for _, row in sorted({r.conf: r for r in (*point.sweep, *bests.values())}.items())
         ]
@@ -332,14 +394,16 @@ def _sweep(reading: Reading) -> list[Block]:
             blocks.append(
                 Sheet(f"At {per_day:,.10g} negatives a day", ["conf", "false alarms a day"], daily)
             )
-    if reading.deciding == [None] and not reading.chosen:
+    if _answered(reading) == [None] and not reading.chosen:
         table = [
             [name, conf_text(best.f1.conf), *_sweep_cells(best.f1)]
-            for name in reading.run.names
+            for name in filter(None, listed(reading))
             if (best := reading.points[name].best) and best.f1
         ]
-        blocks.append(Sheet("Each class at its best F1", ["class", "conf", *headers], table))
-    key = [Line("F1: best F1. J: best Youden's J (TPR - FPR).", "quiet")]
+        blocks.append(
+            Sheet("Each class at its best F1", ["class", "conf", *headers], table, by_class=True)
+        )
+    key = [Line("F1: the conf with the best F1.", "quiet")]
     below = any(row.below_floor for row in reading.points[None].sweep)
     return [
         *blocks,

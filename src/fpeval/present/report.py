@@ -1,127 +1,139 @@
-"""`report.html`: one file with its data, pictures, script and style inside."""
+"""`report.html` for images: one run, or several side by side."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from importlib.resources import files
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+import msgspec
 
 from fpeval.api.causes import Box
-from fpeval.api.changes import Changes
 from fpeval.api.comparison import Comparison
 from fpeval.api.outcome import Target
 from fpeval.api.reading import Point, Reading
 from fpeval.core.records import Json, to_json_values
-from fpeval.core.version import __version__
 from fpeval.count.metrics import Metrics
 from fpeval.present import causes_text
-from fpeval.present.blocks import Sheet, Text
+from fpeval.present.blocks import Text, rate, share
 from fpeval.present.comparison_text import describe_comparison
 from fpeval.present.folder import THRESHOLDS
-from fpeval.present.gallery import gallery
+from fpeval.present.gallery import NOT_FOUND, PAGE_BYTES, gallery, images_found
+from fpeval.present.page import render, review_data
 from fpeval.present.plots import COLOURS
 from fpeval.present.reading_text import describe_reading, listed
 from fpeval.present.series import lowest_conf, series
+from fpeval.present.tiles import ranked_tiles
 
 # Classes times runs. Each costs about 25 kB.
 MOST_TARGETS = 200
+_SCRIPTS_AND_TABLES = 700_000
 _SHOWN = {
-    "boxes": "tp fp fn fp_types fppi recall precision "
-    "fppi_interval recall_interval precision_interval",
+    "boxes": "tp fp fn fp_types fppi recall precision fppi_interval recall_interval",
     "images": "tp fp tn fn excluded fpr tpr fpr_interval tpr_interval",
 }
 
 
-def render(template: str, text: Text, **values: object) -> str:
-    environment = Environment(
-        loader=PackageLoader("fpeval.present", "assets"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.tests["sheet"] = lambda block: isinstance(block, Sheet)
-    assets = files("fpeval.present") / "assets"
-    return environment.get_template(template).render(
-        asset=lambda name: (assets / name).read_text("utf-8"),
-        version=__version__,
-        text=text,
-        **values,
-    )
-
-
 def reading_report(reading: Reading) -> str:
     text, suspects = describe_reading(reading, THRESHOLDS), reading.breakdown.likely_missing_labels
-    runs = {"run": (reading, reading.points)}
-    return _report(text, runs, None, suspects or [], reading.budget.limits, reading.all_notes)
+    return _report(
+        text, {"run": (reading, reading.points)}, None, suspects or [], reading.all_notes
+    )
 
 
 def comparison_report(comparison: Comparison) -> str:
-    runs = dict(
-        zip(comparison.names, zip(comparison.readings, comparison.points, strict=True), strict=True)
+    runs = zip(
+        comparison.names, zip(comparison.readings, comparison.points, strict=True), strict=True
     )
-    text, changes = describe_comparison(comparison, None), comparison.changes(len(runs) - 1)
-    suspects, notes = comparison.likely_missing_labels, list(comparison.notes)
-    return _report(text, runs, changes, suspects, comparison.budget.limits, notes)
+    text, suspects = describe_comparison(comparison, None), comparison.likely_missing_labels
+    return _report(text, dict(runs), comparison, suspects, list(comparison.notes))
 
 
 def _report(
     text: Text,
     runs: Mapping[str, tuple[Reading, Mapping[Target, Point]]],
-    changes: Changes | None,
+    comparison: Comparison | None,
     suspects: list[Box],
-    limits: dict[str, float],
     notes: list[str],
 ) -> str:
-    """The baseline comes first, and the pictures and causes are the last run's."""
-    readings, (main, points) = [reading for reading, _ in runs.values()], list(runs.values())[-1]
-    targets = [name for name in listed(main) if name is not None]
-    if len(targets) > (most := MOST_TARGETS // len(runs)):
-        notes.append(
-            f"The class picker has {most} of {len(targets):,} classes; results.json has all."
-        )
-    shown: list[Target] = [*targets[:most]]
+    """The baseline comes first, and the causes are the last run's."""
+    readings = [reading for reading, _ in runs.values()]
+    main, lowest = readings[-1], lowest_conf(readings)
+    every = [name for name in listed(main) if name is not None]
+    names = every[: MOST_TARGETS // len(runs)]
+    targets: list[Target] = [*names]
     if len(main.run.names) > 1:
-        shown.insert(0 if main.deciding == [None] else len(shown), None)
-
-    lowest, causes = lowest_conf(readings), main.breakdown
-    confs = [point.conf for point in points.values() if point.conf is not None]
+        targets.insert(0 if main.deciding == [None] else len(names), None)
     data = {
         "colours": COLOURS,
-        "limits": limits,
+        "limits": (comparison or main).budget.limits,
         "runs": list(runs),
+        "opening": _opening(main, targets),
         "targets": [
-            {"name": name, "runs": [_run(r, own[name], name, lowest) for r, own in runs.values()]}
-            for name in shown
+            {"name": name, "runs": [_run(r, name, lowest) for r in readings]} for name in targets
         ],
-        "calibration": to_json_values(causes.calibration),
-        "gallery": to_json_values(gallery(main.result, changes, confs, lowest, notes)),
+        "changes": to_json_values(comparison.change_counts) if comparison else [],
+        "calibration": to_json_values(main.breakdown.calibration),
+        "review": review_data(main, main.run.review.file if main.run.review else None),
+        "deciding": sum(
+            int(((q := r.queue(n)).open & q.deciding).sum())
+            for r in readings
+            for n in main.run.names
+        ),
     }
+    changes = [comparison.changes(run) for run in range(1, len(runs))] if comparison else []
+    room = PAGE_BYTES - _SCRIPTS_AND_TABLES - len(msgspec.json.encode(data))
+    data |= to_json_values(
+        gallery(main.result, ranked_tiles(readings, changes, names), room, notes)
+    )
     return render(
         "report.html",
         text,
+        readings,
+        notes,
         data=data,
-        sources=[main.run.dataset.source, *(reading.run.source for reading in readings)],
-        comparing=len(runs) > 1,
-        last_run=list(runs)[-1],
+        left_out=len(every) - len(names),
+        no_pictures=None if images_found(main.result) else NOT_FOUND,
+        comparing=comparison is not None,
         has_boxes=main.run.dataset.has_boxes,
-        confusion=causes_text.confusion_grid(causes.confusion or []),
-        causes=causes_text.cause_sheets(causes),
-        review=causes_text.review_sheet(suspects),
-        notes=notes,
+        covers=causes_text.covered(main, list(runs)[-1] if comparison else None),
+        confusion=causes_text.confusion_grid(main.breakdown.confusion or []),
+        causes=[*causes_text.cause_sheets(main), *causes_text.suspects_sheets(suspects)],
     )
 
 
-def _run(reading: Reading, point: Point, name: Target, lowest: float) -> Json:
-    drawn = series(reading.result, name, lowest)
+def _opening(reading: Reading, targets: list[Target]) -> int:
+    """The first target that fails, or else that has most to show."""
+
+    def merit(name: Target) -> tuple[bool, ...]:
+        images, decision = reading.points[name].images, reading.decisions.get(name)
+        failed = name in reading.deciding and decision is not None and not decision.feasible
+        positives, negatives = images.tp + images.fn, images.fp + images.tn
+        return failed, positives > 0 and negatives >= 10, positives > 0, images.fp > 0
+
+    return targets.index(max(targets, key=merit))
+
+
+def _run(reading: Reading, name: Target, lowest: float) -> Json:
+    drawn, point = series(reading.result, name, lowest), reading.points[name]
     return {
         "point": _columns([point]),
+        "status": _status(reading, name),
         "confs": reading.confs if point.conf is None else None,
         "grid": _columns(drawn.grid),
         "curve": {key: [*map(_short, values.tolist())] for key, values in drawn.curve.items()},
     }
+
+
+def _status(reading: Reading, name: Target) -> str:
+    """What the operating point is, for the line beside the slider."""
+    if (decision := reading.decisions.get(name)) is None:
+        return ""
+    if not decision.feasible:
+        return "No guaranteed conf: not one to ship" if reading.chosen else "Fails its limits"
+    if not decision.guaranteed:
+        return "No guarantee"
+    if name not in reading.deciding and reading.deciding == [None]:
+        return "The budget is for all classes together"
+    return "The conf to ship" if reading.chosen else "Passes its limits"
 
 
 def _columns(rows: Sequence[Metrics]) -> Json:
@@ -132,6 +144,12 @@ def _columns(rows: Sequence[Metrics]) -> Json:
         columns[part] = {
             key: [_short(getattr(each, key)) for each in own] for key in _SHOWN[part].split()
         }
+        # The terminal's own words for each figure.
+        for key in ("fppi", "recall", "precision") if part == "boxes" else ("fpr", "tpr"):
+            words = rate if key == "fppi" else share
+            columns[f"{key}_text"] = [
+                words(getattr(e, key), getattr(e, f"{key}_interval")) for e in own
+            ]
     if rows[0].boxes:
         types = columns["boxes"]["fp_types"]
         columns["boxes"]["fp_types"] = {key: [each[key] for each in types] for key in types[0]}

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable
+from dataclasses import replace
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from fpeval.present.blocks import Block, Sheet, printable
+from fpeval.present.blocks import MOST_CLASSES, Block, Sheet, printable
 
 WIDTH = 100
 _STYLES = {
@@ -30,12 +31,29 @@ def to_terminal(blocks: Iterable[Block]) -> str:
             if number:
                 console.line()
             if isinstance(block, Sheet):
-                console.print(Text(printable(block.title), "bold"), _table(block))
+                console.print(
+                    Text(printable(block.title), "bold"), _table(shown := _shortened(block))
+                )
+                if rest := len(block.rows) - len(shown.rows):
+                    console.print(
+                        Text(
+                            f"{rest:,} more rows. See one with --class NAME, or all with --out DIR "
+                            "or --json.",
+                            "dim",
+                        )
+                    )
                 continue
             for line in block:
                 text = Text(printable(line.text), _STYLES.get(line.tone, ""))
                 console.print(text, soft_wrap=line.tone == "command")
     return "\n".join(line.rstrip() for line in captured.get().splitlines())
+
+
+def _shortened(sheet: Sheet) -> Sheet:
+    """The last row stays, as it is often for all classes together."""
+    if not sheet.by_class or len(sheet.rows) <= MOST_CLASSES + 1:
+        return sheet
+    return replace(sheet, rows=[*sheet.rows[:MOST_CLASSES], sheet.rows[-1]])
 
 
 def _table(sheet: Sheet) -> Table:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fpeval.api.video_result import Setting, VideoResult
-from fpeval.core.errors import counted
+from fpeval.core.errors import counted, some
 from fpeval.present import headline
 from fpeval.present.blocks import (
     UNDEFINED,
@@ -19,6 +19,7 @@ from fpeval.present.blocks import (
 )
 from fpeval.present.reading_text import MOST_ANSWERS
 
+STUCK = 0.5
 _HEADERS = [
     "rule",
     "conf",
@@ -40,13 +41,42 @@ def describe_video(result: VideoResult, thresholds_file: str | None) -> Text:
     )
     return Text(
         [Line(footage, "quiet"), *headline.model_lines(result)],
-        [*headline.outcome_lines(result), *_answer(result)],
+        [
+            *headline.outcome_lines(result),
+            *_stuck(result),
+            *_answer(result),
+            *_reviewed(result),
+            *headline.review_lines(result.review, "false event", thresholds_file),
+        ],
         [
             *headline.limits_sheets(result),
             *_sheets(result),
             headline.shipping(result, thresholds_file),
         ],
+        headline.status_of(result),
     )
+
+
+def _stuck(result: VideoResult) -> list[Line]:
+    """An alarm that never ends is few events, or none if it touches a true interval."""
+    shares = {name: result.points[name].events.alarm_share or 0 for name in result.run.names}
+    stuck = [f"'{name}' for {percent(on)}" for name, on in shares.items() if on > STUCK]
+    text = f"The alarm is stuck on: {some(stuck)} of the time with nothing there."
+    return [Line(text, "bad")] * bool(stuck)
+
+
+def _reviewed(result: VideoResult) -> list[Line]:
+    if not (marks := result.marks):
+        return []
+    counts, after = result.review, result.points[None].events.false
+    listed = f"{counts.real:,} real, {counts.false:,} false, {counts.unsure:,} unsure"
+    before = result.false_events_before_review()
+    return [
+        Line(
+            f"{marks.file.source} has {listed}: {counted(before, 'false event')} before the "
+            f"review, and {after:,} after."
+        )
+    ]
 
 
 def _answer(result: VideoResult) -> list[Line]:
@@ -76,12 +106,14 @@ def _sheets(result: VideoResult) -> list[Block]:
         rows = [
             [headline.row_title(result, n), *_cells(point)] for n, point in result.points.items()
         ]
-        sheets.append(Sheet("Each class", ["class", *_HEADERS], rows))
-    for name in result.deciding:
+        sheets.append(Sheet("Each class", ["class", *_HEADERS], rows, by_class=True))
+    for name in result.deciding[:MOST_ANSWERS]:
         title = "All classes" if name is None else f"Class '{name}'"
-        sheets.append(
-            Sheet(f"{title} at each conf", _HEADERS, [*map(_cells, result.points[name].sweep)])
-        )
+        point, mark = result.points[name], "chosen" if result.chosen else "headline"
+        rows = [
+            [mark * ((s.rule, s.conf) == (point.rule, point.conf)), *_cells(s)] for s in point.sweep
+        ]
+        sheets.append(Sheet(f"{title} at each conf", ["", *_HEADERS], rows, 2))
     return sheets
 
 

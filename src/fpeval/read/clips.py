@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,9 +15,25 @@ from fpeval.core.opencv import require_opencv
 from fpeval.core.parallel import progress
 from fpeval.core.tables import Images, Timing, objects
 from fpeval.read.documents import read_bytes
-from fpeval.read.images import VIDEO_SUFFIXES, absolute, images_at, list_files
+from fpeval.read.images import (
+    IMAGE_SUFFIXES,
+    VIDEO_SUFFIXES,
+    absolute,
+    images_at,
+    list_files,
+    suffix_of,
+)
 
 _MATROSKA, _SEGMENT = bytes.fromhex("1a45dfa3"), bytes.fromhex("18538067")
+
+
+def holds_clips(path: Path) -> bool:
+    """Whether it is a video, or a folder that has videos and is no dataset of images."""
+    if not path.is_dir():
+        return suffix_of(path.name) in VIDEO_SUFFIXES
+    return bool(list_files(path, VIDEO_SUFFIXES)) and not list_files(
+        path, IMAGE_SUFFIXES | {".yaml"}
+    )
 
 
 def list_clips(path: Path) -> Images:
@@ -116,3 +132,19 @@ class Clip:
         count = sum(iter(capture.grab, False))
         capture.release()
         return count
+
+
+def frames_at(path: str, wanted: Collection[int]) -> Iterator[tuple[int, Any]]:
+    """Frames by their number. They are counted while decoding, as seeking lands on other ones."""
+    require_opencv()
+    import cv2
+
+    capture = cv2.VideoCapture(path)
+    try:
+        for number in range(max(wanted, default=-1) + 1):
+            if not capture.grab():
+                return
+            if number in wanted and (frame := capture.retrieve()[1]) is not None:
+                yield number, frame
+    finally:
+        capture.release()

@@ -44,22 +44,22 @@ def read_intervals(path: Path, named: roles.Named) -> Intervals:
     # A row with only its clip says that nothing happens there.
     nothing = table.in_each_row(cls, lambda text: name_key(text) in NEGATIVE_WORDS)
     table = table.without(nothing & table.in_each_row(start, lambda text: not text))
-    starts, ends = _seconds(table, start), _seconds(table, end)
+    starts, ends = seconds(table, start), seconds(table, end)
     refuse(~np.isfinite(starts + ends), table.where, "the start or the end is missing.")
     refuse((starts < 0) | (ends < starts), table.where, "times must be 0 <= start <= end.")
     rows, clips = columns.read_images(table, clip)
     return Intervals(str(path), clips, rows, table.texts(cls), starts, ends, table.where)
 
 
-def _seconds(table: Table, key: str) -> Floats:
+def seconds(table: Table, key: str) -> Floats:
     """Seconds, or clock times such as 1:02:03.5 and 02:03."""
     clocks = [_CLOCK.fullmatch(text) for text in table.texts(key)]
     timed = np.array([clock is not None for clock in clocks], bool)
-    seconds = np.empty(len(table))
-    seconds[~timed] = table.without(timed).numbers(key)
-    seconds[timed] = [
+    values = np.empty(len(table))
+    values[~timed] = table.without(timed).numbers(key)
+    values[timed] = [
         3600 * float(clock[1] or 0) + 60 * float(clock[2]) + float(clock[3].replace(",", "."))
         for clock in clocks
         if clock
     ]
-    return seconds
+    return values

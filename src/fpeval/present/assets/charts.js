@@ -10,12 +10,6 @@ const DASHES = [[], [7, 3], [2, 2], [9, 3, 2, 3]];
 Object.assign(Chart.defaults, { animation: false, maintainAspectRatio: false, color: "#566370" });
 Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
 
-function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
-
 function partOf(figures, metric) {
   return metric === "conf" ? figures : figures[["fpr", "tpr"].includes(metric) ? "images" : "boxes"];
 }
@@ -114,4 +108,9 @@ function drawCalibration(parent, { error, bins }, colour) {
     { label: "calibrated", data: pairs([0, 1], [0, 1]), showLine: true, borderColor: "#9aa7b3", borderDash: [4, 4], borderWidth: 1 },
   ];
   chart.update();
+}
+
+// A chart keeps its size on screen unless it is told that the paper is narrower.
+for (const event of ["beforeprint", "afterprint"]) {
+  addEventListener(event, () => Object.values(Chart.instances).forEach((chart) => chart.resize()));
 }
