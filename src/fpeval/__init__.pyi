@@ -12,6 +12,7 @@ from .api.reading import Reading as Reading
 from .api.thresholds import Thresholds as Thresholds
 from .api.video import video as video
 from .api.video_result import VideoResult as VideoResult
+from .api.watch import watch as watch
 from .core.errors import InputError as InputError
 from .core.settings import Budget as Budget
 from .core.settings import Options as Options

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from fpeval.api.outcome import Target, choose_in_scope, title_of, unless_dead
 from fpeval.api.reading import Reading, check_can_hold, thresholds_at
 from fpeval.api.thresholds import Entry
@@ -15,7 +17,7 @@ from fpeval.core.settings import Budget, Scope
 from fpeval.count.evaluation import Evaluation
 from fpeval.decide import advice
 from fpeval.decide.choose import choose
-from fpeval.decide.limits import Decision
+from fpeval.decide.limits import Decision, within
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -95,6 +97,20 @@ class Choice(Reading):
         return replace(
             self, test=Reading.of(test, confs, self.scope), left_out=left_out, notes=notes
         )
+
+    @property
+    def broken_on_test(self) -> list[tuple[Target, str]]:
+        """Targets and metrics whose 95% interval on the held-out images is off the limit."""
+        broken = []
+        for name in self.deciding if self.test else ():
+            point = self.test.points[name]  # type: ignore[union-attr]
+            for metric, limit in self.budget.limits.items():
+                interval = getattr(
+                    point.images if metric == "fpr" else point.boxes, f"{metric}_interval", None
+                )
+                if interval and not within(metric, np.array(interval), limit).any():
+                    broken.append((name, metric))
+        return broken
 
     def to_dict(self) -> Json:
         document = super().to_dict() | {"starved": to_json_values(self.starved)}

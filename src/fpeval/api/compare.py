@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from fpeval.api.checks import refuse_doubt
 from fpeval.api.comparison import Comparison
+from fpeval.api.filters import filtered, fingerprint
 from fpeval.api.keywords import entry_point
 from fpeval.api.load import is_path, load_runs
 from fpeval.api.reading import check_can_hold
@@ -36,6 +37,7 @@ from fpeval.count.evaluation import Evaluation
 from fpeval.decide.compare import Plan
 from fpeval.decide.floors import cut_to_common_floor
 from fpeval.decide.pairing import Pairing
+from fpeval.read.training_run import TrainingRun, is_training_run
 
 _DULL_PARTS = {"best", "last", "weights", "labels", "predictions", "results", "runs", "detect"}
 
@@ -71,6 +73,7 @@ def compare(
     box_format: BoxFormat | None = None,
     class_offset: int | None = None,
     review: PathLike | None = None,
+    filters: PathLike | Mapping[str, Any] | None = None,
     negatives: PathLike | None = None,
     negatives_pred: Any = (),
     group_by: str | None = None,
@@ -98,6 +101,7 @@ def compare(
 
     Parameters
     ----------
+    filters : with one run, it is compared with itself under them; with more, all are filtered
     conf : the conf as it stands (default: 0.25), or one for each run
         False alarms are held equal to the baseline's at its conf.
     max_fpr, max_fppi : hold false alarms at this observed rate instead; `conf` then plays no part
@@ -120,6 +124,13 @@ def compare(
     confs = list(conf) if isinstance(conf, Iterable) else [DEFAULT_CONF if conf is None else conf]
     require(100 <= resamples <= 100_000, "resamples", "from 100 to 100,000", resamples)
     require(seed >= 0, "seed", "0 or more", seed)
+    if is_training_run(data) and filters is not None and not preds:
+        data, preds = (training := TrainingRun.read(data)).data, (training.best,)
+    elif is_training_run(data):
+        data, preds, titles = _of_training_runs(data, *preds)
+        run_names = run_names or titles
+    if trying_filters := filters is not None and len(preds) == 1:
+        preds, run_names = preds * 2, run_names or ("without filters", "with filters")
     if len(preds) < 2:
         raise InputError("Give at least two runs to compare; the first is the baseline.")
     if len(confs) not in (1, len(preds)):
@@ -130,7 +141,10 @@ def compare(
         raise InputError("`same_conf=True` compares at one conf, so it takes no budget.")
     if run_names and not len(set(run_names)) == len(run_names) == len(preds):
         raise InputError(f"Give each of the {len(preds)} runs a name of its own, or none.")
-    titles, loaded = list(run_names) or short_names(preds), load_runs(data, preds, options)
+    titles = list(run_names) or short_names(preds)
+    loaded = load_runs(data, preds[trying_filters:], options)
+    if trying_filters:
+        loaded.insert(0, filtered(loaded[0], None))
     for run, own in zip(loaded if same_conf else loaded[: not budget.limits], confs, strict=False):
         run.floor.check(own, run.source)
     runs, censored, notes = cut_to_common_floor(loaded, titles, same_conf)
@@ -141,6 +155,8 @@ def compare(
         refuse_doubt(run)
     if conf is not None and budget.limits:
         notes.append(not_used("conf", "a budget says that each run's conf will be chosen again"))
+    if runs[-1].filters and runs[-1].filters.suggested_on == fingerprint(runs[-1]):
+        notes.append("These filters were suggested on these very images, which flatters them.")
     if not same_conf:
         notes.append(
             "Each run's conf is a point of comparison and carries no guarantee; "
@@ -185,6 +201,18 @@ def compare(
             f"{max(plan.floors):g}."
         )
     return Comparison.of(pairing, budget, notes, gated=fail_if_worse)
+
+
+def _of_training_runs(*folders: Any) -> tuple[Path, tuple[Path, ...], list[str]]:
+    """Their dataset, and each one's best weights; or for a single run, its saved epochs."""
+    runs = [TrainingRun.read(folder) for folder in folders]
+    if len({os.path.realpath(run.data) for run in runs}) > 1:
+        raise InputError(
+            f"The runs have different datasets ({some(run.data for run in runs)}). Give DATA first."
+        )
+    if len(runs) > 1:
+        return runs[0].data, tuple(run.best for run in runs), short_names(folders)
+    return runs[0].data, tuple(epochs := runs[0].epochs), [path.stem for path in epochs]
 
 
 def short_names(preds: Sequence[Any]) -> list[str]:

@@ -10,6 +10,7 @@ from msgspec import structs
 
 from fpeval.api import causes
 from fpeval.api.changes import ChangeCounts, Changes, alarm_changes
+from fpeval.api.display import Displayed
 from fpeval.api.outcome import SCHEMA, Target
 from fpeval.api.reading import Point, Reading
 from fpeval.core.records import Interval, Json, Record, defined, to_json_values
@@ -47,7 +48,7 @@ class Replacement(Record, frozen=True, rename={"name": "class"}):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Displayed):
     """`readings` are the runs at the confs of the headline; the rows that changed are theirs."""
 
     pairing: Pairing
@@ -73,9 +74,6 @@ class Comparison:
             ranking=pairing.ranking() if len(readings) > 2 else None,
             notes=list(dict.fromkeys([note for r in readings for note in r.all_notes] + notes)),
         )
-
-    def __repr__(self) -> str:
-        return f"Comparison(names={self.names}, passed={self.passed})"
 
     @property
     def names(self) -> list[str]:

@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from msgspec import structs
 
 from fpeval.api.choice import Choice
+from fpeval.api.display import Displayed
+from fpeval.api.filters import filtered
 from fpeval.api.keywords import entry_point, settled_by
-from fpeval.api.load import load_runs
+from fpeval.api.load import from_training_run, load_runs
 from fpeval.api.outcome import stored_entries
 from fpeval.api.reading import Reading
 from fpeval.api.thresholds import Thresholds, as_thresholds
 from fpeval.api.training import NO_LEAK, Leak, without_training_images
+from fpeval.core.errors import InputError
 from fpeval.core.settings import (
     DEFAULT_CONF,
     BoxFormat,
     Budget,
     Classes,
     Head,
+    LabelSettings,
     MatchSettings,
     NamedColumns,
     Names,
@@ -34,12 +38,13 @@ from fpeval.core.settings import (
     settle_scope,
 )
 from fpeval.count.evaluation import Evaluation
+from fpeval.read.splits import find_splits
 
 
 @entry_point("it is for video")
 def evaluate(
     data: Any,
-    pred: Any,
+    pred: Any = None,
     *,
     thresholds: Thresholds | PathLike | None = None,
     split: str | None = None,
@@ -60,6 +65,7 @@ def evaluate(
     box_format: BoxFormat | None = None,
     class_offset: int | None = None,
     review: PathLike | None = None,
+    filters: PathLike | Mapping[str, Any] | None = None,
     negatives: PathLike | None = None,
     negatives_pred: Any = (),
     group_by: str | None = None,
@@ -88,7 +94,8 @@ def evaluate(
     Parameters
     ----------
     data : path, arrays or what `load_labels` returns
-        A `data.yaml`, a folder or an annotation file.
+        A `data.yaml`, a folder or an annotation file. Without `pred`, a training run's folder,
+        which gives the dataset, the weights and `imgsz`.
     pred : path, arrays, Ultralytics `Results` or what `load_predictions` returns
         Saved predictions, a run folder or weights.
     thresholds : what is to be deployed
@@ -109,6 +116,7 @@ def evaluate(
     all_processed : the model saw every image, though some or all have no predictions
     as_is : score predictions that do not seem to fit the labels
     review : marks on false positives, as the report's `review.csv` holds them
+    filters : size limits, zones and suppression, as a YAML file or its contents
     negatives, negatives_pred : a folder of images with nothing in them; predictions on it
     group_by : images that are not independent: "folder", a regex or a column of `metadata`
     same_sources : bounds are for more images from these same groups, not for new groups
@@ -128,17 +136,43 @@ def evaluate(
     17
     """
     options, stored = among(Options, locals()), as_thresholds(thresholds)
+    if pred is not None:
+        return _evaluate(data, pred, options, stored)
+    data, pred, options = from_training_run(data, options, stored)
+    result = _evaluate(data, pred, options, stored)
+    if result.dataset.split != "val":
+        return result
+    held_out = replace(
+        options,
+        split="test",
+        negatives=None,
+        negatives_pred=(),
+        review=None,
+        optional=list(vars(options)),
+    )
+    has_test = "test" in find_splits(data, options.only(LabelSettings))
+    return replace(
+        result,
+        picked_here=True,
+        test=partial(_evaluate, data, pred, held_out, stored) if has_test else None,
+    )
+
+
+def _evaluate(data: Any, pred: Any, options: Options, stored: Thresholds | None) -> Result:
     (run,) = load_runs(data, [pred], options, stored)
     return Result(run, options.only(MatchSettings), stored, settled_by(options, stored, run))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result(Evaluation):
+class Result(Displayed, Evaluation):
     """A matched run. Its methods cover all the target classes, unless they are given one."""
 
     stored: Thresholds | None = None
     # The inference settings that were asked for knowingly.
     settled: Collection[str] = ()
+    # For a training run: whether its weights were picked on these images, and its test split.
+    picked_here: bool = False
+    test: Callable[[], Result] | None = None
 
     def at(
         self,
@@ -169,6 +203,11 @@ class Result(Evaluation):
         """
         budget, notes = among(Budget, locals()), list[str]()
         conf = (self.stored or DEFAULT_CONF) if conf is None else conf
+        if isinstance(conf, Thresholds) and conf.filters != self.run.filters:
+            result = replace(self, run=filtered(self.run, conf.filters))
+            return result.at(
+                structs.replace(conf, filters=result.run.filters), scope=scope, **vars(budget)
+            )
         if isinstance(conf, Thresholds):
             entries = stored_entries(conf, self.run, self.settled, notes, gated=bool(budget.limits))
             confs, stored = {name: entry.conf or 0 for name, entry in entries.items()}, conf.scope
@@ -180,7 +219,7 @@ class Result(Evaluation):
         if isinstance(conf, Thresholds):
             applied = structs.replace(reading.applied, source=conf.source)
             reading = replace(reading, applied=applied, notes=notes)
-        return reading.gated(budget).despite(leak)
+        return reading.gated(budget).despite(leak, self.run)
 
     def sweep(self, confs: Iterable[float] | None = None, *, scope: Scope | None = None) -> Reading:
         """The figures at each of `confs` (default: steps of 0.05), and the best-F1 point."""
@@ -220,7 +259,15 @@ class Result(Evaluation):
         budget = among(Budget, locals())
         scope = settle_scope(scope, None, classes_named=self.run.classes_named)
         result, leak = self._untrained_on
-        return Choice.within(result, budget, scope).despite(leak)
+        choice = Choice.within(result, budget, scope).despite(leak, self.run)
+        if not self.picked_here:
+            return choice
+        note = "Training picked these weights on these images, which flatters them a little."
+        try:
+            choice = choice.tested_on(self.test()) if self.test else choice
+        except InputError as error:
+            note += f" The test split could not be used: {error}"
+        return replace(choice, notes=[*choice.notes, note])
 
     @cached_property
     def _untrained_on(self) -> tuple[Result, Leak]:

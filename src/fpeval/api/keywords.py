@@ -12,12 +12,14 @@ from typing import ParamSpec, TypeVar
 from fpeval.api.thresholds import Thresholds
 from fpeval.core.classes import name_key
 from fpeval.core.errors import cannot_apply, not_used, some
+from fpeval.core.filters import Filters
 from fpeval.core.parallel import processes
 from fpeval.core.settings import Options
 from fpeval.core.tables import AS_ASKED, Dataset, Predictions, Run, to_ltwh
 from fpeval.infer.spec import DECISIVE, PRACTICAL, differing
 from fpeval.read.images import split_name, splits_named_by
 from fpeval.read.names import read_names
+from fpeval.read.records import read_filters
 from fpeval.read.validate import FEW_INVERTED, checked_boxes
 
 P = ParamSpec("P")
@@ -58,6 +60,15 @@ def as_measured(options: Options, stored: Thresholds | None) -> Options:
         return options
     taken = {k: getattr(stored.inference, k) for k in DECISIVE if k not in given(options, k)}
     return replace(options, **taken, optional=[*options.optional, *taken])
+
+
+def filters_asked(options: Options, stored: Thresholds | None) -> Filters | None:
+    own = read_filters(options.filters) if options.filters is not None else None
+    if stored and own and own != stored.filters:
+        cannot_apply(
+            "filters", f"{stored.source} says which filters are deployed", options.optional
+        )
+    return stored.filters if stored else own
 
 
 def settled_by(options: Options, stored: Thresholds | None, run: Run) -> list[str]:

@@ -10,7 +10,8 @@ from typing import Any
 
 from fpeval.api import keywords
 from fpeval.api.checks import checked, no_better_than_chance
-from fpeval.api.keywords import Pred, entry_point
+from fpeval.api.filters import filtered
+from fpeval.api.keywords import Pred, entry_point, filters_asked
 from fpeval.api.review import reviewed
 from fpeval.api.thresholds import Thresholds
 from fpeval.core.errors import InputError, Misfit
@@ -44,6 +45,7 @@ from fpeval.read.images import (
 from fpeval.read.memory import dataset_from_arrays, predictions_from_memory
 from fpeval.read.sizes import with_true_sizes
 from fpeval.read.splits import WHOLE, data_yaml_of, find_splits, splits_around
+from fpeval.read.training_run import TrainingRun
 
 
 @entry_point("it plays no part in reading labels")
@@ -124,6 +126,16 @@ def is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
+def from_training_run(
+    path: Any, options: Options, stored: Thresholds | None = None
+) -> tuple[Path, Path, Options]:
+    """A run's dataset and weights, and the options with its image size."""
+    run = TrainingRun.read(path)
+    if options.imgsz is None and not (stored and stored.inference):
+        options = replace(options, imgsz=run.imgsz)
+    return run.data, run.best, options
+
+
 def load_runs(
     data: Any,
     preds: Sequence[Any],
@@ -151,7 +163,8 @@ def load_runs(
         for run, pred in zip(runs, opened, strict=True):
             if not options.as_is and no_better_than_chance(run):
                 _refuse_if_another_split_fits(dataset, pred, options, Fit.of(run).share())
-        return [reviewed(checked(run, options), options) for run in runs]
+        filters = filters_asked(options, stored)
+        return [filtered(reviewed(checked(run, options), options), filters) for run in runs]
     except Misfit as misfit:
         for pred in opened:
             if isinstance(pred, Predictions) and pred.source in misfit.finding:

@@ -11,7 +11,7 @@ from fpeval.core.timeline import DEFAULT_COOLDOWN, DEFAULT_RULE, EPSILON, AlarmR
 
 
 class Monitor:
-    """Follows one clip or camera under the confs, rules and cooldown of `thresholds`.
+    """Follows one clip or camera under the confs, filters, rules and cooldown of `thresholds`.
 
     Attributes
     ----------
@@ -19,7 +19,8 @@ class Monitor:
         The classes whose alarm is on after the last frame.
     """
 
-    def __init__(self, thresholds: Thresholds) -> None:
+    def __init__(self, thresholds: Thresholds, *, camera: str | None = None) -> None:
+        self.camera = camera
         self.thresholds, self.on = thresholds, set[str]()
         classes = thresholds.classes
         self._rules = {
@@ -33,7 +34,7 @@ class Monitor:
 
         Returns the classes for which an event begins with this frame.
         """
-        kept = self.thresholds.apply(result)
+        kept = self.thresholds.apply(result, camera=self.camera)
         found = (kept.boxes if kept.obb is None else kept.obb).cls.tolist()
         seen = self.thresholds.listed_as([kept.names[int(cls)] for cls in found])
         cooldown = (

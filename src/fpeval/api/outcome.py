@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import asdict, replace
 
+from fpeval.api.display import Displayed
+from fpeval.api.filters import camera_names
 from fpeval.api.thresholds import Entry, Evidence, Origin, Thresholds
 from fpeval.api.training import NO_LEAK, Leak
 from fpeval.core.errors import InputError, some
@@ -26,7 +28,7 @@ Target = str | None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Outcome:
+class Outcome(Displayed):
     """Every figure is counted under `applied`. With a budget, each target has a decision."""
 
     run: Run
@@ -37,9 +39,6 @@ class Outcome:
     chosen: bool = False
     notes: Sequence[str] = ()
     leak: Leak = NO_LEAK
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}(confs={self.confs}, passed={self.passed})"
 
     @property
     def scope(self) -> Scope:
@@ -134,7 +133,12 @@ class Outcome:
     def _document(self, settings: Json, counts: Json, points: Mapping[Target, Json]) -> Json:
         run = self.run
         shared = {"pred": run.source, "classes": run.names, "classes_named": run.classes_named}
-        shared |= {"scope": self.scope, "floor": run.floor.conf, "model": run.provenance}
+        shared |= {
+            "scope": self.scope,
+            "floor": run.floor.conf,
+            "model": run.provenance,
+            "filters": run.filters,
+        }
         return {
             "schema": SCHEMA,
             "settings": to_json_values(settings | shared),
@@ -162,8 +166,15 @@ def thresholds_for(
     origin |= {"fpeval": __version__, "floor": run.floor.conf, "group_by": run.group_by}
     if run.review:
         origin |= {"review": run.review.file.source, "review_sha256": run.review.file.sha256}
+    origin["cameras"] = camera_names(run)
     provenance = Origin(**origin, **model)  # type: ignore[arg-type]
-    return Thresholds(scope=scope, classes=classes, inference=inference, provenance=provenance)
+    return Thresholds(
+        scope=scope,
+        classes=classes,
+        filters=run.filters,
+        inference=inference,
+        provenance=provenance,
+    )
 
 
 def unless_dead(run: Run, decision: Decision, *, has_truth: bool) -> Decision:

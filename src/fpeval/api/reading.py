@@ -14,13 +14,14 @@ from msgspec import UNSET, UnsetType, structs
 from fpeval.api import listings, review
 from fpeval.api.causes import Causes, causes
 from fpeval.api.checks import refuse_doubt
+from fpeval.api.filters import TUNED_HERE, fingerprint
 from fpeval.api.outcome import Outcome, Target, thresholds_for, title_of, unless_dead
 from fpeval.api.thresholds import Entry, Evidence, Thresholds
 from fpeval.api.training import ALL_TRAINED_ON, Leak
 from fpeval.core.errors import InputError
 from fpeval.core.records import Json, Record, defined, to_json_values
 from fpeval.core.settings import Budget, Class, Scope
-from fpeval.core.tables import MARKED, Bools, Columns, Ints
+from fpeval.core.tables import MARKED, Bools, Columns, Ints, Run
 from fpeval.count.bounds import MIN_GROUPS, design_effect
 from fpeval.count.evaluation import Evaluation
 from fpeval.count.metrics import Metrics
@@ -80,14 +81,14 @@ class Reading(Outcome):
         targets = (*self.run.names, None) if budget.limits else ()
         return replace(self, budget=budget, decisions={n: self._gate(n, budget) for n in targets})
 
-    def despite(self: R, leak: Leak) -> R:
-        """The same, given what its images share with the training split."""
+    def despite(self: R, leak: Leak, whole: Run) -> R:
+        """The same, unless the model was trained on its images, or the filters tuned on them."""
         decisions = self.decisions
-        if leak.everything and not self.budget.empirical:
+        tuned = self.run.filters and self.run.filters.suggested_on == fingerprint(whole)
+        if (leak.everything or tuned) and not self.budget.empirical:
+            reason = TUNED_HERE if tuned else ALL_TRAINED_ON
             decisions = {
-                n: Decision(
-                    "closest" if d.basis == "closest" else "empirical", ALL_TRAINED_ON, d.limits
-                )
+                n: Decision("closest" if d.basis == "closest" else "empirical", reason, d.limits)
                 for n, d in decisions.items()
             }
         return replace(self, leak=leak, decisions=decisions)

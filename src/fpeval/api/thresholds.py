@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import msgspec
@@ -11,17 +11,20 @@ from msgspec.structs import replace
 
 from fpeval.core.classes import name_key
 from fpeval.core.errors import InputError, some
+from fpeval.core.filters import Filters
 from fpeval.core.records import Inference, Record, to_json_values
 from fpeval.core.settings import DEFAULT_CONF, Budget, PathLike, Scope, require
-from fpeval.core.tables import Array, Bools
+from fpeval.core.tables import Array, Bools, Detections, to_ltwh
 from fpeval.core.timeline import AlarmRule
 from fpeval.decide.limits import Basis, Check, HoldsFor
+from fpeval.match.filters import passing
 from fpeval.read.documents import read_yaml
+from fpeval.read.images import cameras_in
+from fpeval.read.records import convert, with_nulls
 
 # Files of every released format version must stay readable.
 FORMAT_VERSION = 2
 Results = TypeVar("Results")
-T = TypeVar("T")
 
 
 class Evidence(Record, frozen=True):
@@ -57,6 +60,8 @@ class Origin(Record, frozen=True):
     match_iou: float | None = None
     floor: float | None = None
     group_by: str | None = None
+    # Every camera that was seen, where a zone is for one of them.
+    cameras: tuple[str, ...] = ()
     review: str | None = None
     review_sha256: str | None = None
     weights: str | None = None
@@ -76,6 +81,7 @@ class Thresholds(Record, frozen=True, kw_only=True):
     scope: Scope | None = None
     classes: dict[str, Entry]
     others: float = DEFAULT_CONF
+    filters: Filters | None = None
     cooldown: float | None = None
     inference: Inference | None = None
     budget: Budget | None = None
@@ -96,16 +102,14 @@ class Thresholds(Record, frozen=True, kw_only=True):
     @classmethod
     def load(cls, path: PathLike) -> Thresholds:
         """Read a file of any format version."""
-        written = _with_nulls(read_yaml(path))
+        written = with_nulls(read_yaml(path))
         version = written.pop("format_version", None)
         if version not in ("1", "2"):
             problem = "no `format_version`" if version is None else f"format version {version}"
             raise InputError(f"{path} has {problem}; this fpeval reads versions 1 and 2.")
         try:
             read = (
-                _convert(written, _Version1).migrated()
-                if version == "1"
-                else _convert(written, cls)
+                convert(written, _Version1).migrated() if version == "1" else convert(written, cls)
             )
             return replace(read, source=str(path))
         except (msgspec.ValidationError, InputError) as error:
@@ -114,7 +118,7 @@ class Thresholds(Record, frozen=True, kw_only=True):
     def to_yaml(self) -> str:
         import yaml
 
-        document = {"format_version": FORMAT_VERSION} | _without_blanks(to_json_values(self))
+        document = {"format_version": FORMAT_VERSION} | without_blanks(to_json_values(self))
         del document["source"]
         return yaml.safe_dump(document, sort_keys=False, allow_unicode=True)
 
@@ -160,14 +164,17 @@ class Thresholds(Record, frozen=True, kw_only=True):
         confs = [self.others if name is None else self.of(name) for name in self.listed_as(names)]
         return np.asarray(score, np.float32) > np.array(confs, np.float32).take(cls)
 
-    def apply(self, results: Results, *, others: float | None = None) -> Results:
+    def apply(
+        self, results: Results, *, others: float | None = None, camera: str | None = None
+    ) -> Results:
         """Keep what ships of Ultralytics' `Results`: one, a list or a stream, given back alike.
 
         `others` replaces the conf of unlisted classes; predict at a conf that is no higher.
+        `camera` says whose zones apply, where the results' paths do not.
         """
         given: Any = results
         if not hasattr(given, "orig_shape"):
-            stream = (self.apply(one, others=others) for one in given)
+            stream = (self.apply(one, others=others, camera=camera) for one in given)
             return list(stream) if isinstance(given, list | tuple) else stream  # type: ignore[return-value]
         names = [given.names[index] for index in range(len(given.names))]
         if not any(self.listed_as(names)):
@@ -175,8 +182,27 @@ class Thresholds(Record, frozen=True, kw_only=True):
         found = (given.boxes if given.obb is None else given.obb).cpu().numpy()
         thresholds = self if others is None else replace(self, others=others)
         keep = thresholds.keeps(names, found.cls.astype(int), found.conf)
+        if self.filters:
+            boxes = Detections(
+                image=np.zeros(len(keep), int),
+                cls=found.cls.astype(int),
+                ltwh=to_ltwh(found.xyxy, "xyxy"),
+                score=found.conf,
+            )
+            size = np.array([given.orig_shape[1::-1]], float)
+            keep &= passing(self.filters, boxes, names, size, self._on_camera(given.path, camera))
         kept: Results = given[np.flatnonzero(keep).tolist()]
         return kept
+
+    def _on_camera(self, path: object, camera: str | None) -> dict[str, Bools]:
+        zoned = self.filters.cameras if self.filters else set()
+        own = {camera} if camera else cameras_in(str(path))
+        if zoned and not camera and own.isdisjoint({*zoned, *self.provenance.cameras}):
+            raise InputError(
+                f"{self.source} has zones for {some(sorted(zoned))}. Say which camera {path} is "
+                "from with `camera=`."
+            )
+        return {name: np.array([name in own]) for name in zoned}
 
 
 def as_thresholds(given: Thresholds | PathLike | None) -> Thresholds | None:
@@ -199,31 +225,10 @@ class _Version1(Record, frozen=True):
         return Thresholds(classes=classes, budget=self.budget, evidence=evidence, provenance=origin)
 
 
-def _with_nulls(value: Any) -> Any:
-    """Our YAML reader leaves every value as text."""
-    if isinstance(value, dict):
-        return {key: _with_nulls(item) for key, item in value.items()}
+def without_blanks(value: Any) -> Any:
     if isinstance(value, list):
-        return [_with_nulls(item) for item in value]
-    return None if value in ("null", "~", "") else value
-
-
-def _without_blanks(value: Any) -> Any:
+        return [without_blanks(item) for item in value]
     if not isinstance(value, dict):
         return value
     filled = (key for key, item in value.items() if key == "conf" or item not in (None, [], {}))
-    return {key: _without_blanks(value[key]) for key in filled}
-
-
-def _convert(written: object, kind: type[T]) -> T:
-    read = msgspec.convert(written, kind, strict=False)
-    _refuse_unknown_keys(written, to_json_values(read), "")
-    return read
-
-
-def _refuse_unknown_keys(written: object, known: Any, place: str) -> None:
-    if isinstance(written, Mapping | list):
-        for key, item in written.items() if isinstance(written, Mapping) else enumerate(written):
-            if isinstance(key, str) and (key not in known or f"{place}{key}" == "source"):
-                raise InputError(f"unknown key `{place}{key}`")
-            _refuse_unknown_keys(item, known[key], f"{place}{key}.")
+    return {key: without_blanks(value[key]) for key in filled}

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from msgspec import structs
 
 from fpeval.api.checks import refuse_doubt, with_doubt
-from fpeval.api.keywords import as_measured, entry_point, settled_by
+from fpeval.api.filters import filtered
+from fpeval.api.keywords import as_measured, entry_point, filters_asked, settled_by
 from fpeval.api.load import join_runs, open_pred
 from fpeval.api.outcome import Target, choose_in_scope, stored_entries, thresholds_for, unless_dead
 from fpeval.api.thresholds import Entry, Thresholds, as_thresholds
@@ -51,6 +53,7 @@ def video(
     *,
     truth: PathLike | None = None,
     review: PathLike | None = None,
+    filters: PathLike | Mapping[str, Any] | None = None,
     conf: float | None = None,
     thresholds: Thresholds | PathLike | None = None,
     rule: str | Sequence[str] = (),
@@ -205,4 +208,4 @@ def _load(
         found = text_as_frames(found, clips, stride)
     dataset = Dataset(source=str(path), images=clips, labels=no_labels(), names=[], named=False)
     (run,) = join_runs(dataset, [found], options, stored, reading)
-    return clips, run, stride or 1
+    return clips, filtered(run, filters_asked(options, stored)), stride or 1

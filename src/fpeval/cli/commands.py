@@ -19,7 +19,7 @@ _INPUT = " ".join(map(section, ("Reading labels", "Reading predictions"))) + " s
 _MODEL = section("Running weights").replace("stride", "")
 _MATCHING = "match-iou match group-by metadata review"
 _FIGURES = (
-    f"{_INPUT} {_MODEL} {_MATCHING} same-sources map negatives-per-day out json markdown "
+    f"{_INPUT} {_MODEL} {_MATCHING} filters same-sources map negatives-per-day out json markdown "
     "max-fpr max-fppi scope"
 )
 _GUARANTEE = "min-recall min-precision confidence empirical"
@@ -34,6 +34,7 @@ def cli() -> None:
     \b
     DATA is a data.yaml, a dataset or image folder, or an annotation file.
     PRED is a predictions file or folder, an Ultralytics run folder, or weights.
+    A training run's folder serves as both.
 
     Exit status: 0 done, 1 a budget or gate is not met, 2 bad input.
     """
@@ -65,14 +66,15 @@ def _emit_reading(output: Output, reading: fpeval.Reading) -> int:
 
 @cli.command(cls=Command, short_help="Figures at one conf; with limits, a release gate.")
 @click.argument("data")
-@click.argument("pred")
+@click.argument("pred", required=False)
 @flags(_FIGURES, _GUARANTEE, "conf thresholds")
-def evaluate(data: str, pred: str, **given: Any) -> int:
+def evaluate(data: str, pred: str | None = None, **given: Any) -> int:
     """Count false positives and false alarms at one conf.
 
     With limits, exit 1 unless each is shown to hold.
 
     \b
+      fpeval evaluate runs/detect/train
       fpeval evaluate data.yaml runs/detect/predict --class smoke
       fpeval evaluate data.yaml best.pt --conf 0.4 --max-fpr 0.01
     """
@@ -84,9 +86,11 @@ def evaluate(data: str, pred: str, **given: Any) -> int:
 
 @cli.command(cls=Command, short_help="Figures at every conf; with a budget, the conf to ship.")
 @click.argument("data")
-@click.argument("pred")
+@click.argument("pred", required=False)
 @flags(_FIGURES, _GUARANTEE, "confs test-split test-pred test-data")
-def sweep(data: str, pred: str, confs: list[float] | None = None, **given: Any) -> int:
+def sweep(
+    data: str, pred: str | None = None, confs: list[float] | None = None, **given: Any
+) -> int:
     """Tabulate the figures over conf, or choose the conf that holds a budget on new images.
 
     \b
@@ -105,6 +109,8 @@ def sweep(data: str, pred: str, confs: list[float] | None = None, **given: Any) 
     if test and not {"data", "split"} & test.keys():
         raise InputError("--test-pred needs --test-split, or --test-data.")
     choice = fpeval.evaluate(data, pred, **given).choose(**budget)
+    if pred is None:
+        data, pred = choice.run.dataset.source, choice.run.source
     if test:
         if "pred" not in test and not choice.run.from_weights:
             raise InputError("Give the predictions on the held-out split with --test-pred.")
@@ -173,11 +179,11 @@ def predict(data: str, model: str, out: str, **given: Any) -> int:
 
 @cli.command(cls=Command, short_help="Write hard negatives as a YOLO dataset.")
 @click.argument("data")
-@click.argument("pred")
+@click.argument("pred", required=False)
 @flags(
     _INPUT, _MODEL, _MATCHING, section("Mining"), section("Alarms"), "stride conf out-dataset json"
 )
-def mine(data: str, pred: str, out: str, **given: Any) -> int:
+def mine(data: str, out: str, pred: str | None = None, **given: Any) -> int:
     """Copy the images with the worst false alarms, and their true labels, into a new dataset.
 
     It mines the train split: mining val or test spoils them for evaluation. DATA may also be
@@ -215,7 +221,7 @@ def mine(data: str, pred: str, out: str, **given: Any) -> int:
     "class conf thresholds max-per-hour scope confidence empirical out json markdown config names "
     "all-negative",
     "kpt-shape skip-unreadable pred-format pred-names floor score-column drop-unknown "
-    "all-processed column review",
+    "all-processed column review filters",
 )
 def video(clips: str, pred: str, **given: Any) -> int:
     """Count alarm events on a video, or a folder of them.

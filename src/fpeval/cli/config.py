@@ -14,6 +14,7 @@ from fpeval.core.errors import InputError
 _INPUTS = {
     "data", "pred", "preds", "clips", "model", "names", "pred_names", "images", "negatives",
     "negatives_pred", "metadata", "thresholds", "test_data", "test_pred", "truth", "review",
+    "filters",
 }  # fmt: skip
 
 

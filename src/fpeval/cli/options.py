@@ -55,6 +55,11 @@ _SECTIONS = {
                 multiple=True,
             )[1],
         ),
+        _flag(
+            "--filters",
+            "FILE",
+            "Size limits, masked zones and suppression, applied before matching.",
+        ),
         _flag("--review", "FILE", "Marks on false positives: the review.csv from a report."),
         _flag("--thresholds", "FILE", "What is to be deployed: a thresholds.yaml."),
         _flag(

@@ -146,6 +146,7 @@ class Options(LabelSettings, PredictionSettings, InferenceSettings, JoinSettings
     negatives: PathLike | None = None
     negatives_pred: Any = ()
     review: PathLike | None = None
+    filters: PathLike | Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "classes", self.wanted_classes)

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpeval.core.errors import InputError
+from fpeval.core.filters import Filters
 from fpeval.core.parallel import thread_map
 from fpeval.core.records import Provenance
 from fpeval.core.settings import LabelSettings, Size, require
@@ -340,6 +341,10 @@ class Run:
     # Why some negatives may never have been processed. No budget is held on such a run.
     doubt: str | None = None
     review: Review | None = None
+    filters: Filters | None = None
+    unfiltered: Detections | None = None
+    # Whether the model has classes that the dataset lacks, whose detections were left out.
+    has_other_classes: bool
     # Whether its classes were joined by their numbers, which can be off, and not by name.
     by_number: bool
     from_fractions: bool
@@ -366,6 +371,9 @@ class Run:
             groups=self.groups.take(keep),
             sources=self.sources and self.sources.take(keep),
             added=self.added[keep],
+            unfiltered=None
+            if self.unfiltered is None
+            else self.unfiltered.renumbered("image", new_rows(keep)),
             review=self.review
             and replace(self.review, marks=self.review.marks.renumbered("image", new_rows(keep))),
             seen=self.seen[keep],

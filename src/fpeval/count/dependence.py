@@ -80,8 +80,8 @@ def measure(failures: Failures, setting: Setting) -> Dependence:
     badness = _badness(failures, setting.trials)
     if not _neighbours_agree(badness, setting):
         own, values = _in_order(badness, setting)
-        sources = strata(own.source)
-        named = len(np.unique(sources[own.in_clip & (sources > 0)])) > 1
+        sources = strata(setting.layout.source)
+        named = len(np.unique(sources[setting.layout.in_clip & (sources > 0)])) > 1
         return Dependence(named or neighbours.groups_differ(centred(values, own.kind), own.source))
     scales, levels = list(_scales(badness, setting)), _levels(failures)
     counts = (np.bincount(failures.image[:level], minlength=len(badness)) for level in levels)

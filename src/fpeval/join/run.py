@@ -101,6 +101,7 @@ def join(
                 cut_below=np.concatenate([cut_below(part) for part in parts]),
                 maybe_dead=silent and not settings.all_processed,
                 seen=run.seen[keep] | settings.all_processed,
+                has_other_classes=classes.MODEL_ONLY in classes.by_name(whole, parts[0]).values(),
                 by_number=not parts[0].names,
                 from_fractions=dataset.normalised or parts[0].normalised,
                 provenance=parts[0].provenance,

@@ -231,7 +231,19 @@ def _ranking_lines(comparison: Comparison, ranking: Ranking) -> list[Line]:
         if ranking.tied
         else "Every other is worse."
     )
-    return [Line(f"{_where(comparison, at)}, {best}.", "answer"), Line(tied)]
+    confs = some(
+        dict.fromkeys(comparison.readings[comparison.names.index(ranking.order[0])].confs.values()),
+        4,
+    )
+    advice = (
+        f"It is read at conf {confs}. It was picked on these images, so certify it on another "
+        "split: fpeval sweep --split test."
+    )
+    return [
+        Line(f"{_where(comparison, at)}, {best}.", "answer"),
+        Line(tied),
+        Line(advice, "caveat"),
+    ]
 
 
 def _ranked(comparison: Comparison, ranking: Ranking) -> Block:

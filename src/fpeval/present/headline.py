@@ -40,6 +40,11 @@ def model_lines(outcome: Outcome) -> list[Line]:
         parts |= {"NMS IoU": used.nms_iou, "max_det": used.max_det, "device": used.device}
         listed = [f"{name} {value}" for name, value in parts.items() if value is not None]
         lines.append(Line(", ".join([model.weights, *listed, *["half"] * used.half]), "quiet"))
+    if filters := outcome.run.filters:
+        used_filters = [
+            key for key in ("min_size", "max_size", "zones", "suppress") if getattr(filters, key)
+        ]
+        lines.append(Line(f"With filters: {', '.join(used_filters)}", "quiet"))
     if cut := outcome.cut_by_max_det:
         where = counted(cut, "frame" if video else "image")
         lines.append(
@@ -214,7 +219,7 @@ def shipping(outcome: Outcome, file: str | None) -> list[Line]:
         )
     thresholds, video = outcome.thresholds, outcome.run.dataset.images.noun == "clip"
     weights = thresholds.provenance.weights or "best.pt"
-    if outcome.conf is not None and not video:
+    if outcome.conf is not None and not video and not thresholds.filters:
         command = _predict_command(thresholds, weights, outcome.conf)
         others = Line(
             "That conf then applies to the model's other classes too, which the budget does not "

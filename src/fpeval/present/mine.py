@@ -14,7 +14,7 @@ import numpy as np
 from fpeval.api import keywords
 from fpeval.api.evaluate import Result
 from fpeval.api.keywords import entry_point
-from fpeval.api.load import load_runs
+from fpeval.api.load import from_training_run, load_runs
 from fpeval.api.reading import Reading
 from fpeval.api.video import video
 from fpeval.api.video_result import alarms_of
@@ -64,8 +64,8 @@ class Mined(Record, frozen=True):
 @entry_point("`mine` reports no rates")
 def mine(
     data: PathLike,
-    pred: Any,
-    out: PathLike,
+    pred: Any = None,
+    out: PathLike | None = None,
     *,
     conf: float = DEFAULT_CONF,
     top: int = 500,
@@ -135,11 +135,15 @@ def mine(
     20
     """
     given = dict(locals())
+    if out is None:
+        raise InputError("Give `out=`, a new folder.")
     options, out = among(Options, given), Path(out)
     require(top > 0, "top", "above 0", top)
     require(per_group > 0, "per_group", "above 0", per_group)
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} exists and is not empty. Give a new folder.")
+    if pred is None:
+        data, pred, options = from_training_run(data, options)
     if holds_clips(Path(data)):
         return _mine_clips(data, pred, out, given, options, trust_labels or all_negative)
     for keyword in [name for name in ("truth", "rule", "cooldown", "stride") if given[name]]:

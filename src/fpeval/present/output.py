@@ -16,9 +16,9 @@ from fpeval.present.csv_files import write_csv
 from fpeval.present.folder import THRESHOLDS, Writer, Written, write_folder, write_text
 from fpeval.present.gallery import NOT_FOUND, images_found
 from fpeval.present.json_text import to_json
-from fpeval.present.plots import COLOURS, Trace, plot_writers
+from fpeval.present.plots import plot_writers
 from fpeval.present.report import comparison_report, reading_report
-from fpeval.present.series import lowest_conf, series
+from fpeval.present.traces import traces_of
 from fpeval.present.video_report import video_report
 
 Presentable = Reading | Comparison | VideoResult
@@ -80,18 +80,12 @@ def _text(make: Callable[[], str]) -> Writer:
 
 
 def _reading_files(reading: Reading) -> dict[str, Writer]:
-    result, lowest = reading.result, reading.run.floor.conf
-    plotted: list[str | None] = [*result.names]
-    if len(plotted) > len(COLOURS) or (reading.decisions and reading.deciding == [None]):
-        plotted = [None, *plotted * (len(plotted) < len(COLOURS))]
-    traces = [
-        Trace(n or "all classes", series(result, n, lowest), reading.points[n]) for n in plotted
-    ]
+    result = reading.result
     files: dict[str, Writer] = {
         "report.html": _text(partial(reading_report, reading)),
         "false_positives.csv": partial(write_csv, [({}, reading.false_positives())]),
         "images.csv": partial(write_csv, [({}, reading.images())]),
-        **plot_writers(traces, reading.budget.limits),
+        **plot_writers(traces_of(reading), reading.budget.limits),
     }
     if reading.table or reading.chosen:
         curves = (({"class": n or "overall"}, result.curve(n)) for n in (*result.names, None))
@@ -101,11 +95,6 @@ def _reading_files(reading: Reading) -> dict[str, Writer]:
 
 def _comparison_files(comparison: Comparison) -> dict[str, Writer]:
     runs = list(zip(comparison.names, comparison.readings, comparison.points, strict=True))
-    target, lowest = comparison.pairing.leading[0], lowest_conf(comparison.readings)
-    target = target if len(comparison.pairing.leading) == 1 else None
-    traces = [
-        Trace(run, series(r.result, target, lowest), points[target]) for run, r, points in runs
-    ]
     changes = (
         ({"run": run}, comparison.changes(n).columns())
         for n, run in enumerate(comparison.names)
@@ -118,7 +107,7 @@ def _comparison_files(comparison: Comparison) -> dict[str, Writer]:
         ),
         "images.csv": partial(write_csv, (({"run": n}, r.images()) for n, r, _ in runs)),
         "changes.csv": partial(write_csv, changes),
-        **plot_writers(traces, comparison.budget.limits),
+        **plot_writers(traces_of(comparison), comparison.budget.limits),
     }
 
 

@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from fpeval.api.video_result import VideoResult
+from fpeval.core.settings import require_one_of
 from fpeval.core.tables import Floats
 from fpeval.count.metrics import Metrics
 from fpeval.present.blocks import printable
@@ -26,9 +28,9 @@ _TITLES = {
     "tpr": "Image-level true-positive rate",
 }
 _CURVES = {
-    "precision_recall.png": ("Precision against recall", "recall", "precision"),
-    "recall_fppi.png": ("Recall against false positives per image", "fppi", "recall"),
-    "roc.png": ("Image-level ROC", "fpr", "tpr"),
+    "precision_recall": ("Precision against recall", "recall", "precision"),
+    "recall_fppi": ("Recall against false positives per image", "fppi", "recall"),
+    "roc": ("Image-level ROC", "fpr", "tpr"),
 }
 
 
@@ -42,11 +44,57 @@ class Trace:
 def plot_writers(
     traces: list[Trace], limits: dict[str, float]
 ) -> dict[str, Callable[[Path], None]]:
-    has_boxes = traces[0].point.boxes is not None
-    curves = {name: c for name, c in _CURVES.items() if has_boxes or name == "roc.png"}
-    metrics = ("fpr", "fppi", "recall") if has_boxes else ("fpr", "tpr")
-    writers = {name: partial(_curve, traces, limits, *curve) for name, curve in curves.items()}
-    return {**writers, "conf.png": partial(_against_conf, traces, limits, metrics)}
+    kinds = _kinds(traces)
+    panels = {kind: [kind] for kind in kinds if kind in _CURVES}
+    panels["conf"] = [kind for kind in kinds if kind not in _CURVES]
+    return {f"{name}.png": partial(_write, traces, limits, own) for name, own in panels.items()}
+
+
+def _kinds(traces: list[Trace]) -> list[str]:
+    return [*_CURVES, "fpr", "fppi", "recall"] if traces[0].point.boxes else ["roc", "fpr", "tpr"]
+
+
+def _write(traces: list[Trace], limits: dict[str, float], kinds: list[str], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(6.4, max(4.6, 2.7 * len(kinds))), dpi=130, layout="constrained")
+    with_legend = next((kind for kind in kinds if kind in limits), kinds[0])
+    for axes, kind in zip(np.atleast_1d(figure.subplots(len(kinds))), kinds, strict=True):
+        draw(axes, traces, limits, kind, legend=kind == with_legend)
+    figure.savefig(path, format="png")
+
+
+def draw(
+    axes: Any,
+    traces: list[Trace],
+    limits: dict[str, float],
+    kind: str | None,
+    *,
+    legend: bool = True,
+) -> None:
+    require_one_of(kinds := _kinds(traces), "kind", kind)
+    kind = kind or ("roc" if "fpr" in limits else "recall_fppi" if "fppi" in limits else kinds[0])
+    if kind in _CURVES:
+        _curve(axes, traces, limits, *_CURVES[kind])
+    else:
+        _against_conf(axes, traces, limits, kind)
+    _finish(axes, "dot: operating point; band: 95%" if legend else None)
+
+
+def draw_per_hour(axes: Any, result: VideoResult) -> None:
+    for number, rule in enumerate(map(str, result.rules)):
+        own = [setting for setting in result.points[None].sweep if setting.rule == rule]
+        axes.plot(
+            [s.conf for s in own],
+            [s.events.false_per_hour for s in own],
+            marker="o",
+            label=rule,
+            **_style(number),
+        )
+    for limit in result.budget.limits.values():
+        axes.axhline(limit, color="#444", lw=1, ls=":", label="budget")
+    axes.set(title="False events an hour", xlabel="conf", xlim=(0, 1), ylim=(0, None))
+    _finish(axes, "rule")
 
 
 def _column(rows: list[Metrics], key: str) -> Floats:
@@ -63,9 +111,8 @@ def _style(number: int) -> dict[str, str]:
 
 
 def _curve(
-    traces: list[Trace], limits: dict[str, float], title: str, x: str, y: str, path: Path
+    axes: Any, traces: list[Trace], limits: dict[str, float], title: str, x: str, y: str
 ) -> None:
-    figure, (axes,) = _figure(1, (6.4, 4.6))
     for number, trace in enumerate(traces):
         curve, grid, style = trace.series.curve, trace.series.grid, _style(number)
         axes.plot(
@@ -96,40 +143,18 @@ def _curve(
         axes.axvline(limits[x], color="#444", lw=1, ls=":", label="budget")
     if y in limits:
         axes.axhline(limits[y], color="#444", lw=1, ls=":", label="budget" * (x not in limits))
-    _save(figure, axes, path)
 
 
-def _against_conf(
-    traces: list[Trace], limits: dict[str, float], metrics: tuple[str, ...], path: Path
-) -> None:
-    figure, panels = _figure(len(metrics), (6.4, 2.7 * len(metrics)))
-    for axes, metric in zip(panels, metrics, strict=True):
-        for number, trace in enumerate(traces):
-            grid, style = trace.series.grid, _style(number)
-            confs, band = _column(grid, "conf"), _column(grid, f"{metric}_interval")
-            axes.plot(confs, _column(grid, metric), label=trace.label, **style)
-            axes.fill_between(confs, *band.T, color=style["color"], alpha=0.12, lw=0)
-            _mark(axes, trace.point, "conf", metric, style["color"])
-        if metric in limits:
-            axes.axhline(limits[metric], color="#444", lw=1, ls=":", label="budget")
-        axes.set(title=_TITLES[metric], xlim=(0, 1), ylim=(0, None))
-    panels[-1].set_xlabel("conf")
-    _save(
-        figure,
-        next((a for a, m in zip(panels, metrics, strict=True) if m in limits), panels[0]),
-        path,
-    )
-
-
-def _figure(rows: int, size: tuple[float, float]) -> tuple[Any, Any]:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=size, dpi=130, layout="constrained")
-    panels = np.atleast_1d(figure.subplots(rows))
-    for axes in panels:
-        axes.grid(color="#e6e6e6")
-        axes.spines[["top", "right"]].set_visible(False)
-    return figure, panels
+def _against_conf(axes: Any, traces: list[Trace], limits: dict[str, float], metric: str) -> None:
+    for number, trace in enumerate(traces):
+        grid, style = trace.series.grid, _style(number)
+        confs, band = _column(grid, "conf"), _column(grid, f"{metric}_interval")
+        axes.plot(confs, _column(grid, metric), label=trace.label, **style)
+        axes.fill_between(confs, *band.T, color=style["color"], alpha=0.12, lw=0)
+        _mark(axes, trace.point, "conf", metric, style["color"])
+    if metric in limits:
+        axes.axhline(limits[metric], color="#444", lw=1, ls=":", label="budget")
+    axes.set(title=_TITLES[metric], xlabel="conf", xlim=(0, 1), ylim=(0, None))
 
 
 def _mark(axes: Any, point: Metrics, x: str, y: str, colour: str) -> None:
@@ -137,7 +162,11 @@ def _mark(axes: Any, point: Metrics, x: str, y: str, colour: str) -> None:
     axes.plot(xs, ys, "o", color=colour, markeredgecolor="white", markersize=8, clip_on=xs[0] <= 0)
 
 
-def _save(figure: Any, axes: Any, path: Path) -> None:
+def _finish(axes: Any, legend_title: str | None) -> None:
+    axes.grid(color="#e6e6e6")
+    axes.spines[["top", "right"]].set_visible(False)
+    if legend_title is None:
+        return
     lines = [
         line
         for line in axes.lines
@@ -146,11 +175,10 @@ def _save(figure: Any, axes: Any, path: Path) -> None:
     legend = axes.legend(
         lines,
         ["."] * len(lines),
-        title="dot: operating point; band: 95%",
+        title=legend_title,
         title_fontsize=8,
         fontsize=9,
     )
     # Set afterwards, so that a name with "$" or a leading "_" is shown as it is.
     for text, line in zip(legend.get_texts(), lines, strict=True):
         text.set(text=printable(line.get_label())[:40], parse_math=False)
-    figure.savefig(path, format="png")

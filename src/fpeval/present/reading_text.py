@@ -9,6 +9,7 @@ from fpeval.api.outcome import Target
 from fpeval.api.reading import Reading
 from fpeval.core.errors import counted, some
 from fpeval.count.metrics import Metrics
+from fpeval.decide.limits import TITLES
 from fpeval.present import headline
 from fpeval.present.blocks import (
     MOST_CLASSES,
@@ -243,6 +244,11 @@ def _widened(reading: Reading) -> list[Line]:
 
 def _advice(choice: Choice) -> list[Line]:
     lines = []
+    if broken := choice.broken_on_test:
+        limits = some(f"{TITLES[metric]} for {target_text(name)}" for name, metric in broken)
+        lines.append(
+            Line(f"On the held-out images it clearly breaks the limit on {limits}.", "bad")
+        )
     if starved := choice.starved if choice.feasible else []:
         classes = (
             f"'{s.name}' ({out_of(s.found, s.labels)} found, against {s.found_at_own_conf:,} at "

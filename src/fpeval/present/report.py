@@ -8,8 +8,11 @@ import msgspec
 
 from fpeval.api.causes import Box
 from fpeval.api.comparison import Comparison
+from fpeval.api.filters import suggestions
 from fpeval.api.outcome import Target
 from fpeval.api.reading import Point, Reading
+from fpeval.api.thresholds import without_blanks
+from fpeval.core.filters import Filters
 from fpeval.core.records import Json, to_json_values
 from fpeval.count.metrics import Metrics
 from fpeval.present import causes_text
@@ -92,11 +95,25 @@ def _report(
         data=data,
         left_out=len(every) - len(names),
         no_pictures=None if images_found(main.result) else NOT_FOUND,
+        suggestions=[]
+        if comparison
+        else [
+            (each, _as_yaml(each.filters))
+            for each in suggestions(main.result, main.kept, main.breakdown.repeat_offenders or ())
+        ],
         comparing=comparison is not None,
         has_boxes=main.run.dataset.has_boxes,
         covers=causes_text.covered(main, list(runs)[-1] if comparison else None),
         confusion=causes_text.confusion_grid(main.breakdown.confusion or []),
         causes=[*causes_text.cause_sheets(main), *causes_text.suspects_sheets(suspects)],
+    )
+
+
+def _as_yaml(filters: Filters) -> str:
+    """A line for each key."""
+    entries = without_blanks(to_json_values(filters))
+    return "\n".join(
+        f"{key}: {msgspec.json.encode(value).decode()}" for key, value in entries.items()
     )
 
 

@@ -24,8 +24,16 @@ _STYLES = {
 }
 
 
-def to_terminal(blocks: Iterable[Block]) -> str:
-    console = Console(file=sys.stdout, width=WIDTH, highlight=False, markup=False, emoji=False)
+def to_terminal(blocks: Iterable[Block], *, plain: bool = False) -> str:
+    console = Console(
+        file=sys.stdout,
+        color_system=None if plain else "auto",
+        force_jupyter=False,
+        width=WIDTH,
+        highlight=False,
+        markup=False,
+        emoji=False,
+    )
     with console.capture() as captured:
         for number, block in enumerate(filter(None, blocks)):
             if number:

@@ -138,13 +138,13 @@ def _columns(
     """Flat columns from columns, or from one array per image: a box, then `keys`."""
     try:
         if isinstance(given, Mapping) and "boxes" in given:
-            columns = {k: np.asarray(given[k]) for k in ("image", "boxes", *keys)}
+            columns = {k: _array(given[k]) for k in ("image", "boxes", *keys)}
             columns |= {"crowd": np.asarray(given["crowd"])} if "crowd" in given else {}
             columns["image"], ids = _image_rows(columns["image"], given.get("images"), what)
         else:
             per_image = given if isinstance(given, Mapping) else dict(enumerate(given))
             ids, width = list(per_image), 4 + len(keys)
-            parts = [np.asarray(rows, float) for rows in per_image.values()]
+            parts = [_rows(item, keys) for item in per_image.values()]
             rows = np.vstack([np.zeros((0, width)), *(part for part in parts if part.size)])
             image = np.arange(len(ids), dtype=np.int32).repeat([p.size // width for p in parts])
             columns = {
@@ -167,6 +167,25 @@ def _columns(
         ) from None
     names = Images.named([str(name).replace("\\", "/") for name in ids])
     return columns, Images(names.names, names.sizes, ids=ids)
+
+
+def _array(values: Any) -> Array:
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        values = values.double() if values.is_floating_point() else values
+    return np.asarray(values)
+
+
+def _rows(item: Any, keys: list[str]) -> Array:
+    """One image's: an array, supervision's `Detections`, or a dict of boxes, scores and labels."""
+    if hasattr(item, "class_id"):
+        item = {"boxes": item.xyxy, "scores": item.confidence, "labels": item.class_id}
+    if not isinstance(item, Mapping):
+        return _array(item).astype(float, copy=False)
+    if not (boxes := _array(item["boxes"])).size:
+        return boxes
+    columns = (_array(item["labels" if key == "class" else "scores"]) for key in keys)
+    return np.column_stack([boxes, *columns]).astype(float)
 
 
 def _image_rows(column: Array, listed: Any, what: str) -> tuple[Ints, list[Any]]:

@@ -1,0 +1,190 @@
+"""Results as text, HTML, figures and tables, for prompts and notebooks."""
+
+from __future__ import annotations
+
+import io
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from fpeval.api.comparison import Comparison
+from fpeval.api.evaluate import Result
+from fpeval.api.reading import Reading
+from fpeval.api.video_result import VideoResult
+from fpeval.core.errors import InputError
+from fpeval.core.records import to_json_values
+from fpeval.core.settings import require, require_one_of
+from fpeval.core.tables import CORNERS
+from fpeval.present import pictures, plots
+from fpeval.present.blocks import Block, Sheet, Text, printable
+from fpeval.present.comparison_text import describe_comparison
+from fpeval.present.gallery import images_found
+from fpeval.present.reading_text import describe_reading
+from fpeval.present.terminal import to_terminal
+from fpeval.present.traces import traces_of
+from fpeval.present.video_text import describe_video
+from fpeval.read.clips import frames_at
+
+Shown = Result | Reading | Comparison | VideoResult
+_COLUMNS = 4
+
+
+def _read(result: Shown) -> Reading | Comparison | VideoResult:
+    return (
+        result.at(None if result.stored else max(0.25, result.floor.conf))
+        if isinstance(result, Result)
+        else result
+    )
+
+
+def _text(result: Shown) -> Text:
+    read = _read(result)
+    if isinstance(read, Comparison):
+        return describe_comparison(read, None, None)
+    return (
+        describe_video(read, None)
+        if isinstance(read, VideoResult)
+        else describe_reading(read, None)
+    )
+
+
+def as_text(result: Shown) -> str:
+    return to_terminal(_text(result).blocks, plain=True)
+
+
+def as_html(result: Shown) -> str:
+    # The classes keep a name with "$" from being typeset as maths.
+    body = "".join(map(_html, _text(result).blocks))
+    return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+
+
+def _html(block: Block) -> str:
+    if not isinstance(block, Sheet):
+        tags = {"answer": "b", "good": "b", "bad": "b", "quiet": "small", "command": "code"}
+        lines = ((tags.get(line.tone, "span"), escape(line.text)) for line in block)
+        return "<p>" + "<br>".join(f"<{tag}>{text}</{tag}>" for tag, text in lines) + "</p>"
+    rows = [("th", block.headers), *(("td", row) for row in block.rows)]
+    body = "".join(
+        "<tr>" + "".join(f"<{t}>{escape(c)}</{t}>" for c in row) + "</tr>" for t, row in rows
+    )
+    return f"<table><caption>{escape(block.title)}</caption>{body}</table>"
+
+
+def as_table(result: Shown, rows: str | None) -> Any:
+    import pyarrow as pa
+
+    read = _read(result)
+    kinds: dict[str, Any]
+    if isinstance(read, Comparison):
+        kinds = {"differences": read.differences, "changes": lambda: read.changes().columns()}
+    elif isinstance(read, VideoResult):
+        kinds = {"events": read.events, "true_intervals": read.true_intervals}
+    else:
+        kinds = {"classes": lambda: _class_rows(read), "false_positives": read.false_positives}
+        kinds |= {"missed": read.missed, "images": read.images}
+    require_one_of(list(kinds), "rows", rows)
+    made = kinds[rows or next(iter(kinds))]()
+    return pa.Table.from_pylist(made) if isinstance(made, list) else pa.table(made)
+
+
+def _class_rows(reading: Reading) -> list[dict[str, Any]]:
+    rows = []
+    for name, point in reading.points.items():
+        own = to_json_values(point)
+        images = {
+            k if k[:3] in ("fpr", "tpr") else f"image_{k}": v for k, v in own["images"].items()
+        }
+        row = {"class": name or "overall", "conf": point.conf} | own.get("boxes", {}) | images
+        rows.append({k: v for k, v in (row | own["summary"]).items() if k != "fp_types"})
+    return rows
+
+
+def _figure(**settings: Any) -> Any:
+    """One that a notebook displays, though pyplot, and so the caller's state, is left alone."""
+    from matplotlib.figure import Figure
+
+    class Displayable(Figure):
+        def _repr_png_(self) -> bytes:
+            self.savefig(stream := io.BytesIO(), format="png")
+            return stream.getvalue()
+
+    return Displayable(layout="constrained", **settings)
+
+
+def plot(result: Shown, kind: str | None, ax: Any) -> Any:
+    read = _read(result)
+    axes = ax or _figure(figsize=(6.4, 4.4)).subplots()
+    if isinstance(read, VideoResult):
+        require_one_of(["per_hour"], "kind", kind)
+        plots.draw_per_hour(axes, read)
+    else:
+        plots.draw(axes, traces_of(read), read.budget.limits, kind)
+    return axes.figure
+
+
+def show(result: Shown, most: int) -> Any:
+    from matplotlib.patches import Rectangle
+
+    require(most > 0, "most", "above 0", most)
+    read = _read(result)
+    found = _events(read, most) if isinstance(read, VideoResult) else _boxes(read, most)
+    figure = _figure(figsize=(2.4 * _COLUMNS, 2.6 * (rows := -(-max(len(found), 1) // _COLUMNS))))
+    for number, (image, box, title) in enumerate(found, start=1):
+        axes = figure.add_subplot(rows, _COLUMNS, number)
+        left, top, right, bottom = map(int, pictures.around(box, image.shape[1::-1]))
+        axes.imshow(image[top:bottom, left:right, ::-1], extent=(left, right, bottom, top))
+        axes.add_patch(
+            Rectangle(
+                (box[0], box[1]),
+                box[2] - box[0],
+                box[3] - box[1],
+                fill=False,
+                color="#ffb000",
+                lw=2,
+            )
+        )
+        axes.set_title(printable(title), fontsize=9, parse_math=False)
+        axes.axis("off")
+    if not found:
+        figure.text(0.5, 0.5, "No false positives", ha="center")
+    return figure
+
+
+def _boxes(read: Reading | Comparison, most: int) -> list[tuple[Any, Any, str]]:
+    reading = read.readings[-1] if isinstance(read, Comparison) else read
+    if not images_found(reading.result):
+        raise InputError("The images were not found. Give their folder with `images=`.")
+    listed, paths, found = reading.false_positives(), reading.run.dataset.images.paths or [], []
+    for row, image in enumerate(reading.kept.image[reading.kept.false_boxes][:most]):
+        if (
+            pictures.readable([paths[image]])[0]
+            and (pixels := pictures.decoded(paths[image])) is not None
+        ):
+            box = (
+                [listed[key][row] for key in CORNERS]
+                if "x1" in listed
+                else [0, 0, *pixels.shape[1::-1]]
+            )
+            found.append(
+                (pixels, np.array(box), f"{listed['class'][row]} {listed['score'][row]:.3f}")
+            )
+    return found
+
+
+def _events(read: VideoResult, most: int) -> list[tuple[Any, Any, str]]:
+    events, boxes, clips = read.events(), read.peak_boxes(), read.run.dataset.images
+    false = np.flatnonzero(events["false"])
+    chosen, found = false[np.argsort(-events["peak_score"][false])[:most]], {}
+    for clip, path in zip(clips.names, clips.paths or (), strict=True):
+        own = chosen[events["clip"][chosen] == clip]
+        frames = dict(frames_at(path, set(events["peak_frame"][own].tolist()))) if len(own) else {}
+        for event in (e for e in own if events["peak_frame"][e] in frames):
+            frame, (x, y, w, h) = frames[events["peak_frame"][event]], boxes[event]
+            title = f"{events['class'][event]} {events['peak_score'][event]:.3f}"
+            found[event] = (
+                frame,
+                np.array([x, y, x + w, y + h]) * np.tile(frame.shape[1::-1], 2),
+                title,
+            )
+    return [found[event] for event in chosen if event in found]
