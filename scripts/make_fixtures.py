@@ -21,6 +21,11 @@ FIXTURES = Path(__file__).resolve().parent.parent / "fixtures"
 SIZE = 96
 SCENES = {"train": 1600, "val": 240, "test": 240}
 EPOCHS = {"v1": 7, "v2": 20}
+TRAINING = {
+    "imgsz": SIZE, "batch": 32, "nbs": 32, "optimizer": "AdamW", "lr0": 0.003, "warmup_epochs": 1,
+    "warmup_bias_lr": 0.0, "mosaic": 0.0, "fliplr": 0.0, "scale": 0.2, "device": "cpu",
+    "workers": 0, "cache": "ram", "amp": False, "val": False, "plots": False, "seed": 0,
+}  # fmt: skip
 FLOOR = 0.01
 # Light in each camera's scenes, and how far the ink stands out from it.
 CAMERAS = {"day": (205, -165), "dusk": (125, -85), "night": (45, 120)}
@@ -93,10 +98,8 @@ def train_and_predict(work: Path) -> None:
     data = work / "digits" / "train.yaml"
     data.write_text("train: images/train\n" + data.with_name("data.yaml").read_text())
     YOLO("yolo26n.yaml").train(
-        data=str(data), project=str(work), name="train", imgsz=SIZE, epochs=EPOCHS["v2"],
-        batch=32, nbs=32, optimizer="AdamW", lr0=0.003, warmup_epochs=1, warmup_bias_lr=0.0,
-        mosaic=0.0, fliplr=0.0, scale=0.2, device="cpu", workers=0, cache="ram", amp=False,
-        val=False, plots=False, save_period=EPOCHS["v1"], seed=0,
+        data=str(data), project=str(work), name="train", epochs=EPOCHS["v2"],
+        save_period=EPOCHS["v1"], **TRAINING,
     )  # fmt: skip
     for version, checkpoint in (("v1", f"epoch{EPOCHS['v1']}.pt"), ("v2", "last.pt")):
         for split in ("val", "test"):

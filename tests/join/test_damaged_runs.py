@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scenes import DIGITS, V2, picture
 
 import fpeval
 
@@ -97,3 +98,34 @@ def test_a_damaged_run_gives_the_right_figures_or_stops(damage):
         right = gated(labels, found, options)
         assert right is not None
         assert gated(labels, DAMAGE[damage](labels, found), options) in (None, right)
+
+
+def test_scattered_gaps_at_a_low_floor_stop(tmp_path):
+    rng = np.random.default_rng(0)
+    labels = {f"{n:03}.jpg": [[10, 10, 30, 30, 0]] for n in range(60)}
+    lines = [
+        f"{name},0,10,10,30,30,{score:.4f}"
+        for name in list(labels)[::2]
+        for score in rng.uniform(0.002, 1, 8)
+    ]
+    (pred := tmp_path / "pred.csv").write_text("\n".join(["image,class,x1,y1,x2,y2,score", *lines]))
+    with pytest.raises(fpeval.InputError, match="30 labelled images, but 5 or more on 30"):
+        fpeval.evaluate(labels, pred, floor=0.001)
+
+
+@pytest.mark.parametrize("by", [(1, 512 / 480), (0.95, 0.95), (1.04, 1)])
+def test_a_slight_stretch_stops(by):
+    corner = np.random.default_rng(0).uniform(100, 400, (60, 1, 2))
+    boxes = np.concatenate([corner, corner + 60], axis=2)
+    labels = [np.c_[box, 0] for box in boxes]
+    with pytest.raises(fpeval.InputError, match=f"stretched by {by[0]:.2f} in x and {by[1]:.2f}"):
+        fpeval.evaluate(labels, [np.c_[box * np.tile(by, 2), 0.9, 0] for box in boxes])
+
+
+def test_added_negatives_with_no_prediction_at_all_earn_no_guarantee(tmp_path):
+    for number in range(170):
+        picture(tmp_path / f"empty/{number}.jpg")
+    (tmp_path / "predict/labels").mkdir(parents=True)
+    added = {"negatives": tmp_path / "empty", "negatives_pred": tmp_path / "predict"}
+    with pytest.raises(fpeval.InputError, match="`negatives_pred=` has no prediction on any of 170"):
+        fpeval.evaluate(DIGITS, V2, classes="9", **added).choose(max_fpr=0.01)

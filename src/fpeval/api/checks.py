@@ -26,7 +26,7 @@ def checked(run: Run, options: Options) -> Run:
     """A model that we ran ourselves gets its figures, however bad."""
     if run.dataset.has_boxes and len(run.dataset.labels):
         fit, trusted = Fit.of(run), options.as_is or run.provenance is not None
-        if not trusted and (finding := _misplaced(run, fit)):
+        if not trusted and (finding := _misplaced(run, fit) or _stretched(run, fit)):
             raise Misfit(finding, f" {_IF_RIGHT}")
         if finding := _misnumbered(run, fit):
             if not trusted and options.class_offset is None and options.pred_names is None:
@@ -89,6 +89,15 @@ def _misplaced(run: Run, fit: Fit) -> str | None:
             "such as another split's, or scaled to another size."
         )
     return None
+
+
+def _stretched(run: Run, fit: Fit) -> str | None:
+    if (by := fit.stretch()) is None:
+        return None
+    return (
+        f"The confident boxes of {run.source} are stretched by {by[0]:.2f} in x and {by[1]:.2f} "
+        "in y against their labels. They may be scaled to another size."
+    )
 
 
 def _misnumbered(run: Run, fit: Fit) -> str | None:

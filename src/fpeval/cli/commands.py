@@ -202,10 +202,12 @@ def mine(data: str, out: str, pred: str | None = None, **given: Any) -> int:
         lines.append(
             f"Held back {counted(done.held_back, 'event' if done.video else 'image')} where a box "
             "scores like a real object that nobody labelled. Mark "
-            f"them in {Path(out, 'report.html')} and mine again with --review, or add "
-            "--trust-labels."
+            f"them in {Path(out, 'report.html')} and mine again with --review and a new --out, "
+            "or add --trust-labels."
         )
-    if done.images:
+    if done.images and given.get("whole_split"):
+        lines.append(f"The corrected copy is {Path(out, 'data.yaml')}.")
+    elif done.images:
         yaml = Path(out, "combined.yaml" if done.combined else "data.yaml")
         lines.append(f"Train with: yolo train model=best.pt {command_line([f'data={yaml}'])}")
     output.summary(done, *lines)

@@ -16,7 +16,8 @@ import click
 from fpeval.cli.commands import cli
 from fpeval.cli.emit import tell
 from fpeval.core.errors import InputError
-from fpeval.core.parallel import cores, processes
+from fpeval.core.machine import cores
+from fpeval.core.parallel import processes
 
 BAD_INPUT, OUR_FAULT, INTERRUPTED, BROKEN_PIPE = 2, 70, 130, 141
 # Ultralytics looks up no host, and FFmpeg's complaints do not bury our report of a damaged clip.
@@ -70,7 +71,11 @@ def _with_flags(message: str) -> str:
     flags = {p.name: p.opts[0] for command in cli.commands.values() for p in command.params}
 
     def flag(found: re.Match[str]) -> str:
-        value = "" if found[2] == "True" else found[2].strip("'()").replace(", ", "x")
+        value = "" if found[2] == "True" else found[2]
+        quoted = value.startswith("'")
+        value = (
+            value[1:-1].replace("\\\\", "\\") if quoted else value.strip("()").replace(", ", "x")
+        )
         return f"{flags[found[1]]} {value}".strip() if found[1] in flags else found[0]
 
     return re.sub(r"`(\w+)=([^`]*)`", flag, message)

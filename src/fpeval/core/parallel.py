@@ -12,20 +12,16 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
+from fpeval.core.machine import cores
+
 T = TypeVar("T")
 R = TypeVar("R")
 
-MOST_CORES = 8
 # How many processes `process_map` may use, and how they are started.
 _allowed = ContextVar("processes", default=(1, "spawn"))
 # In a worker: its place in the pool, and the function that it was started with.
 place_in_pool = 0
 _function: Callable[[Any], Any]
-
-
-def cores() -> int:
-    usable = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return min(usable, MOST_CORES)
 
 
 def thread_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:

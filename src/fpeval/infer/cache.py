@@ -4,7 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
+import shutil
+import time
 import zlib
+from contextlib import closing, suppress
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -21,6 +25,10 @@ from fpeval.read.arrow import open_parquet
 from fpeval.read.predictions.saved import FORMAT_VERSION, read_header, schema_for
 
 SHARD_IMAGES = 32
+DEFAULT_GIGABYTES = 10
+# What was used this lately may be in use still, by this command or another.
+_IN_USE_SECONDS = 3600
+_SHARD = re.compile(r"[0-9a-f]{32}/[0-9a-f]{32}(\.skipped)?\.parquet")
 
 
 def cached_run(
@@ -33,7 +41,7 @@ def cached_run(
             "Running weights needs the images, which were not found. Give `images=DIR`."
         )
     root = Path(settings.cache_dir or os.environ.get("FPEVAL_CACHE") or user_cache_path("fpeval"))
-    folder = root / _digest([FORMAT_VERSION, *spec.key()])
+    limit, folder = _limit(), root / _digest([FORMAT_VERSION, *spec.key()])
     typical = 1 if video else max(SHARD_IMAGES, 8 * (settings.batch or 1))
     shards = _cut(images.names, images.paths, typical, video)
     files = [folder / f"{_digest([s.names, *map(_identity, s.paths)])}.parquet" for s in shards]
@@ -41,14 +49,19 @@ def cached_run(
         files = [holed if (holed := _with_holes(file)).exists() else file for file in files]
 
     todo = [number for number, file in enumerate(files) if not _whole(file)]
-    finished = run_shards(spec, [shards[number] for number in todo])
-    for place, (data, broken) in progress(finished, f"Running {weights.name}", len(todo)):
-        if broken and not settings.skip_unreadable:
-            raise unreadable(broken[0])
-        number = todo[place]
-        files[number] = _with_holes(files[number]) if broken else files[number]
-        with atomic(files[number]) as partial:
-            partial.write_bytes(data)
+    with closing(run_shards(spec, [shards[number] for number in todo])) as finished:
+        for place, (file, broken) in progress(finished, f"Running {weights.name}", len(todo)):
+            if broken and not settings.skip_unreadable:
+                raise unreadable(broken[0])
+            number = todo[place]
+            files[number] = _with_holes(files[number]) if broken else files[number]
+            with atomic(files[number]) as partial, partial.open("wb") as stream:
+                shutil.copyfileobj(file, stream)
+    for used in files:
+        with suppress(OSError):
+            os.utime(used)
+    if todo:
+        _drop_least_used(root, limit)
     header, ran = read_header(files[0]), sum(len(shards[number].paths) for number in todo)
     assert header is not None
     notes += spec.check(header.settings)
@@ -60,6 +73,30 @@ def cached_run(
         f"the cache. To clear the cache, delete {root}"
     )
     return files
+
+
+def _limit() -> float:
+    given = os.environ.get("FPEVAL_CACHE_GB") or str(DEFAULT_GIGABYTES)
+    if not re.fullmatch(r"\d*\.?\d+", given):
+        raise InputError(f"FPEVAL_CACHE_GB must be a number of gigabytes, not {given!r}.")
+    return 1e9 * float(given)
+
+
+def _drop_least_used(root: Path, limit: float) -> None:
+    """Only shards are touched, since the folder may be one that the user keeps other files in."""
+    shards = []
+    for path in root.glob("*/*.parquet"):
+        if _SHARD.fullmatch(path.relative_to(root).as_posix()):
+            with suppress(OSError):
+                shards.append((path.stat(), path))
+    excess = sum(stat.st_size for stat, _ in shards) - limit
+    for stat, path in sorted(shards, key=lambda shard: shard[0].st_mtime):
+        if excess <= 0 or stat.st_mtime > time.time() - _IN_USE_SECONDS:
+            return
+        excess -= stat.st_size
+        with suppress(OSError):
+            path.unlink()
+            path.parent.rmdir()
 
 
 def _cut(names: list[str], paths: list[str], typical: int, video: bool) -> list[Shard]:

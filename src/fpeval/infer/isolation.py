@@ -18,15 +18,23 @@ _ONE_AT_A_TIME = threading.RLock()
 
 
 class Log(logging.Filter):
-    """Swallows what Ultralytics logs in this thread, and counts how often NMS gave up."""
+    """Swallows what Ultralytics logs in our threads, and counts how often NMS gave up in each."""
 
     def __init__(self) -> None:
-        self.thread, self.level, self.timeouts = threading.get_ident(), logging.NOTSET, 0
+        self.level, self._ours = logging.NOTSET, threading.local()
+        self.follow()
+
+    def follow(self) -> None:
+        self._ours.timeouts = 0
+
+    @property
+    def timeouts(self) -> int:
+        return int(self._ours.timeouts)
 
     def filter(self, record: logging.LogRecord) -> bool:
-        if threading.get_ident() != self.thread:
+        if not hasattr(self._ours, "timeouts"):
             return record.levelno >= self.level
-        self.timeouts += "NMS time limit" in record.getMessage()
+        self._ours.timeouts += "NMS time limit" in record.getMessage()
         return False
 
 

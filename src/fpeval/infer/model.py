@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import threading
+from copy import copy, deepcopy
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fpeval.core.errors import InputError, counted
 from fpeval.core.files import sha256
+from fpeval.core.machine import free_memory
 from fpeval.core.records import Inference
 from fpeval.core.settings import DEFAULT_MAX_DET
 from fpeval.core.tables import Array, Shape
@@ -16,6 +19,26 @@ from fpeval.infer.checkpoint import open_weights, path_as_given
 from fpeval.infer.isolation import Log, loading
 from fpeval.infer.spec import Spec, installed_version
 from fpeval.read.memory import result_rows
+
+# On a GPU, a batch holds about this many pixels: 16 frames at 640.
+_BATCH_PIXELS, _LARGEST_BATCH = 16 * 640 * 640, 32
+# Measured on YOLO26x: the memory that a pixel of the input takes while the model runs.
+_BYTES_PER_PIXEL = 1500
+
+
+class Frame(NamedTuple):
+    """An image's own shape, and its pixels as the model takes them."""
+
+    shape: tuple[int, ...]
+    padded: Array
+
+
+class Seen(NamedTuple):
+    """In one image or frame. An unreadable one has no size."""
+
+    size: tuple[int, int] | None = None
+    rows: Array | None = None
+    shapes: list[Shape] | None = None
 
 
 class Model:
@@ -44,8 +67,11 @@ class Model:
         self.names = [str(backend.names[index]) for index in range(len(backend.names))]
         self.channels = int(getattr(backend, "channels", None) or getattr(backend, "ch", 3))
         exported = getattr(backend, "metadata", None) or {}
-        self.static = not spec.weights.endswith(".pt") and not getattr(backend, "dynamic", False)
-        self.batch = int(exported.get("batch", 1)) if self.static else spec.asked.batch or 1
+        self.exported = not spec.weights.endswith(".pt")
+        self.static = self.exported and not getattr(backend, "dynamic", False)
+        self.batch = (
+            int(exported.get("batch", 1)) if self.static else spec.asked.batch or self._best_batch()
+        )
         # Once the model has run on a blank frame, a later failure is not the file's.
         blank = [np.zeros((32, 640, self.channels), np.uint8)]
         with loading(failure):
@@ -57,6 +83,28 @@ class Model:
             baked = _baked_conf(spec.weights)
             self.floor = None if baked is None else max(baked, spec.floor)
         self.settings = self._in_force(spec, exported.get("args", {}))
+
+    def _best_batch(self) -> int:
+        """Batches gain nothing on a CPU."""
+        if self.exported or self.predictor.model.device.type != "cuda":
+            return 1
+        wanted = min(_BATCH_PIXELS // int(np.prod(self.predictor.imgsz)), _LARGEST_BATCH)
+        return max(1, min(wanted, self.room() // 2))
+
+    def room(self) -> int:
+        """How many frames could be in the model at once, in the memory that is free."""
+        from torch.cuda import mem_get_info
+
+        backend = self.predictor.model
+        free = mem_get_info(backend.device)[0] if backend.device.type == "cuda" else free_memory()
+        weights = sum(part.nbytes for part in backend.parameters())
+        return int(free // (weights + _BYTES_PER_PIXEL * np.prod(self.predictor.imgsz)))
+
+    def copy(self) -> Model:
+        """A model keeps state between calls, so each thread needs its own."""
+        twin = copy(self)
+        twin.predictor = deepcopy(self.predictor, {id(self.predictor._lock): threading.Lock()})
+        return twin
 
     def _in_force(self, spec: Spec, export: dict[str, Any]) -> Inference:
         given, backend = self.predictor.args, self.predictor.model
@@ -92,15 +140,27 @@ class Model:
             )
         return image
 
-    def detect(self, frames: list[Array], log: Log) -> list[tuple[Array, list[Shape]]]:
-        """Frames must have one size: in a mixed batch, Ultralytics pads them differently."""
-        timeouts = log.timeouts
-        filler = frames[:1] * (self.batch - len(frames)) * self.static
-        results = self.predictor(frames + filler)[: len(frames)]
+    def prepare(self, pixels: Array) -> Frame:
+        """Each is padded alone, since in a batch of mixed sizes Ultralytics pads them otherwise."""
+        pixels = np.atleast_3d(pixels)
+        return Frame(pixels.shape, type(self.predictor).pre_transform(self.predictor, [pixels])[0])
+
+    def detect(self, frames: list[Frame], log: Log) -> list[Seen]:
+        """The frames must have been padded to one size."""
+        timeouts, full = (
+            log.timeouts,
+            frames + frames[:1] * (self.batch - len(frames)) * self.static,
+        )
+        self.predictor.pre_transform = lambda _: [frame.padded for frame in full]
+        # Of the images themselves it then needs only the shapes, to scale the boxes back.
+        results = self.predictor([np.broadcast_to(np.uint8(0), frame.shape) for frame in full])
         if log.timeouts > timeouts and len(frames) > 1:
             # NMS gave up on the rest of the batch. It always finishes the first image.
-            return [found for frame in frames for found in self.detect([frame], log)]
-        return [result_rows(result, shapes=True) for result in results]
+            return [seen for frame in frames for seen in self.detect([frame], log)]
+        return [
+            Seen((frame.shape[1], frame.shape[0]), *result_rows(result, shapes=True))
+            for frame, result in zip(frames, results, strict=False)
+        ]
 
 
 def _set_up(weights: str, task: str | None, arguments: dict[str, object]) -> Any:

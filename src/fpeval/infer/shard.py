@@ -1,13 +1,14 @@
-"""The work of one worker: a few images, or one clip, in; a small Parquet file's bytes out."""
+"""A few images, or one clip, in; a Parquet file of what the model saw in them out."""
 
 from __future__ import annotations
 
 import os
-from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import pickle
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from itertools import chain, islice
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 import msgspec
 import numpy as np
@@ -15,14 +16,15 @@ import pyarrow as pa
 
 from fpeval.core.errors import InputError
 from fpeval.core.tables import CORNERS, Array, Columns, Shape, objects
-from fpeval.infer.isolation import Log
-from fpeval.infer.model import Model
+from fpeval.infer.model import Model, Seen
+from fpeval.infer.pipeline import Pipeline
 from fpeval.infer.spec import Spec
 from fpeval.read.clips import Clip
 from fpeval.read.predictions import saved
 
-T = TypeVar("T")
-FRAMES_AHEAD = 2
+# A temporary file, and the paths that could not be read.
+Done = tuple[IO[bytes], list[str]]
+FRAMES_IN_MEMORY = 512
 _NOTHING = np.full((1, 6), np.nan, np.float32)
 
 
@@ -33,48 +35,60 @@ class Shard:
     video: bool
 
 
-@dataclass(frozen=True)
-class _Seen:
-    """One image or frame. An unreadable one has no size."""
-
-    size: tuple[int, int] | None = None
-    rows: Array | None = None
-    shapes: list[Shape] | None = None
-
-
-def run_shard(spec: Spec, shard: Shard, model: Model, log: Log) -> tuple[bytes, list[str]]:
-    """The shard's file, and the paths that could not be read."""
-    problem, times = None, dict[str, Array]()
-    if shard.video:
-        clip = Clip(shard.paths[0], model.settings.stride)
-        seen = _detect(model, (_for_model(frame, model) for frame in clip.frames()), log)
-        edges, truncated, _ = clip.timing()
-        problem, frames = saved.TRUNCATED if truncated else None, np.arange(1, len(seen) + 1)
-        if seen:
-            times = {"frame": frames * clip.stride - 1, "start": edges[:-1], "end": edges[1:]}
-        seen = seen or [_Seen()]
-    else:
-        seen = _detect(model, map(model.read, shard.paths), log)
-    texts: dict[str, Sequence[str | None]] = {
-        "image": shard.names * (len(seen) if shard.video else 1),
-        "problem": [problem if one.size else saved.UNREADABLE for one in seen],
-    }
-    facts = times | {name: _texts(values) for name, values in texts.items()}
+def run_here(spec: Spec, shards: list[Shard], pipeline: Pipeline) -> Iterator[Done]:
+    """Images flow on from one shard into the next, so that no core waits at a shard's end."""
+    model, video = pipeline.model, shards[0].video
     header = saved.Header(
         format_version=saved.FORMAT_VERSION,
         names=model.names,
         floor=model.floor,
-        video=shard.video,
+        video=video,
         weights=os.path.basename(spec.weights),
         weights_sha256=spec.sha256,
         ultralytics=spec.ultralytics,
         settings=model.settings,
     )
-    table, file = _table(seen, facts, header), pa.BufferOutputStream()
-    with saved.writer(file, table.schema) as writer:
-        writer.write_table(table)
-    unreadable = [path for path, one in zip(shard.paths, seen, strict=False) if not one.size]
-    return file.getvalue().to_pybytes(), unreadable
+    coming = pipeline.detect(chain.from_iterable(shard.paths for shard in shards), model.read)
+    for shard in shards:
+        with TemporaryFile() as file:
+            with saved.writer(file, saved.schema_for(header)) as writer:
+                unreadable = []
+                for seen, facts in _clip(shard, pipeline) if video else _images(shard, coming):
+                    writer.write_table(_table(seen, facts, header))
+                    paths = zip(shard.paths, seen, strict=False)
+                    unreadable += [path for path, one in paths if not one.size]
+            file.seek(0)
+            yield file, unreadable
+
+
+def _images(shard: Shard, coming: Iterator[Seen]) -> Iterator[tuple[list[Seen], Columns]]:
+    seen = list(islice(coming, len(shard.paths)))
+    yield seen, _facts(seen, shard.names, None)
+
+
+def _clip(shard: Shard, pipeline: Pipeline) -> Iterator[tuple[list[Seen], Columns]]:
+    """Times are known only at the clip's end, so until then the detections wait on disk."""
+    clip, pieces = Clip(shard.paths[0], pipeline.model.settings.stride), 0
+    coming = pipeline.detect(clip.frames(), lambda frame: _for_model(frame, pipeline.model))
+    with TemporaryFile() as waiting:
+        while seen := list(islice(coming, FRAMES_IN_MEMORY)):
+            pickle.dump(seen, waiting)
+            pieces += 1
+        edges, truncated, _ = clip.timing()
+        waiting.seek(0)
+        for piece in range(pieces):
+            seen = pickle.load(waiting)
+            kept = np.arange(len(seen)) + piece * FRAMES_IN_MEMORY
+            facts = _facts(seen, shard.names * len(seen), saved.TRUNCATED if truncated else None)
+            frame = (kept + 1) * clip.stride - 1
+            yield seen, facts | {"frame": frame, "start": edges[kept], "end": edges[kept + 1]}
+    if not pieces:
+        yield [Seen()], _facts([Seen()], shard.names, None)
+
+
+def _facts(seen: Iterable[Seen], names: list[str], problem: str | None) -> Columns:
+    problems = [problem if one.size else saved.UNREADABLE for one in seen]
+    return {"image": _texts(names), "problem": _texts(problems)}
 
 
 def _for_model(frame: Array, model: Model) -> Array:
@@ -85,40 +99,7 @@ def _for_model(frame: Array, model: Model) -> Array:
     return cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY)[..., None] if model.channels == 1 else frame
 
 
-def _detect(model: Model, frames: Iterator[Array | None], log: Log) -> list[_Seen]:
-    """Only frames of one size share a batch, so that none changes another's padding."""
-    seen: list[_Seen] = []
-    waiting: dict[tuple[int, ...], dict[int, Array]] = defaultdict(dict)
-
-    def run(shape: tuple[int, ...]) -> None:
-        batch = waiting.pop(shape)
-        for place, found in zip(batch, model.detect(list(batch.values()), log), strict=True):
-            seen[place] = _Seen((shape[1], shape[0]), *found)
-
-    for place, frame in enumerate(_ahead(frames, FRAMES_AHEAD * model.batch)):
-        seen.append(_Seen())
-        if frame is not None:
-            waiting[frame.shape][place] = frame
-            if len(waiting[frame.shape]) == model.batch:
-                run(frame.shape)
-            elif len(waiting) > 4:
-                run(next(iter(waiting)))
-    for shape in list(waiting):
-        run(shape)
-    return seen
-
-
-def _ahead(items: Iterator[T], count: int) -> Iterator[T]:
-    """Decode in a thread while the model runs."""
-    end: Any = object()
-    with ThreadPoolExecutor(1) as decoder:
-        coming = deque(decoder.submit(next, items, end) for _ in range(count))
-        while (item := coming.popleft().result()) is not end:
-            coming.append(decoder.submit(next, items, end))
-            yield item
-
-
-def _table(seen: list[_Seen], facts: Columns, header: saved.Header) -> Any:
+def _table(seen: list[Seen], facts: Columns, header: saved.Header) -> Any:
     """`facts` have a row for each image or frame."""
     parts = [_NOTHING if one.rows is None or not len(one.rows) else one.rows for one in seen]
     rows, owner = np.concatenate(parts), np.arange(len(seen)).repeat([len(p) for p in parts])

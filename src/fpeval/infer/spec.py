@@ -46,10 +46,7 @@ class Spec:
         return DEFAULT_FLOOR if self.asked.floor is None else self.asked.floor
 
     def key(self) -> list[object]:
-        asked = vars(self.asked) | {
-            "stride": self.asked.stride or 1,
-            "batch": self.asked.batch or 1,
-        }
+        asked = vars(self.asked) | {"stride": self.asked.stride or 1}
         settings = [asked[name] for name in (*DECISIVE, "device", "batch")]
         return [self.sha256, Path(self.weights).suffix, self.ultralytics, self.floor, *settings]
 

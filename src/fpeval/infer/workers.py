@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import io
+import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, wait
 from contextlib import contextmanager
 from itertools import islice
@@ -13,10 +15,10 @@ from fpeval.core import parallel
 from fpeval.core.errors import InputError
 from fpeval.infer.isolation import isolated
 from fpeval.infer.model import Model
-from fpeval.infer.shard import Shard, run_shard
+from fpeval.infer.pipeline import pipeline
+from fpeval.infer.shard import Done, Shard, run_here
 from fpeval.infer.spec import Spec
 
-Done = tuple[bytes, list[str]]
 # An executor, and what to call while nothing finishes, which raises if nothing will.
 Pool = tuple[Executor, Callable[[], None]]
 Loaded = dict[str, Model]
@@ -25,12 +27,15 @@ SHARDS_IN_FLIGHT = 512
 _in_this_worker: Loaded = {}
 
 
-def run_shards(spec: Spec, shards: list[Shard]) -> Iterator[tuple[int, Done]]:
+def run_shards(spec: Spec, shards: list[Shard]) -> Generator[tuple[int, Done]]:
     """Each shard's number and result, once, in the order that they finish."""
     workers, scheduler = spec.asked.workers or 1, spec.asked.scheduler
-    if not shards or (workers == 1 and not scheduler):
-        loaded: Loaded = {}
-        yield from enumerate(_work(spec, shard, loaded) for shard in shards)
+    if not shards:
+        return
+    if workers == 1 and not scheduler:
+        frames = sys.maxsize if shards[0].video else sum(len(shard.paths) for shard in shards)
+        with isolated() as log, pipeline(_model(spec, {}), log, frames) as own:
+            yield from enumerate(run_here(spec, shards, own))
         return
     todo = enumerate(shards)
     running: dict[Any, int] = {}
@@ -44,21 +49,24 @@ def run_shards(spec: Spec, shards: list[Shard]) -> Iterator[tuple[int, Done]]:
             if not done or any(future.cancelled() or future.exception() for future in done):
                 check()
             for future in done:
-                yield running.pop(future), future.result()
+                data, unreadable = future.result()
+                yield running.pop(future), (io.BytesIO(data), unreadable)
 
 
-def _work(spec: Spec, shard: Shard, loaded: Loaded | None = None) -> Done:
-    devices = spec.asked.device.split(",") if spec.asked.device else [None]
-    loaded, key = _in_this_worker if loaded is None else loaded, repr(spec.key())
-    with isolated() as log:
-        import torch
+def _work(spec: Spec, shard: Shard) -> tuple[bytes, list[str]]:
+    """Workers share the machine among themselves, so each runs one copy of the model."""
+    with isolated() as log, pipeline(_model(spec, _in_this_worker), log, frames=1) as own:
+        (done,) = [(file.read(), unreadable) for file, unreadable in run_here(spec, [shard], own)]
+        return done
 
-        if key not in loaded:
-            loaded.clear()
-            loaded[key] = Model(spec, devices[parallel.place_in_pool % len(devices)])
-        spec.check(loaded[key].settings)
-        torch.set_num_threads(loaded[key].threads)
-        return run_shard(spec, shard, loaded[key], log)
+
+def _model(spec: Spec, loaded: Loaded) -> Model:
+    devices, key = spec.asked.device.split(",") if spec.asked.device else [None], repr(spec.key())
+    if key not in loaded:
+        loaded.clear()
+        loaded[key] = Model(spec, devices[parallel.place_in_pool % len(devices)])
+    spec.check(loaded[key].settings)
+    return loaded[key]
 
 
 @contextmanager

@@ -88,6 +88,20 @@ class Fit:
         how = max(fits, key=lambda how: (fits[how].count(), fits[how]._nearest[1].sum()))
         return how if fits[how].is_far_better_than(self.share()) else None
 
+    def stretch(self) -> Floats | None:
+        """How far the boxes are stretched in x and y, if undoing that clearly improves their fit.
+
+        A slight stretch leaves large boxes on their labels, and moves small ones off.
+        """
+        label, iou = self._nearest
+        pairs = self.boxes.ltwh[iou >= NEAR_IOU], self.labels.ltwh[label[iou >= NEAR_IOU]]
+        ours, theirs = (np.maximum(ltwh[:, :2] + ltwh[:, 2:] / 2, 1e-9) for ltwh in pairs)
+        if len(ours) < 20 or (abs((by := np.median(ours / theirs, axis=0)) - 1) < 0.015).all():
+            return None
+        undone = replace(self, boxes=replace(self.boxes, ltwh=self.boxes.ltwh / np.tile(by, 2)))
+        gains = (undone._nearest[1] - iou)[iou >= NEAR_IOU]
+        return by if np.median(gains) >= 0.08 and np.mean(gains > 0) >= 0.8 else None
+
     def displaced(self) -> dict[int, tuple[int, int]]:
         """Each class whose boxes nearly all lie on labels of one other: that one, and how many."""
         label, iou = self._nearest

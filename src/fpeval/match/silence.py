@@ -22,6 +22,7 @@ SHORTEST_END, SHORTEST_MIDDLE = 5, 20
 # Images with nothing in them may draw this much less clutter than the others.
 QUIETER = 3
 PARTS_OF_A_CLIP = 32
+LOW_FLOOR, MANY_BOXES = 0.01, 5
 
 
 def silent_labelled(run: Run) -> str | None:
@@ -30,7 +31,21 @@ def silent_labelled(run: Run) -> str | None:
         return None
     labels, used = run.dataset.labels, np.zeros(len(run.dataset.names), bool)
     used[run.detections.cls] = True
-    return _stretch(run, _images_of(labels.take(used[labels.cls]), run), "labelled image")
+    among = _images_of(labels.take(used[labels.cls]), run)
+    return _stretch(run, among, "labelled image") or _all_or_nothing(run, among)
+
+
+def _all_or_nothing(run: Run, among: Bools) -> str | None:
+    """At a low floor, a model that gives some images no box gives others only a few."""
+    boxes = np.bincount(run.detections.image, minlength=len(among))[among & run.seen]
+    silent = int((among & ~run.seen).sum())
+    gap = 10 * (boxes < MANY_BOXES).sum() <= silent
+    if run.floor.conf <= LOW_FLOOR and min(silent, len(boxes)) >= SHORTEST_END and gap:
+        return (
+            f"{run.source} has no prediction on {counted(silent, 'labelled image')}, but "
+            f"{MANY_BOXES} or more on {(boxes >= MANY_BOXES).sum():,} of the other {len(boxes):,}"
+        )
+    return None
 
 
 def silent_negatives(run: Run) -> str | None:
@@ -42,17 +57,17 @@ def silent_negatives(run: Run) -> str | None:
         return stretch
     labelled = np.bincount(labels.cls[run.seen[labels.image]], minlength=len(run.dataset.names))
     everywhere = [[cls] for cls in run.classes if labelled[cls] >= run.seen.sum()]
-    for classes in [run.classes, *everywhere, list(range(len(labelled)))]:
-        own = labels.take(np.isin(labels.cls, classes))
-        positive = _images_of(own, run)
+    kinds = [labels.take(np.isin(labels.cls, own)) for own in (run.classes, *everywhere)]
+    sides = [(own, _images_of(own, run)) for own in (*kinds, labels)]
+    for own, positive in (*sides, (labels, ~run.added)):
         if positive.all() or run.seen[~positive].any():
             continue
         strays, negatives = _images_with_strays(run, own), int((~positive).sum())
         if (positive.sum() / (positive.sum() + negatives / QUIETER)) ** strays < UNLIKELY:
             return (
-                f"{run.source} has no prediction on any of {counted(negatives, 'negative')}, "
-                "though "
-                f"it has stray boxes on {strays:,} of the other {positive.sum():,} images"
+                f"{_source(run, ~positive)} has no prediction on any of "
+                f"{counted(negatives, 'negative')}, though there are stray boxes on {strays:,} of "
+                f"the other {positive.sum():,} images"
             )
     return None
 
@@ -82,6 +97,10 @@ def silent_clips(run: Run, timeline: Timeline, truth: Truth) -> str | None:
     return None
 
 
+def _source(run: Run, images: Ints | Bools) -> str:
+    return "`negatives_pred=`" if run.added[images].all() else run.source
+
+
 def _images_of(labels: Labels, run: Run) -> Bools:
     return np.bincount(labels.image, minlength=len(run.seen)) > 0
 
@@ -106,7 +125,8 @@ def _stretch(run: Run, among: Bools, noun: str) -> str | None:
             chance = np.prod((silent - np.arange(len(rows))) / (total - np.arange(len(rows))))
             if chances * chance < REMOTE:
                 return (
-                    f"{run.source} has no prediction on {counted(len(rows), noun)} in a row "
+                    f"{_source(run, rows)} has no prediction on {counted(len(rows), noun)} "
+                    "in a row "
                     f"({names[rows[0]]} to {names[rows[-1]]}), but has on {total - silent:,} of "
                     f"the other {total - len(rows):,}"
                 )

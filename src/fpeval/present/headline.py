@@ -104,9 +104,9 @@ def review_lines(counts: ReviewCounts, noun: str, file: str | None) -> list[Line
         page = "Press Review below"
     return [
         Line(
-            f"Not reviewed: {counted(counts.pending, noun)} behind this result that score like "
-            "real objects, and may "
-            f"be unlabelled ones. {page}, mark them, and run again with --review review.csv.",
+            f"Not reviewed: {counted(counts.pending, noun)} behind this result, with the score of "
+            f"a real object, which nobody may have labelled. {page}, mark them, and run again "
+            "with --review review.csv.",
             "caveat",
         )
     ]
@@ -152,6 +152,8 @@ def _success(outcome: Outcome) -> str:
     data = "images" if outcome.run.dataset.images.noun == "image" else "footage"
     holds = f"{in_words(budget)} {'holds' if len(budget.limits) == 1 else 'hold'}"
     covered = f"more {data} from these same sources" if _same_sources(outcome) else f"new {data}"
+    if outcome.run.group_by and data == "images" and not _same_sources(outcome):
+        covered += " from new groups"
     sure = f"on {covered} with {100 * budget.confidence:g}% confidence"
     if budget.empirical:
         sure = f"on the {data} seen, with no guarantee"

@@ -1,0 +1,93 @@
+"""Copies of the model on threads, long clips, and the limits of the machine and the cache."""
+
+import os
+import time
+
+import numpy as np
+import pytest
+from PIL import Image
+from scenes import DIGITS, refused, write, write_clip
+
+import fpeval
+from fpeval.core import machine
+from fpeval.infer import shard
+from fpeval.infer.model import Model
+
+SCENES = sorted(DIGITS.parent.glob("images/val/*"))
+
+
+@pytest.fixture
+def copies(monkeypatch):
+    """Three cores, whatever the machine has; and the copies of the model that are then made."""
+    made, copy = [], Model.copy
+    monkeypatch.setattr(machine, "all_cores", lambda: 3)
+    monkeypatch.setattr(Model, "copy", lambda model: made.append(copy(model)) or made[-1])
+    return made
+
+
+def scores_by_predict(weights, source):
+    from ultralytics import YOLO
+
+    results = YOLO(weights).predict(source, conf=0.2, stream=True, verbose=False)
+    return [result.boxes.conf.tolist() for result in results]
+
+
+def scores_by(place, found, count):
+    return [found.score[place == number].tolist() for number in range(count)]
+
+
+@pytest.mark.parametrize(("count", "expected"), [(5, 0), (90, 2)])
+def test_copies_give_the_scores_of_predict(weights, tmp_path, copies, count, expected):
+    (folder := tmp_path / "scenes").mkdir()
+    for number, path in enumerate(SCENES[:count]):
+        size = [(96, 96), (128, 60), (70, 140)][number % 3]
+        Image.open(path).resize(size).save(folder / f"{number:02}.png")
+    found = fpeval.evaluate(folder, weights, all_negative=True, floor=0.2).detections
+    assert len(found) and scores_by(found.image, found, count) == scores_by_predict(weights, folder)
+    assert len(copies) == expected
+
+
+def test_a_clip_in_pieces_is_the_whole_clip(weights, tmp_path, copies, monkeypatch):
+    monkeypatch.setattr(shard, "FRAMES_IN_MEMORY", 7)
+    frames = np.stack([np.array(Image.open(path).convert("RGB")) for path in SCENES[:30]])
+    clip = write_clip(tmp_path / "yard.avi", frames)
+    run = fpeval.video(clip, weights, all_negative=True, floor=0.2).run
+    found = run.detections
+    assert len(found) and scores_by(found.frame, found, 30) == scores_by_predict(weights, clip)
+    np.testing.assert_allclose(run.dataset.images.timings[0].edges, np.arange(31) / 10, atol=1e-6)
+    assert len(copies) == 2
+
+
+def test_no_copy_is_made_without_memory_for_it(weights, tmp_path, copies, monkeypatch):
+    monkeypatch.setattr(machine, "CGROUP", write(tmp_path / "limits/memory.max", "1000000").parent)
+    fpeval.video(write_clip(tmp_path / "yard.avi", 20), weights, all_negative=True)
+    assert not copies
+
+
+@pytest.mark.parametrize(("limit", "cores"), [("50000 100000", 1), ("max 100000", None)])
+def test_a_containers_share_of_the_cores(tmp_path, monkeypatch, limit, cores):
+    monkeypatch.setattr(machine, "CGROUP", write(tmp_path / "cpu.max", limit).parent)
+    assert machine.all_cores() == (cores or len(os.sched_getaffinity(0)))
+
+
+def test_the_cache_drops_what_was_used_least_lately(project, tmp_path, monkeypatch):
+    def predict(imgsz):
+        before = set(cache.rglob("*.parquet"))
+        fpeval.evaluate("data.yaml", "best.pt", imgsz=imgsz)
+        return set(cache.rglob("*.parquet")) - before
+
+    cache = tmp_path / ".cache"
+    foreign = write(cache / "mine/results.parquet", "not a shard")
+    (first,), (second,), (third,) = predict(64), predict(96), predict(128)
+    for days, path in enumerate((third, second, first, foreign), start=1):
+        os.utime(path, (time.time() - 86400 * days,) * 2)
+    assert not predict(64)
+    (fourth,) = predict(160)
+    room = sum(path.stat().st_size for path in (first, third, fourth)) + 100
+    fourth.unlink()
+    monkeypatch.setenv("FPEVAL_CACHE_GB", f"{room / 1e9:.9f}")
+    predict(160)
+    assert set(cache.rglob("*.parquet")) == {first, third, fourth, foreign}
+    monkeypatch.setenv("FPEVAL_CACHE_GB", "lots")
+    with refused("FPEVAL_CACHE_GB"):
+        predict(64)
