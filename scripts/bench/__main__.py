@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import argparse
-import os
 import pickle
 import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-import matplotlib
 import numpy as np
 
 from bench.generate import Run, Shape, write_footage
-from bench.timing import Timing, command, paired, program, run
+from bench.models import time_weights
+from bench.timing import Timing, agree, command, paired, program, row, run
 
 FIXTURES = Path(__file__).resolve().parents[2] / "fixtures"
 ULTRAFAST = "ultrafast_pycocotools"
+FILTERS = """
+min_size: 12
+zones: [{polygon: [[0, 0], [1, 0], [1, 0.1], [0, 0.1]]}]
+suppress: {iou: 0.4, across_classes: true}
+"""
 SHAPES = {
     "80 classes": Shape(),
     "one class": Shape(classes=1),
@@ -25,29 +29,17 @@ SHAPES = {
     "150 objects an image": Shape(images=2500, labels=375_000, classes=1),
     "95% empty images": Shape(labels=1800, empty=0.95),
     "labels with polygons": Shape(polygons=True),
+    "20,000 classes": Shape(labels=10_000, detections=20_000, classes=20_000),
     "ten times": Shape(50_000, 360_000, 7_300_000),
     "a million images": Shape(1_000_000, 1_000_000, 10_000_000, empty=0.5),
 }
 
 
-def row(what: str, ours: Timing, peer_name: str = "", peer: Timing | None = None) -> None:
-    cells = [what, f"{ours.seconds:.2f} s, {ours.megabytes:.0f} MB"]
-    if peer:
-        cells.append(f"{peer_name}: {peer.seconds:.2f} s, {peer.megabytes:.0f} MB")
-        cells.append(f"{ours.seconds / peer.seconds:.3g}")
-    print(f"| {' | '.join(cells)} |", flush=True)
-
-
-def agree(ours: float, theirs: float, within: float = 1e-9) -> None:
-    if not abs(ours - theirs) <= within:
-        raise SystemExit(f"The answers differ: {ours} against {theirs}.")
-
-
 class Benchmark:
     """Each public method is a section that can be named on the command line."""
 
-    def __init__(self, work: Path, rounds: int, weights: str | None, data: str | None) -> None:
-        self.work, self.rounds, self.weights, self.data = work, rounds, weights, data
+    def __init__(self, work: Path, rounds: int) -> None:
+        self.work, self.rounds = work, rounds
         self.main = self._run("80 classes")
 
     def _run(self, shape: str, version: int = 1) -> Run:
@@ -60,8 +52,10 @@ class Benchmark:
         files, arrays = self._files(self.main), self.work / "arrays.pickle"
         labels = self.main.labels | {"images": np.arange(self.main.shape.images)}
         arrays.write_bytes(pickle.dumps((labels, self.main.detections)))
-        ours, ultrafast, hot, cli, saved, memory, matching = paired(
+        ours, threaded, two, ultrafast, hot, cli, saved, memory, matching = paired(
             program("fpeval_curves", *files),
+            program("fpeval_beside_a_thread", *files),
+            program("fpeval_curves", *files, 2),
             program("coco", ULTRAFAST, *files),
             program("coco", "hotcoco", *files),
             command("evaluate", *files, "--json"),
@@ -80,6 +74,8 @@ class Benchmark:
         agree(ours.answer["ap"], saved.answer["ap"], 1e-4)
         row("COCO JSON to all curves, Python", ours, "ultrafast-pycocotools", ultrafast)
         row("The same", ours, "hotcoco", hot)
+        row("The same, with another thread alive", threaded, "ultrafast-pycocotools", ultrafast)
+        row("The same, with `workers=2`", two, "ultrafast-pycocotools", ultrafast)
         row("`fpeval evaluate --json`", cli, "ultrafast-pycocotools", ultrafast)
         row("Arrays to all curves, in process", memory, "its evaluate and accumulate", matching)
         row("Our Parquet to all curves, Python", saved, "it, on the JSON", ultrafast)
@@ -96,6 +92,35 @@ class Benchmark:
             agree(ours.answer["ap"], peer.answer["ap"])
             row(f"{shape}, Python", ours, "ultrafast-pycocotools", peer)
             row(f"{shape}, command line", cli, "ultrafast-pycocotools", peer)
+
+    def classes(self) -> None:
+        many, most = self._run("1,000 classes"), self._run("20,000 classes")
+        few, more = paired(
+            *(command("evaluate", *self._files(made), "--json") for made in (self.main, many)),
+            rounds=self.rounds,
+        )
+        row("`evaluate --json`, 1,000 classes", more, "80 classes", few)
+        for shape, made in (("1,000 classes", many), ("20,000 classes", most)):
+            second = self._run(shape, 2).path("pred.json")
+            row(f"`compare`, {shape}", run(command("compare", *self._files(made), second)))
+
+    def features(self) -> None:
+        (rules := self.work / "filters.yaml").write_text(FILTERS)
+        for shape in ("80 classes", "ten times"):
+            made = self._run(shape)
+            evaluate = ("evaluate", *self._files(made), "--json")
+            flags = {
+                "`--filters`": ("--filters", rules),
+                "`--review`, 2,000 marks": ("--review", made.path("review.csv")),
+                "Without the checks of fit (`--as-is`)": ("--as-is",),
+                "Without the test of dependence (`--group-by none`)": ("--group-by", "none"),
+            }
+            plain, *others = paired(
+                *(command(*evaluate, *more) for more in ((), *flags.values())),
+                rounds=3 if made.shape == self.main.shape else 1,
+            )
+            for name, timing in zip(flags, others, strict=True):
+                row(f"{name}, {shape}", timing, "`evaluate`", plain)
 
     def startup(self) -> None:
         numpy, usage, small = paired(
@@ -209,40 +234,6 @@ class Benchmark:
             run(command("evaluate", *files, "--json")),
         )
 
-    def model(self) -> None:
-        if not (self.weights and self.data):
-            raise SystemExit("The `model` section needs --weights and --data.")
-        root, config = self.work / "model", self.work / "model/config/Ultralytics"
-        shutil.rmtree(root, ignore_errors=True)
-        # `val` writes a cache into the dataset, so it gets a copy.
-        shutil.copytree(Path(self.data).parent, root / "data", copy_function=shutil.copyfile)
-        config.mkdir(parents=True)
-        shutil.copy(
-            Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), config / "Arial.ttf"
-        )
-        os.environ.update(
-            YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_CONFIG_DIR=str(config.parent)
-        )
-        data, images = root / "data" / Path(self.data).name, root / "data/images/train"
-        fresh = ["sh", "-c", 'exec "$@" --cache-dir "$(mktemp -d -p "$0")"', str(root)]
-        ours, loop = paired(
-            fresh
-            + command("predict", images, self.weights, "--out", root / "out.parquet", "--json"),
-            program("predict_loop", self.weights, images),
-            rounds=3,
-        )
-        agree(ours.answer["detections"], loop.answer["detections"])
-        row(f"`predict`, {ours.answer['files']} images", ours, "a bare `predict` loop", loop)
-        sweep = run(
-            fresh + command("sweep", data, self.weights, "--conf", "0.045:0.9:0.045", "--json")
-        )
-        row(
-            "`sweep` of 20 confs from weights",
-            sweep,
-            "20 `val` runs",
-            run(program("val_sweep", self.weights, data, root)),
-        )
-
 
 def main() -> None:
     sections = [name for name in vars(Benchmark) if not name.startswith("_")]
@@ -250,18 +241,20 @@ def main() -> None:
     parser.add_argument("sections", nargs="*", help=f"any of: {', '.join(sections)} (default: all)")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--work", type=Path, help="keep the generated inputs here")
-    parser.add_argument("--weights", help="for `model`: trained weights")
-    parser.add_argument("--data", help="for `model`: their data.yaml, with images/train beside it")
+    parser.add_argument("--weights", help="time these trained weights, on --images and --clip")
+    parser.add_argument("--images", type=Path, help="a folder, repeated to make 1,000")
+    parser.add_argument("--clip", type=Path)
+    parser.add_argument("--device", default="cpu")
     given = parser.parse_args()
     if unknown := set(given.sections) - set(sections):
         parser.error(f"no such section: {', '.join(unknown)}")
     with tempfile.TemporaryDirectory() as scratch:
-        benchmark = Benchmark(
-            (given.work or Path(scratch)).resolve(), given.rounds, given.weights, given.data
-        )
+        work = (given.work or Path(scratch)).resolve()
         print("| Path | fpeval | Beside | Time ratio |\n|---|---|---|---|")
-        for section in given.sections or sections[: None if given.weights else -1]:
-            getattr(benchmark, section)()
+        if given.weights:
+            time_weights(work, given.weights, given.images, given.clip, given.device, given.rounds)
+        for section in given.sections or ([] if given.weights else sections):
+            getattr(Benchmark(work, given.rounds), section)()
 
 
 main()

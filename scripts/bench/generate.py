@@ -204,6 +204,14 @@ class Run:
             (path / "images/val" / file).write_bytes(picture.getvalue())
         (path / "data.yaml").write_text(f"val: images/val\nnames: {self.names}\n")
 
+    def _review_csv(self, path: Path) -> None:
+        top = np.argsort(-self.detections["score"])[:2000]
+        marked = self._table({key: column[top] for key, column in self.detections.items()})
+        marks = pa.array(np.where(np.arange(len(top)) % 2, "real", "false"))
+        columns = ["image", "class", "x1", "y1", "x2", "y2"]
+        marked = marked.drop_columns("score").rename_columns(columns).append_column("mark", marks)
+        csv.write_csv(marked, path)
+
     def _pred_csv(self, path: Path) -> None:
         csv.write_csv(self._table(self.detections), path)
 

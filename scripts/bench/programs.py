@@ -14,10 +14,17 @@ def _all_curves(result):
     return time.perf_counter(), {"ap": result.summary()["ap"], "curves": len(curves)}
 
 
-def fpeval_curves(data, pred):
+def fpeval_curves(data, pred, workers=None):
     import fpeval
 
-    return _all_curves(fpeval.evaluate(data, pred))[1]
+    return _all_curves(fpeval.evaluate(data, pred, workers=workers and int(workers)))[1]
+
+
+def fpeval_beside_a_thread(data, pred):
+    import threading
+
+    threading.Thread(target=threading.Event().wait, daemon=True).start()
+    return fpeval_curves(data, pred)
 
 
 def fpeval_arrays(path):
@@ -90,22 +97,13 @@ def supervision(data, pred):
     return {"precision": float(metric.compute().precision_at_50)}
 
 
-def predict_loop(weights, images):
+def predict_loop(weights, source, imgsz, device):
     from ultralytics import YOLO
 
-    results = YOLO(weights).predict(images, conf=0.001, stream=True, verbose=False)
+    results = YOLO(weights).predict(
+        source, imgsz=int(imgsz), device=device, conf=0.001, stream=True, verbose=False
+    )
     return {"detections": sum(len(result.boxes.data.cpu().numpy()) for result in results)}
-
-
-def val_sweep(weights, data, folder):
-    import numpy as np
-    from ultralytics import YOLO
-
-    for conf in np.linspace(0.045, 0.9, 20):
-        YOLO(weights).val(
-            data=data, conf=float(conf), plots=False, verbose=False, workers=0, project=folder
-        )
-    return {}
 
 
 def open_report(path):

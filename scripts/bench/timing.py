@@ -12,12 +12,30 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-# A child's peak memory starts at its parent's, so a small process does the starting.
+# A child's peak memory starts at its parent's, so a small process does the starting. The kernel
+# keeps only the largest process's peak, so on Linux the whole family's share is also sampled.
 _LAUNCH = """
-import os, subprocess, sys, time
-start = time.perf_counter()
-_, status, usage = os.wait4(subprocess.Popen(sys.argv[2:]).pid, 0)
-open(sys.argv[1], "w").write(f"{time.perf_counter() - start} {usage.ru_maxrss}")
+import glob, os, re, subprocess, sys, threading, time
+
+def family(pid):
+    lists = glob.glob(f"/proc/{pid}/task/*/children")
+    return [pid, *(p for f in lists for child in open(f).read().split() for p in family(child))]
+
+def kilobytes(pid):
+    return int(re.search(r"Pss: +(\\d+)", open(f"/proc/{pid}/smaps_rollup").read())[1])
+
+def sample():
+    while not time.sleep(0.1):
+        try:
+            if len(pids := family(child.pid)) > 1:
+                peaks.append(sum(map(kilobytes, pids)))
+        except (OSError, TypeError):
+            pass
+
+peaks, start, child = [], time.perf_counter(), subprocess.Popen(sys.argv[2:])
+threading.Thread(target=sample, daemon=True).start()
+_, status, usage = os.wait4(child.pid, 0)
+open(sys.argv[1], "w").write(f"{time.perf_counter() - start} {max([usage.ru_maxrss, *peaks])}")
 sys.exit(os.waitstatus_to_exitcode(status))
 """
 
@@ -34,7 +52,7 @@ def program(*arguments: object) -> list[str]:
 
 
 def command(*arguments: object) -> list[str]:
-    return [str(Path(sys.executable).with_name("fpeval")), *map(str, arguments)]
+    return [sys.executable, "-m", "fpeval", *map(str, arguments)]
 
 
 def run(arguments: list[str]) -> Timing:
@@ -60,3 +78,16 @@ def paired(*commands: list[str], rounds: int) -> list[Timing]:
         Timing(median(t.seconds for t in own), median(t.megabytes for t in own), own[-1].answer)
         for own in zip(*runs, strict=True)
     ]
+
+
+def row(what: str, ours: Timing, peer_name: str = "", peer: Timing | None = None) -> None:
+    cells = [what, f"{ours.seconds:.2f} s, {ours.megabytes:.0f} MB"]
+    if peer:
+        cells.append(f"{peer_name}: {peer.seconds:.2f} s, {peer.megabytes:.0f} MB")
+        cells.append(f"{ours.seconds / peer.seconds:.3g}")
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def agree(ours: float, theirs: float, within: float = 1e-9) -> None:
+    if not abs(ours - theirs) <= within:
+        raise SystemExit(f"The answers differ: {ours} against {theirs}.")

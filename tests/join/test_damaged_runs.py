@@ -127,5 +127,7 @@ def test_added_negatives_with_no_prediction_at_all_earn_no_guarantee(tmp_path):
         picture(tmp_path / f"empty/{number}.jpg")
     (tmp_path / "predict/labels").mkdir(parents=True)
     added = {"negatives": tmp_path / "empty", "negatives_pred": tmp_path / "predict"}
-    with pytest.raises(fpeval.InputError, match="`negatives_pred=` has no prediction on any of 170"):
+    with pytest.raises(
+        fpeval.InputError, match="`negatives_pred=` has no prediction on any of 170"
+    ):
         fpeval.evaluate(DIGITS, V2, classes="9", **added).choose(max_fpr=0.01)

@@ -34,9 +34,9 @@ from fpeval.core.settings import (
     settle_scope,
 )
 from fpeval.count.evaluation import Evaluation
-from fpeval.decide.compare import Plan
 from fpeval.decide.floors import cut_to_common_floor
 from fpeval.decide.pairing import Pairing
+from fpeval.decide.placing import Plan
 from fpeval.read.training_run import TrainingRun, is_training_run
 
 _DULL_PARTS = {"best", "last", "weights", "labels", "predictions", "results", "runs", "detect"}

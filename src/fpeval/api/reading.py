@@ -21,13 +21,13 @@ from fpeval.api.training import ALL_TRAINED_ON, Leak
 from fpeval.core.errors import InputError
 from fpeval.core.records import Json, Record, defined, to_json_values
 from fpeval.core.settings import Budget, Class, Scope
-from fpeval.core.tables import MARKED, Bools, Columns, Ints, Run
+from fpeval.core.tables import MARKED, Bools, Columns, Run
 from fpeval.count.bounds import MIN_GROUPS, design_effect
 from fpeval.count.evaluation import Evaluation
 from fpeval.count.metrics import Metrics
 from fpeval.count.rates import alarm_metrics, box_metrics
 from fpeval.count.review import Queue, ReviewCounts
-from fpeval.count.tally import Tally
+from fpeval.count.tally import Place, Tally
 from fpeval.decide.limits import Decision, gate
 
 SWEEP_CONFS = [step / 20 for step in range(1, 20)]
@@ -105,7 +105,7 @@ class Reading(Outcome):
     def points(self) -> dict[Target, Point]:
         # One pass types the false positives for every class, which then only look them up.
         self.result.diagnosis(self._lowest_conf())
-        return {name: self.point_of(name) for name in (*self.run.names, None)}
+        return self._points([*self.run.names, None])
 
     @cached_property
     def kept(self) -> Tally:
@@ -192,7 +192,7 @@ class Reading(Outcome):
         )
         return super().warnings + [few] * (groups.clustered and len(groups.sizes) < MIN_GROUPS)
 
-    def place(self, name: Target) -> tuple[Tally, Ints]:
+    def place(self, name: Target) -> Place:
         """A target's tally, and the prefix of it that is kept."""
         if name is not None:
             return self.result.tally(name), np.array([self._kept_by_class[name]])
@@ -226,9 +226,16 @@ class Reading(Outcome):
         return min(*self.confs.values(), *self.table, 1)
 
     def point_of(self, name: Target) -> Point:
-        result, (conf, lowest) = self.result, self._conf_of(name)
-        tally, kept = self.place(name)
-        (metrics,) = result.metrics_of(tally, kept, [conf], lowest)
+        return self._points([name])[name]
+
+    def _points(self, names: list[Target]) -> dict[Target, Point]:
+        confs, lowest = zip(*map(self._conf_of, names), strict=True)
+        places = list(map(self.place, names))
+        metrics = self.result.metrics_of(places, confs, min(lowest))
+        return dict(zip(names, map(self._point, names, places, metrics), strict=True))
+
+    def _point(self, name: Target, place: Place, metrics: Metrics) -> Point:
+        result, (conf, lowest), (tally, kept) = self.result, self._conf_of(name), place
         effects = {m: float(design_effect(tally, m, kept)[0]) for m in ("fpr", "fppi", "recall")}
         return Point(
             **structs.asdict(metrics),
@@ -237,7 +244,7 @@ class Reading(Outcome):
             best=self._best(name) if self.table else None,
             design_effect={m: round(e, 2) for m, e in effects.items() if e > 1},
             origins=tuple(
-                result.metrics_of(*part, [conf], lowest)[0] for part in tally.origins_at(kept)
+                result.metrics_of([part], [conf], lowest)[0] for part in tally.origins_at(kept)
             ),
         )
 

@@ -7,13 +7,14 @@ every group is a single yes-or-no trial, this is exactly the Clopper-Pearson bou
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 
 from fpeval.core.tables import Array, Floats, Ints
-from fpeval.count.tally import Tally, count, ratio
+from fpeval.count.tally import Place, Tally, count, ratio
 from fpeval.match.greedy import IGNORED, TP
 from fpeval.match.ranking import stable_order
 
@@ -134,17 +135,28 @@ def evidence(tally: Tally, metric: str, kept: Ints) -> Share:
     return replace(share.times(1 / effect), effect=effect)
 
 
+def evidence_at(places: Sequence[Place], metric: str) -> Share:
+    """`evidence` at each place, end to end."""
+    shares = [evidence(tally, metric, kept) for tally, kept in places]
+    sums = np.empty((len(vars(shares[0])), sum(len(kept) for _, kept in places)))
+    start = 0
+    for share, (_, kept) in zip(shares, places, strict=True):
+        for row, value in zip(sums, vars(share).values(), strict=True):
+            row[start : start + len(kept)] = value
+        start += len(kept)
+    return type(shares[0])(*sums)
+
+
 def design_effect(tally: Tally, metric: str, kept: Ints) -> Floats:
     """How many images it takes to be worth an independent one."""
-    effects = []
+    largest = np.ones(len(kept))
     for part in COUNTED_BY[metric]:
         if (dependence := tally.dependence(part)).effects is not None:
             events = {"fpr": tally.false_alarms, "fppi": tally.false_boxes, "recall": tally.hits}
             x = count(events.get(part, tally.true_alarms), kept)
-            effects.append(
-                dependence.effect(x if part in ("fpr", "fppi") else tally.trials(part).sum() - x)
-            )
-    return np.max([np.ones(len(kept)), *effects], axis=0)  # type: ignore[no-any-return]
+            failures = x if part in ("fpr", "fppi") else tally.trials(part).sum() - x
+            largest = np.maximum(largest, dependence.effect(failures))
+    return largest
 
 
 def _between_groups(tally: Tally, metric: str, kept: Ints) -> Share:
@@ -183,6 +195,9 @@ def group_sizes(tally: Tally, metric: str) -> Floats:
     groups = tally.groups
     if metric == "fppi":
         return groups.sizes.astype(float)
+    if metric not in ("fpr", "tpr"):
+        labelled = groups.of_image.take(tally.label_image[tally.label_ordinary])
+        return np.bincount(labelled, minlength=len(groups.sizes)).astype(float)
     return np.bincount(groups.of_image, tally.trials(metric), len(groups.sizes)).astype(float)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -18,7 +19,7 @@ from fpeval.count.confs import conf_keeping
 from fpeval.count.metrics import Metrics, of_boxes, of_images
 from fpeval.count.rates import alarm_metrics, box_metrics
 from fpeval.count.review import Marked, unseen_objects
-from fpeval.count.tally import Tally
+from fpeval.count.tally import Place, Tally
 from fpeval.count.targets import tallies
 from fpeval.match.fp_types import Diagnosis
 from fpeval.match.greedy import FP, Matches, match
@@ -110,15 +111,16 @@ class Evaluation:
     def metrics(self, name: Class | None, confs: ArrayLike) -> list[Metrics]:
         """The counts, rates and intervals at each of the falling `confs`."""
         listed = np.array(confs, float).tolist()
-        return self.metrics_of(self.tally(name), self.tally(name).kept(listed), listed, min(listed))
+        tally = self.tally(name)
+        return self.metrics_of([(tally, tally.kept(listed))], listed, min(listed))
 
     def metrics_of(
-        self, tally: Tally, kept: Ints, confs: list[float | None], lowest: float
+        self, places: Sequence[Place], confs: Sequence[float | None], lowest: float
     ) -> list[Metrics]:
-        """At the rising prefixes `kept`, which stand for `confs`; none is below `lowest`."""
+        """At each prefix of each place. They stand for `confs`, of which none is below `lowest`."""
         has_boxes = self.dataset.has_boxes
-        images = of_images(tally, kept, self.settings.negatives_per_day, has_boxes)
-        boxes = of_boxes(tally, kept, self.diagnosis(lowest).type) if has_boxes else None
+        images = of_images(places, self.settings.negatives_per_day, has_boxes)
+        boxes = of_boxes(places, self.diagnosis(lowest).type) if has_boxes else None
         return [
             Metrics(
                 conf=conf,

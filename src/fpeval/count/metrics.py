@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+import numpy as np
 from msgspec import UNSET, UnsetType
 
 from fpeval.core.records import Interval, Record, records
-from fpeval.core.tables import Ints
-from fpeval.count.bounds import evidence
-from fpeval.count.rates import box_metrics, image_metrics
-from fpeval.count.tally import Tally, count
+from fpeval.core.tables import Columns, Ints
+from fpeval.count.bounds import evidence_at
+from fpeval.count.rates import box_metrics, image_counts, image_metrics
+from fpeval.count.tally import Place, count
 from fpeval.match.fp_types import FP_TYPES
+from fpeval.match.greedy import FP
 
 
 class BoxMetrics(Record, frozen=True):
@@ -65,24 +69,34 @@ class Metrics(Record, frozen=True, kw_only=True, omit_defaults=True):
 
 
 def of_images(
-    tally: Tally, kept: Ints, per_day: float | None, has_boxes: bool
+    places: Sequence[Place], per_day: float | None, has_boxes: bool
 ) -> list[ImageMetrics]:
-    """At each of the rising prefixes `kept`."""
-    columns = image_metrics(tally, kept)
-    for metric in ("fpr",) if has_boxes else ("fpr", "tpr", "ppv"):
-        columns[f"{metric}_interval"] = evidence(tally, metric, kept).interval()
+    """A record for each prefix of each place."""
+    columns = image_metrics(**_joined([image_counts(*place) for place in places]))
+    columns |= _intervals(places, ("fpr",) if has_boxes else ("fpr", "tpr", "ppv"))
     if per_day:
         columns["false_alarms_per_day"] = columns["fpr"] * per_day
         columns["false_alarms_per_day_interval"] = columns["fpr_interval"] * per_day
     return records(ImageMetrics, columns)
 
 
-def of_boxes(tally: Tally, kept: Ints, types: Ints) -> list[BoxMetrics]:
+def of_boxes(places: Sequence[Place], types: Ints) -> list[BoxMetrics]:
     """`types` has the type of each false positive, by detection row."""
-    columns = box_metrics(tally, kept)
-    for metric in ("fppi", "recall", "precision"):
-        columns[f"{metric}_interval"] = evidence(tally, metric, kept).interval()
-    false = tally.false_boxes[: columns["fp"].max(initial=0)]
-    kinds = types.take(tally.rows.take(false))
-    by_type = {name: count(false[kinds == k], kept) for k, name in enumerate(FP_TYPES)}
-    return records(BoxMetrics, columns, fp_types=records(dict, by_type))
+    columns = _joined([box_metrics(*place) for place in places])
+    columns |= _intervals(places, ("fppi", "recall", "precision"))
+    by_type = []
+    for tally, kept in places:
+        false = np.flatnonzero(tally.status[: kept.max(initial=0)] == FP)
+        kinds = types.take(tally.rows.take(false))
+        by_type += [np.bincount(kinds[:n], minlength=len(FP_TYPES)) for n in count(false, kept)]
+    named = [dict(zip(FP_TYPES, counts.tolist(), strict=True)) for counts in by_type]
+    return records(BoxMetrics, columns, fp_types=named)
+
+
+def _intervals(places: Sequence[Place], metrics: Sequence[str]) -> Columns:
+    """Bounds are computed for all places at once: with many classes, each call costs most."""
+    return {f"{metric}_interval": evidence_at(places, metric).interval() for metric in metrics}
+
+
+def _joined(parts: list[Columns]) -> Columns:
+    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}

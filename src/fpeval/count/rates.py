@@ -35,10 +35,15 @@ def alarm_metrics(tally: Tally, kept: Ints) -> Columns:
     }
 
 
-def image_metrics(tally: Tally, kept: Ints) -> Columns:
+def image_counts(tally: Tally, kept: Ints) -> Columns:
+    sizes = np.array([[tally.positives], [tally.negatives], [tally.images]]).repeat(len(kept), 1)
+    counts = {"tp": count(tally.true_alarms, kept), "fp": count(tally.false_alarms, kept)}
+    return counts | dict(zip(("positives", "negatives", "images"), sizes, strict=True))
+
+
+def image_metrics(tp: Ints, fp: Ints, positives: Ints, negatives: Ints, images: Ints) -> Columns:
     """The image-level 2x2 table and every rate drawn from it."""
-    tp, fp, fpr, tpr = alarm_metrics(tally, kept).values()
-    positives, negatives = tally.positives, tally.negatives
+    fpr, tpr = ratio(fp, negatives), ratio(tp, positives)
     fn, tn = positives - tp, negatives - fp
     alarms, quiet = (tp + fp).astype(float), (tn + fn).astype(float)
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -47,7 +52,7 @@ def image_metrics(tally: Tally, kept: Ints) -> Columns:
             "fp": fp,
             "tn": tn,
             "fn": fn,
-            "excluded": np.full(len(kept), tally.images - positives - negatives),
+            "excluded": images - positives - negatives,
             "fpr": fpr,
             "tpr": tpr,
             "tnr": tn / negatives,

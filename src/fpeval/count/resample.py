@@ -12,9 +12,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from fpeval.core.tables import Array, Floats, Ints
-from fpeval.count.bounds import group_sizes
 from fpeval.count.summaries import LAMR_FPPI, average_precision, log_average_miss_rate
-from fpeval.count.tally import Tally, count, ratio
+from fpeval.count.tally import NEGATIVE, Tally, count, ratio
 
 BLOCK = 32
 WEIGHTS_AT_ONCE = 4_000_000
@@ -94,13 +93,22 @@ class _Events:
 _FIRST = np.tri(BLOCK + 1, BLOCK, -1, np.float32)
 
 
-def denominators(tally: Tally, weights: Floats) -> dict[str, Floats]:
+def images_drawn(tally: Tally, weights: Floats) -> Floats:
+    return np.asarray(np.einsum("u,ur", tally.groups.sizes.astype(np.float32), weights[:-1]), float)
+
+
+def denominators(tally: Tally, weights: Floats, images: Floats) -> dict[str, Floats]:
     """Each metric's, in each resample. They depend on the labels alone, so runs share them."""
-    totals = {}
-    for metric in ("recall", "fppi", "fpr"):
-        sizes = group_sizes(tally, metric).astype(np.float32)
-        totals[metric] = np.einsum("u,ur", sizes, weights[:-1]).astype(np.float64)
-    return totals
+    group, states = tally.groups.of_image, tally.image_states()
+
+    def weight_of(own: Ints) -> Floats:
+        return np.asarray(_running_sums(group.take(own), np.array([len(own)]), weights)[0])
+
+    return {
+        "recall": weight_of(tally.label_image[tally.label_ordinary]).astype(np.float64),
+        "fppi": images,
+        "fpr": images - weight_of(np.flatnonzero(states != NEGATIVE)),
+    }
 
 
 class Resampled:

@@ -52,7 +52,10 @@ class Marked(NamedTuple):
 
 
 def like_real_above(tally: Tally) -> float:
-    return float(np.quantile(tally.score[tally.hits], LIKE_REAL)) if len(tally.hits) else np.inf
+    """That quantile of the hits' scores, which are already in order."""
+    if not (hits := len(tally.hits)):
+        return np.inf
+    return float(np.interp((1 - LIKE_REAL) * (hits - 1), np.arange(hits), tally.score[tally.hits]))
 
 
 def unseen_objects(tally: Tally, marked: Marked) -> float:

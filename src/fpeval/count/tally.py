@@ -240,3 +240,7 @@ class Tally:
             label_ordinary=self.label_ordinary[labelled],
             groups=groups if len(groups.sizes) > 1 else Groups.singletons(len(groups.of_image)),
         )
+
+
+# A tally, and rising prefixes of it.
+Place = tuple[Tally, Ints]

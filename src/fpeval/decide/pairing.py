@@ -16,8 +16,9 @@ from fpeval.count.evaluation import Evaluation
 from fpeval.count.rates import box_metrics
 from fpeval.count.tally import count
 from fpeval.decide.advice import highest_finding_as_much
-from fpeval.decide.compare import Differences, Measure, Plan, differences
+from fpeval.decide.compare import Differences, differences
 from fpeval.decide.limits import MAYBE_DEAD, TITLES, deciding, show
+from fpeval.decide.placing import Measure, Plan
 
 
 class Failure(Record, frozen=True):

@@ -69,13 +69,13 @@ class Model:
         exported = getattr(backend, "metadata", None) or {}
         self.exported = not spec.weights.endswith(".pt")
         self.static = self.exported and not getattr(backend, "dynamic", False)
-        self.batch = (
-            int(exported.get("batch", 1)) if self.static else spec.asked.batch or self._best_batch()
-        )
+        self.batch = int(exported.get("batch", 1)) if self.static else 1
         # Once the model has run on a blank frame, a later failure is not the file's.
         blank = [np.zeros((32, 640, self.channels), np.uint8)]
         with loading(failure):
-            self.predictor(blank * (self.batch if self.static else 1))
+            self.predictor(blank * self.batch)
+        if not self.static:
+            self.batch = spec.asked.batch or self._best_batch()
 
         baked_nms = bool(exported.get("args", {}).get("nms"))
         self.floor: float | None = spec.floor
