@@ -52,12 +52,9 @@ def main() -> None:
     for name, on in (("mined", "hard/combined.yaml"), ("control", str(data))):
         train(name, "runs/detect/train/weights/best.pt", on, MORE_EPOCHS, device)
     for baseline in ("train", "control"):
-        runs = " ".join(f"runs/detect/{name}/weights/best.pt" for name in (baseline, "mined"))
+        runs = f"runs/detect/{baseline} runs/detect/mined"
         fpeval(f"compare {data} {runs} --class 9 --max-fpr 0.05")
-    fpeval(
-        f"sweep {data} runs/detect/mined/weights/best.pt --class 9 --max-fpr 0.05 --split test "
-        "--out ship"
-    )
+    fpeval(f"sweep {data} runs/detect/mined --class 9 --max-fpr 0.05 --split test --out ship")
 
 
 if __name__ == "__main__":

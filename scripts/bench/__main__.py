@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from bench.generate import Run, Shape, write_footage
-from bench.models import time_weights
+from bench.models import time_watch, time_weights
 from bench.timing import Timing, agree, command, paired, program, row, run
 
 FIXTURES = Path(__file__).resolve().parents[2] / "fixtures"
@@ -244,6 +244,7 @@ def main() -> None:
     parser.add_argument("--weights", help="time these trained weights, on --images and --clip")
     parser.add_argument("--images", type=Path, help="a folder, repeated to make 1,000")
     parser.add_argument("--clip", type=Path)
+    parser.add_argument("--data", type=Path, help="their data.yaml, on which to time `watch`")
     parser.add_argument("--device", default="cpu")
     given = parser.parse_args()
     if unknown := set(given.sections) - set(sections):
@@ -253,6 +254,8 @@ def main() -> None:
         print("| Path | fpeval | Beside | Time ratio |\n|---|---|---|---|")
         if given.weights:
             time_weights(work, given.weights, given.images, given.clip, given.device, given.rounds)
+        if given.weights and given.data:
+            time_watch(work, given.weights, given.data)
         for section in given.sections or ([] if given.weights else sections):
             getattr(Benchmark(work, given.rounds), section)()
 

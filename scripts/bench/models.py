@@ -8,7 +8,9 @@ import tempfile
 from itertools import cycle
 from pathlib import Path
 
-from bench.timing import agree, command, paired, program, row
+import matplotlib
+
+from bench.timing import agree, command, paired, program, row, run
 
 IMGSZ = 640
 
@@ -34,6 +36,22 @@ def time_weights(
             within = 0 if device == "cpu" else loop.answer["detections"] / 500
             agree(ours.answer["detections"], loop.answer["detections"], within)
             row(f"`predict`, {name}", ours, "a bare loop", loop)
+
+
+def time_watch(work: Path, weights: str, data: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=work) as root:
+        os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_CONFIG_DIR=root)
+        (config := Path(root, "Ultralytics")).mkdir()
+        font = Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf")
+        shutil.copy(font, config / "Arial.ttf")
+        # Training writes a cache into the dataset, so it gets a copy.
+        copy = shutil.copytree(data.parent, Path(root, "data"), copy_function=shutil.copyfile)
+        ours, whole = run(
+            program("watched_validation", weights, copy / data.name, root)
+        ).answer.values()
+        print(
+            f"| `watch`, an epoch | {ours:.3f} s | validation: {whole:.2f} s | {ours / whole:.3g} |"
+        )
 
 
 def _repeated(images: Path, count: int, folder: Path) -> Path:

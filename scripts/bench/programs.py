@@ -106,6 +106,32 @@ def predict_loop(weights, source, imgsz, device):
     return {"detections": sum(len(result.boxes.data.cpu().numpy()) for result in results)}
 
 
+def watched_validation(weights, data, folder):
+    """The seconds that the last epoch's validation took, and how many of them were ours."""
+    from ultralytics import YOLO
+
+    import fpeval
+    from fpeval.api.watch import _Watcher
+
+    epochs = []
+
+    def timed(method):
+        def call(*arguments):
+            start, result = time.perf_counter(), method(*arguments)
+            epochs[-1]["ours"] += time.perf_counter() - start
+            return result
+
+        return call
+
+    _Watcher._collect, _Watcher._score = timed(_Watcher._collect), timed(_Watcher._score)
+    fpeval.watch(model := YOLO(weights), max_fppi=1)
+    model.add_callback("on_val_start", lambda _: epochs.append({"ours": 0, "start": time.time()}))
+    model.add_callback("on_val_end", lambda _: epochs[-1].update(end=time.time()))
+    quick = {"epochs": 2, "fraction": 0.05, "workers": 0, "plots": False, "amp": False}
+    model.train(data=data, project=folder, device="cpu", **quick)
+    return {"ours": epochs[1]["ours"], "validation": epochs[1]["end"] - epochs[1]["start"]}
+
+
 def open_report(path):
     import shutil
 

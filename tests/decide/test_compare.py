@@ -10,7 +10,7 @@ from scipy import stats
 
 import fpeval
 from fpeval.api.compare import short_names
-from fpeval.count.resample import Resampled, denominators, draw_weights
+from fpeval.count.resample import Resampled, denominators, draw_weights, images_drawn
 
 
 def arrays(seed=0, **world):
@@ -35,7 +35,9 @@ def test_a_resample_equals_evaluating_its_images_afresh(tmp_path):
         evaluate_json(tmp_path, labels, results).tally(),
         draw_weights(40, range(5), seed=0),
     )
-    resampled = Resampled(tally, weights, denominators(tally, weights))
+    resampled = Resampled(
+        tally, weights, denominators(tally, weights, images_drawn(tally, weights))
+    )
     kept = resampled.events["fppi"].most_within(0.5 * resampled.totals["fppi"])
     for n in range(5):
         drawn = np.arange(40).repeat(weights[:-1, n].astype(int)).tolist()
@@ -296,3 +298,13 @@ def test_equally_good_models_seldom_trip_the_gate(classes):
 
 def test_a_ten_point_loss_on_500_objects_is_caught():
     assert simulate.gate_trials(simulate.World(), trials=100, loss=0.1) >= 0.9
+
+
+def test_resampling_a_few_classes_at_a_time_changes_nothing(monkeypatch):
+    from fpeval.decide import placing
+
+    whole = fpeval.compare(DIGITS, V2, V1, resamples=200).pairing.measured
+    monkeypatch.setattr(placing, "FIGURES_AT_ONCE", 400)
+    pieces = fpeval.compare(DIGITS, V2, V1, resamples=200).pairing.measured
+    assert whole.fails.any() and (whole.fails == pieces.fails).all()
+    np.testing.assert_allclose([whole.low, whole.high], [pieces.low, pieces.high], atol=1e-12)

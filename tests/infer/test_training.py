@@ -99,6 +99,7 @@ def test_a_run_folder_gives_the_data_and_the_weights(data, trained, run):
     ours = run("evaluate", folder, "--as-is", "--json").json
     spelled_out = run("evaluate", data, folder / "weights/best.pt", "--as-is", "--json").json
     assert ours["overall"] == spelled_out["overall"] and ours["counts"]["images"] == 48
+    assert run("evaluate", data, folder, "--as-is", "--json").json["overall"] == ours["overall"]
     swept = run("sweep", folder, "--as-is", "--max-fppi", 1, "--json").json
     assert swept["test"]["counts"]["images"] == 32
     ranked = run("compare", folder, "--as-is", "--max-fppi", 0.5).out

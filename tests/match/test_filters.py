@@ -134,3 +134,16 @@ def test_a_suggestion_saves_what_it_says_and_has_no_guarantee_on_its_own_data(tm
 def test_bad_filters_name_their_fault(tmp_path, text, message):
     with refused(message):
         fpeval.evaluate(DIGITS, V2, filters=write(tmp_path / "rules.yaml", text))
+
+
+def test_video_and_its_monitor_filter_alike(project):
+    from ultralytics import YOLO
+
+    rules = write("rules.yaml", "zones: [{polygon: [[0, 0], [1, 0], [1, 1]], camera: yard}]")
+    given = {"all_negative": True, "conf": 0.3, "cooldown": 0}
+    plain, masked = (fpeval.video("clips", "best.pt", filters=f, **given) for f in (None, rules))
+    assert 0 < len(masked.run.detections) < len(plain.run.detections)
+    monitor = fpeval.Monitor(masked.applied)
+    frames = YOLO("best.pt").predict("clips/yard.avi", stream=True, conf=0.3, verbose=False)
+    begun = [name for n, frame in enumerate(frames) for name in monitor.update(frame, n / 10)]
+    assert begun and sorted(begun) == sorted(masked.events()["class"])

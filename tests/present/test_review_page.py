@@ -5,6 +5,8 @@ import pytest
 from pages import opened
 from scenes import DIGITS, V2, F, G, text_run, write_clip, yolo_dataset
 
+import fpeval
+
 
 def download(page, press, path):
     with page.expect_download() as started:
@@ -99,3 +101,11 @@ def test_false_events(browser, tmp_path, run):
             2.9,
         ]
     assert run(*command, "--review", tmp_path / "r.csv").json["overall"]["events"]["false"] == 1
+
+
+def test_the_page_counts_the_same_likely_objects_as_the_headline(browser, tmp_path):
+    reading = fpeval.evaluate(DIGITS, V2, classes="9").at()
+    fpeval.save(reading, tmp_path)
+    with opened(browser, tmp_path) as page:
+        assert reading.review.pending == 2
+        assert "(2 with the score of a real object)" in page.inner_text("#left")

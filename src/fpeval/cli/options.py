@@ -214,7 +214,7 @@ _SECTIONS = {
     "Running weights": [
         _flag("--imgsz", "N|HxW", "The inference size (default: the model's).", size_or_pair),
         _flag("--device", "NAME", "Such as cpu or 0; with --workers, a list such as 0,1."),
-        _flag("--batch", "N", "Images per batch (default: 1).", int),
+        _flag("--batch", "N", "Images per batch (default: 1, or on a GPU up to 32).", int),
         _flag("--nms-iou", "X", "NMS's IoU (default: Ultralytics').", float),
         _flag("--max-det", "N", "The most detections per image (default: Ultralytics').", int),
         _flag("--half", None, "Half precision."),
@@ -223,7 +223,7 @@ _SECTIONS = {
         _flag(
             "--workers",
             "N",
-            "Local processes to share the work between (default: 1 for weights).",
+            "Local processes to share the work between (weights use threads by default).",
             int,
         ),
         _flag("--scheduler", "ADDRESS", "A Dask cluster to share the work between."),

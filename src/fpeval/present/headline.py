@@ -105,8 +105,8 @@ def review_lines(counts: ReviewCounts, noun: str, file: str | None) -> list[Line
     return [
         Line(
             f"Not reviewed: {counted(counts.pending, noun)} behind this result, with the score of "
-            f"a real object, which nobody may have labelled. {page}, mark them, and run again "
-            "with --review review.csv.",
+            f"a real object. Such boxes may be unlabelled objects. {page}, mark them, and run "
+            "again with --review review.csv.",
             "caveat",
         )
     ]

@@ -76,6 +76,8 @@ def _report(
         "changes": to_json_values(comparison.change_counts) if comparison else [],
         "calibration": to_json_values(main.breakdown.calibration),
         "review": review_data(main, main.run.review.file if main.run.review else None),
+        # In each run and class, the top so many false positives score like real objects.
+        "like_real": [{n: int(r.queue(n).like_real.sum()) for n in names} for r in readings],
         "deciding": sum(
             int(((q := r.queue(n)).open & q.deciding).sum())
             for r in readings

@@ -48,7 +48,6 @@ class Tile(Record, frozen=True, rename={"name": "class"}, omit_defaults=True):
     # Whether it waits for a mark, and whether it decides the result.
     open: bool = False
     deciding: bool = False
-    like_real: bool = False
     # Near-identical boxes of one clip have the same number.
     twins: int | None = None
     # In video: its start and end.
@@ -90,7 +89,6 @@ def _false(reading: Reading, run: int, name: str) -> list[Tile]:
         mark=[MARKS[mark] if mark >= 0 else None for mark in queue.mark[:count]],
         open=queue.open[:count],
         deciding=deciding,
-        like_real=queue.like_real[:count],
         twins=_twins(result, rows),
     )
 

@@ -18,8 +18,10 @@ const viewer = (() => {
     const left = waiting(deciding).length;
     const others = waiting(queue).length - left;
     const parts = [`${whole(left)} left that decide the result`];
-    const likeReal = waiting(deciding).filter((tile) => tile.like_real).length;
-    if (left && !deciding[0].span) parts[0] += ` (${whole(likeReal)} with the score of a real object)`;
+    if (left && data.like_real) {
+      const likeReal = waiting(deciding).filter((tile) => tile.rank <= data.like_real[tile.run][tile.class]);
+      parts[0] += ` (${whole(likeReal.length)} with the score of a real object)`;
+    }
     if (others) parts.push(`${whole(others)} others`);
     if (beyond > 0) parts.push(`${whole(beyond)} more in the next round`);
     const advice = marks.count && !left ? " Download the marks, and run again with --review review.csv." : "";
