@@ -90,12 +90,40 @@ def _intervals(root):
     return lambda: fpeval.video(clips, STORED / "video-v1.parquet", truth=truth, classes="9")
 
 
+def _beside_a_run(keyword, path):
+    found = {"a.jpg": [[10, 10, 30, 30, 0.9, 0], [12, 10, 30, 30, 0.8, 1]]}
+    given = {"names": ["smoke", "fire"], "image_size": (100, 100), "floor": 0.1, keyword: path}
+    return lambda: fpeval.evaluate({"a.jpg": [], "b.jpg": []}, found | {"b.jpg": []}, **given).at()
+
+
+def _review(root):
+    rows = (
+        "image,class,x1,y1,x2,y2,mark\na.jpg,smoke,10,10,30,30,real\na.jpg,fire,12,10,30,30,false"
+    )
+    return _beside_a_run("review", write(root / "own/review.csv", rows))
+
+
+def _filters(root):
+    rules = "min_size: {smoke: 4}\nmax_size: 50\nsuppress: {iou: 0.4, across_classes: true}\n"
+    rules += "zones: [{polygon: [[0, 0], [1, 0], [1, 0.1]], class: fire}]"
+    return _beside_a_run("filters", write(root / "own/filters.yaml", rules))
+
+
 READERS = {
     **{make.__name__: _labels(make) for make in formats.LABEL_FORMATS},
     **{make.__name__: _predictions(make) for make in formats.PREDICTION_FORMATS},
     **{
         prepare.__name__[1:]: prepare
-        for prepare in (_masks, _saved, _thresholds, _thresholds_2, _metadata, _intervals)
+        for prepare in (
+            _masks,
+            _saved,
+            _thresholds,
+            _thresholds_2,
+            _metadata,
+            _intervals,
+            _review,
+            _filters,
+        )
     },
 }
 

@@ -74,6 +74,8 @@ def test_the_logged_figures_are_those_of_evaluate(data, trained):
     assert [row["epoch"] for row in rows] == list(range(1, EPOCHS + 1))
     assert max(row["fpeval/recall"] for row in rows) > 0.05
     for row, found in zip(rows, epochs, strict=False):
+        for own in found.values():
+            own[:, 2:4] = np.maximum(own[:, 2:4], own[:, :2])
         given = {"as_is": True, "all_processed": True, "group_by": "none", "floor": 0.001}
         result = fpeval.evaluate(data, found, split="val", **given)
         point = result.choose(empirical=True, **BUDGET).points[None]

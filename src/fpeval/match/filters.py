@@ -51,8 +51,8 @@ def _inside(points: Floats, polygon: Floats) -> Bools:
     """By the parity of the edges that a ray to the right crosses."""
     (x, y), inside = points.T, np.zeros(len(points), bool)
     for (x1, y1), (x2, y2) in zip(polygon, np.roll(polygon, -1, axis=0), strict=True):
-        if y1 != y2:
-            inside ^= ((y1 > y) != (y2 > y)) & (x < x1 + (y - y1) * (x2 - x1) / (y2 - y1))
+        side = ((y - y1) * (x2 - x1) - (x - x1) * (y2 - y1)) * np.sign(y2 - y1)
+        inside ^= ((y1 > y) != (y2 > y)) & (side > 0)
     return inside
 
 
@@ -63,7 +63,10 @@ def _unsuppressed(found: Detections, suppress: Suppress, limits: Floats) -> Bool
         found = replace(found, image=np.unique(frames, return_inverse=True)[1])
     overlap, pairs = BoxOverlap(found, found), [np.zeros((2, 0), np.int64)]
     for low, high in nearby_pairs(
-        found, found, same_class=not suppress.across_classes, min_iou=limits.min()
+        found,
+        found,
+        same_class=not suppress.across_classes,
+        min_iou=np.floor(100 * limits.min()) / 100,
     ):
         below = (found.score[low] < found.score[high]) | (
             (found.score[low] == found.score[high]) & (low > high)
