@@ -22,7 +22,7 @@ from fpeval.read.memory import result_rows
 
 # On a GPU, a batch holds about this many pixels: 16 frames at 640.
 _BATCH_PIXELS, _LARGEST_BATCH = 16 * 640 * 640, 32
-# Measured on YOLO26x: the memory that a pixel of the input takes while the model runs.
+# A generous estimate of the memory that a pixel of the input takes while the model runs.
 _BYTES_PER_PIXEL = 1500
 
 
