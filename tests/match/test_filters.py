@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import yaml
 from matplotlib.path import Path as Polygon
-from scenes import DIGITS, V2, picture, refused, write
+from scenes import DIGITS, ROOT, V2, picture, refused, write
 
 import fpeval
 
@@ -147,3 +147,12 @@ def test_video_and_its_monitor_filter_alike(project):
     frames = YOLO("best.pt").predict("clips/yard.avi", stream=True, conf=0.3, verbose=False)
     begun = [name for n, frame in enumerate(frames) for name in monitor.update(frame, n / 10)]
     assert begun and sorted(begun) == sorted(masked.events()["class"])
+
+
+def test_stored_filters_open_whole_and_apply():
+    stored = fpeval.Thresholds.load(ROOT / "tests/stored/thresholds-v2-filters.yaml")
+    filters = stored.filters
+    assert (filters.min_size, filters.max_size, filters.suppress.iou) == ({"9": 8}, 60, 0.4)
+    assert filters.zones[0].polygon == ((0, 0), (1, 0), (1, 0.1)) and filters.zones[0].name == "9"
+    reading = fpeval.evaluate(DIGITS, V2, thresholds=stored).at()
+    assert reading.run.filters == filters and reading.points["9"].images.fp == 2
