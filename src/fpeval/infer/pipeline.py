@@ -74,9 +74,10 @@ class Pipeline:
             return None if (pixels := decode(source)) is None else self.model.prepare(pixels)
 
         coming: deque[Future[Frame | None]] = deque()
+        ahead = 2 * machine.cores()
         for source in sources:
             coming.append(self.decoders.submit(prepare, source))
-            if len(coming) > 2 * machine.cores():
+            if len(coming) > ahead:
                 yield coming.popleft().result()
         while coming:
             yield coming.popleft().result()

@@ -65,6 +65,7 @@ def _report(
     targets: list[Target] = [*names]
     if len(main.run.names) > 1:
         targets.insert(0 if main.deciding == [None] else len(names), None)
+    queues = [{name: r.queue(name) for name in main.run.names} for r in readings]
     data = {
         "colours": COLOURS,
         "limits": (comparison or main).budget.limits,
@@ -77,12 +78,8 @@ def _report(
         "calibration": to_json_values(main.breakdown.calibration),
         "review": review_data(main, main.run.review.file if main.run.review else None),
         # In each run and class, the top so many false positives score like real objects.
-        "like_real": [{n: int(r.queue(n).like_real.sum()) for n in names} for r in readings],
-        "deciding": sum(
-            int(((q := r.queue(n)).open & q.deciding).sum())
-            for r in readings
-            for n in main.run.names
-        ),
+        "like_real": [{n: int(own[n].like_real.sum()) for n in names} for own in queues],
+        "deciding": sum(int((q.open & q.deciding).sum()) for own in queues for q in own.values()),
     }
     changes = [comparison.changes(run) for run in range(1, len(runs))] if comparison else []
     room = PAGE_BYTES - _SCRIPTS_AND_TABLES - len(msgspec.json.encode(data))
