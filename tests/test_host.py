@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from scenes import DIGITS, V1, V2, coco_labels, result_row, write, write_clip
@@ -101,10 +102,10 @@ print(resident() - before)
 def large(tmp_path_factory):
     """Enough JSON to be shared between processes."""
     folder = tmp_path_factory.mktemp("large")
-    labels = coco_labels({f"{n}.jpg": [(1, (0, 0, 9, 9))] for n in range(1000)})
+    labels = coco_labels({f"{n}.jpg": [(1, (0, 0, 9, 9))] for n in range(2500)})
     rows = [
         result_row(1 + n // 130, 1, (n % 130, 0, n % 130 + 9, 9), n * 7919 % 1000 / 1000)
-        for n in range(130_000)
+        for n in range(325_000)
     ]
     return write(folder / "labels.json", labels), write(folder / "found.json", rows)
 
@@ -116,9 +117,24 @@ def test_processes_are_used_only_when_asked_and_change_nothing(large, monkeypatc
     )
     alone = fpeval.compare(*large, large[1], resamples=500).to_dict()
     assert pools == []
-    assert fpeval.compare(*large, large[1], resamples=500, workers=2).to_dict() == alone
-    assert pools == [(2, "spawn")] * 3
+    # Beside another thread, a fork could inherit a lock that is never released.
+    with ThreadPoolExecutor(1) as thread:
+        shared = thread.submit(fpeval.compare, *large, large[1], resamples=500, workers=2).result()
+    assert shared.to_dict() == alone
+    assert pools == [(2, "spawn")] * 2
     assert run("compare", *large, large[1], "--resamples", 500, "--json").json == alone
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks only on Linux")
+def test_a_program_of_one_thread_forks_its_workers(large):
+    code = """
+import os, sys, fpeval
+os.register_at_fork(after_in_parent=lambda: print("forked"))
+print(fpeval.evaluate(*sys.argv[1:]).summary()["ap"])
+print(fpeval.evaluate(*sys.argv[1:], workers=2).summary()["ap"])
+"""
+    alone, *forks, shared = python(code, *large).split()
+    assert (forks, shared) == (["forked"] * 2, alone)
 
 
 def test_a_fault_in_a_worker_is_the_plain_loops(large, tmp_path):
@@ -127,7 +143,7 @@ def test_a_fault_in_a_worker_is_the_plain_loops(large, tmp_path):
         with pytest.raises(fpeval.InputError, match="line 1: not valid JSON"):
             fpeval.evaluate(large[0], broken, workers=workers)
     with parallel.processes(2), pytest.raises(ValueError, match="'x'"):
-        parallel.process_map(int, [*"1234567", "x", "y"], "")
+        list(parallel.process_map(int, [*"1234567", "x", "y"], ""))
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="has no SIGCHLD")
@@ -140,7 +156,7 @@ import fpeval
 from fpeval.cli.main import main
 data, pred = sys.argv[1:]
 assert fpeval.compare(data, pred, pred, resamples=100).passed
-assert len(fpeval.evaluate(data, pred, workers=2).detections) == 130_000
+assert len(fpeval.evaluate(data, pred, workers=2).detections) == 325_000
 sys.exit(main(["compare", data, pred, pred]))
 """
     assert "not clearly different" in python(code, *large, timeout=120)

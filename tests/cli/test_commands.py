@@ -148,7 +148,8 @@ def test_a_long_read_shows_progress_on_a_terminal():
     screen, terminal = pty.openpty()
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
     python(
-        "import time; from fpeval.core.parallel import process_map; process_map(time.sleep, [0.3] * 5, 'Reading')",
+        "import time; from fpeval.core.parallel import process_map; list(process_map(time.sleep, [0.3] * 5, 'Reading'))",
         stderr=terminal,
     )
+    os.set_blocking(screen, False)
     assert b"Reading" in os.read(screen, 4096)

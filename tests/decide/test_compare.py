@@ -27,20 +27,20 @@ def rows(comparison, name="overall"):
     return {row["metric"]: row for row in comparison.differences() if row["class"] == name}
 
 
-def test_a_resample_equals_evaluating_its_images_afresh(tmp_path):
-    labels, results = random_scenes(seed=1, images=40, classes=1)
+@pytest.mark.parametrize(("classes", "images"), [(1, 40), (4, 150)])
+def test_a_resample_equals_evaluating_its_images_afresh(tmp_path, classes, images):
+    labels, results = random_scenes(seed=1, images=images, classes=classes)
     for row, score in zip(results, np.random.default_rng(0).permutation(len(results)), strict=True):
-        row["score"] = (int(score) + 1) / 1000
+        row["score"] = (int(score) + 1) / 10_000
     tally, weights = (
-        evaluate_json(tmp_path, labels, results).tally(),
-        draw_weights(40, range(5), seed=0),
+        evaluate_json(tmp_path, labels, results).by_class,
+        draw_weights(images, range(5), seed=0),
     )
-    resampled = Resampled(
-        tally, weights, denominators(tally, weights, images_drawn(tally, weights))
-    )
+    totals = denominators(tally, weights, images_drawn(tally.groups, weights))
+    resampled = Resampled(tally, weights, totals)
     kept = resampled.events["fppi"].most_within(0.5 * resampled.totals["fppi"])
     for n in range(5):
-        drawn = np.arange(40).repeat(weights[:-1, n].astype(int)).tolist()
+        drawn = np.arange(images).repeat(weights[:-1, n].astype(int)).tolist()
 
         def copies(table, key, drawn=drawn):
             return [
@@ -55,11 +55,12 @@ def test_a_resample_equals_evaluating_its_images_afresh(tmp_path):
             "annotations": copies(labels["annotations"], "image_id"),
         }
         afresh = evaluate_json(tmp_path, again, copies(results, "image_id"))
-        point = afresh.choose(max_fppi=0.5, empirical=True).point()
-        for metric, side in (("recall", "boxes"), ("fppi", "boxes"), ("fpr", "images")):
-            assert resampled.rate(metric, kept)[n] == pytest.approx(point[side][metric])
-        assert resampled.ap()[n] == pytest.approx(point["summary"]["ap"])
-        assert resampled.lamr()[n] == pytest.approx(point["summary"]["lamr"])
+        points = afresh.choose(max_fppi=0.5, empirical=True, scope="each").to_dict()["classes"]
+        for cls, point in enumerate(points.values()):
+            for metric, side in (("recall", "boxes"), ("fppi", "boxes"), ("fpr", "images")):
+                assert resampled.rate(metric, kept)[cls, n] == pytest.approx(point[side][metric])
+            assert resampled.ap()[cls, n] == pytest.approx(point["summary"]["ap"], abs=1e-12)
+            assert resampled.lamr()[cls, n] == pytest.approx(point["summary"]["lamr"])
 
 
 @pytest.mark.parametrize("rule", [{}, {"max_fpr": 0.1}, {"max_fppi": 0.3}, {"max_fppi": 50}])

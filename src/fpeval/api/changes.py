@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fpeval.api import listings
-from fpeval.core.records import Record
+from fpeval.api.reading import Place
+from fpeval.core.records import Record, records
 from fpeval.core.tables import Columns, Ints, Labels, objects
 from fpeval.count.bounds import design_effect
 from fpeval.count.evaluation import Evaluation
@@ -105,19 +106,26 @@ class Changes:
         return columns
 
 
-def alarm_changes(before: Tally, kept_before: int, after: Tally, kept_after: int) -> AlarmChanges:
-    old = before.image[before.false_alarms[before.false_alarms < kept_before]]
-    new = after.image[after.false_alarms[after.false_alarms < kept_after]]
-    shared = len(np.intersect1d(old, new, assume_unique=True))
-    fixed, added = len(old) - shared, len(new) - shared
-    # The test takes images to be independent.
-    effects = (
-        design_effect(t, "fpr", np.array([k]))
-        for t, k in ((before, kept_before), (after, kept_after))
+def alarm_changes(before: Place, after: Place) -> list[AlarmChanges]:
+    """For each target."""
+    tally, independent = before.tally, np.bool_(not before.tally.groups.clustered)
+    alarms = []
+    for _, own, kept in (before, after):
+        ranks = own.first(own.false_alarms, own.count(own.false_alarms, kept))
+        alarms.append(own.target_at(ranks) * own.images + own.image.take(ranks))
+        # The test takes images to be independent.
+        independent &= design_effect(own, "fpr", kept) == 1
+    old, new, shared = (
+        np.bincount(cells // tally.images, minlength=tally.targets)
+        for cells in (*alarms, np.intersect1d(alarms[0], alarms[1], assume_unique=True))
     )
-    independent = not before.groups.clustered and all(effect[0] == 1 for effect in effects)
-    p_value = mcnemar(fixed, added) if independent and before.negatives else None
-    return AlarmChanges(added, fixed, shared, p_value)
+    testable = np.ravel(independent & (tally.negatives > 0))
+    p_value = np.where(testable, mcnemar(old - shared, new - shared), np.nan)
+    return records(
+        AlarmChanges,
+        {"new": new - shared, "fixed": old - shared, "shared": shared},
+        mcnemar_p=p_value,
+    )
 
 
 def _by_score(result: Evaluation, rows: Ints) -> Ints:

@@ -47,7 +47,7 @@ class Classifier:
 
     def at(self, threshold: float = 0.5) -> Json:
         """The 2x2 table and its rates where `score > threshold`; None for an undefined rate."""
-        (metrics,) = of_images([(self._tally, self._tally.kept(threshold))], None, has_boxes=False)
+        (metrics,) = of_images(self._tally, self._tally.kept(threshold), None, has_boxes=False)
         return dict(to_json_values(metrics))
 
     def curve(self) -> Columns:
@@ -57,4 +57,4 @@ class Classifier:
 
     @property
     def auc(self) -> float:
-        return roc_auc(self._tally)
+        return float(roc_auc(self._tally)[0])

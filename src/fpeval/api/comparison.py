@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 from msgspec import structs
@@ -13,7 +14,7 @@ from fpeval.api.changes import ChangeCounts, Changes, alarm_changes
 from fpeval.api.display import Displayed
 from fpeval.api.outcome import SCHEMA, Target
 from fpeval.api.reading import Point, Reading
-from fpeval.core.records import Interval, Json, Record, defined, to_json_values
+from fpeval.core.records import Interval, Json, Record, records, to_json_values
 from fpeval.core.settings import Budget, Scope
 from fpeval.count.metrics import Metrics
 from fpeval.count.review import ReviewCounts
@@ -100,21 +101,27 @@ class Comparison(Displayed):
     @cached_property
     def rows(self) -> list[Difference]:
         """Each run against the first, for every target and measure."""
-        measured, rows = self.pairing.measured, []
-        for run, title in enumerate(self.names[1:]):
-            for name, target in self.pairing.targets.items():
-                for m, measure in enumerate(measured.measures):
-                    place = target, run, m
-                    before, after = measured.before[place], measured.after[place]
-                    figures = defined(before), defined(after), (delta := defined(after - before))
-                    ends = float(measured.low[place]), float(measured.high[place])
-                    interval = None if delta is None else ends
-                    rows.append(
-                        Difference(
-                            title, name, *measure, *figures, interval, measured.verdict(place)
-                        )
-                    )
-        return rows
+        measured = self.pairing.measured
+        places = list(product(self.names[1:], self.pairing.targets, measured.measures))
+        before, after, low, high, verdict = (
+            each.swapaxes(0, 1).ravel()
+            for each in (
+                measured.before,
+                measured.after,
+                measured.low,
+                measured.high,
+                measured.verdicts,
+            )
+        )
+        return records(
+            Difference,
+            {"baseline": before, "value": after, "delta": after - before, "verdict": verdict},
+            interval=np.where(np.isnan(after - before), np.nan, [low, high]).T,
+            run=[run for run, _, _ in places],
+            name=[name for _, name, _ in places],
+            metric=[measure.metric for _, _, measure in places],
+            at=[measure.at for _, _, measure in places],
+        )
 
     @cached_property
     def replacements(self) -> list[Replacement]:
@@ -139,16 +146,15 @@ class Comparison(Displayed):
     def change_counts(self) -> list[ChangeCounts]:
         first, rows = self.readings[0], []
         for run, other in enumerate(self.readings[1:], start=1):
-            by_class = self.changes(run).counts()
-            for name, classes in zip(
-                self.pairing.targets,
-                [*([cls] for cls in first.run.classes), first.run.classes],
-                strict=True,
+            classes, overall = map(alarm_changes, first.places, other.places)
+            by_kind = self.changes(run).counts()
+            table = np.transpose([*by_kind.values()])[first.run.classes]
+            table = np.vstack([table, table.sum(axis=0)]).tolist()
+            for name, own, alarms in zip(
+                self.pairing.targets, table, classes + overall, strict=True
             ):
-                counts = {kind: int(each[classes].sum()) for kind, each in by_class.items()}
+                counts = dict(zip(by_kind, own, strict=True))
                 objects = {kind: counts.pop(kind) for kind in ("lost", "gained")}
-                (before, kept_before), (after, kept_after) = first.place(name), other.place(name)
-                alarms = alarm_changes(before, kept_before[0], after, kept_after[0])
                 rows.append(ChangeCounts(self.names[run], name, counts, objects, alarms))
         return rows
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from msgspec.structs import asdict, replace
@@ -47,6 +48,10 @@ class Outcome(Displayed):
     @property
     def confs(self) -> dict[str, float]:
         """Each class's conf."""
+        return dict(self._confs)
+
+    @cached_property
+    def _confs(self) -> dict[str, float]:
         return {name: self.applied.of(name) for name in self.run.names}
 
     @property

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
@@ -21,13 +21,14 @@ from fpeval.api.training import ALL_TRAINED_ON, Leak
 from fpeval.core.errors import InputError
 from fpeval.core.records import Json, Record, defined, to_json_values
 from fpeval.core.settings import Budget, Class, Scope
-from fpeval.core.tables import MARKED, Bools, Columns, Run
+from fpeval.core.tables import MARKED, Bools, Columns, Ints, Run
 from fpeval.count.bounds import MIN_GROUPS, design_effect
 from fpeval.count.evaluation import Evaluation
 from fpeval.count.metrics import Metrics
-from fpeval.count.rates import alarm_metrics, box_metrics
 from fpeval.count.review import Queue, ReviewCounts
-from fpeval.count.tally import Place, Tally
+from fpeval.count.sweep import Best, sweep
+from fpeval.count.tallies import Counted, origins_at
+from fpeval.count.tally import Tally
 from fpeval.decide.limits import Decision, gate
 
 SWEEP_CONFS = [step / 20 for step in range(1, 20)]
@@ -42,13 +43,6 @@ class Summary(Record, frozen=True, kw_only=True):
     froc: float | None
 
 
-class Best(Record, frozen=True):
-    """The highest confs with the best F1 and the best Youden's J, over every distinct score."""
-
-    f1: Metrics | None
-    youden: Metrics | None
-
-
 class Point(Metrics, frozen=True, kw_only=True):
     """One target at its operating point, and in a sweep at each conf of the table too."""
 
@@ -59,6 +53,14 @@ class Point(Metrics, frozen=True, kw_only=True):
     design_effect: dict[str, float] = msgspec.field(default_factory=dict)
     # With added negatives: the dataset's own images, and those.
     origins: tuple[Metrics, ...] = ()
+
+
+class Place(NamedTuple):
+    """Some targets, their tallies, and the prefix of each that is kept."""
+
+    names: Sequence[Target]
+    tally: Counted
+    kept: Ints
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -78,8 +80,14 @@ class Reading(Outcome):
 
     def gated(self, budget: Budget) -> Reading:
         check_can_hold(self.result, budget)
-        targets = (*self.run.names, None) if budget.limits else ()
-        return replace(self, budget=budget, decisions={n: self._gate(n, budget) for n in targets})
+        decisions: dict[Target, Decision] = {}
+        for names, tally, kept in self.places if budget.limits else ():
+            titles = [title_of(self.run, name) for name in names]
+            below = [self.run.floor.hides(self._conf_of(name)[1]) for name in names]
+            found = gate(tally, kept, budget, titles, below)
+            for name, own, decision in zip(names, tally.each, found, strict=True):
+                decisions[name] = unless_dead(self.run, decision, has_truth=own.labels > 0)
+        return replace(self, budget=budget, decisions=decisions)
 
     def despite(self: R, leak: Leak, whole: Run) -> R:
         """The same, unless the model was trained on its images, or the filters tuned on them."""
@@ -105,7 +113,8 @@ class Reading(Outcome):
     def points(self) -> dict[Target, Point]:
         # One pass types the false positives for every class, which then only look them up.
         self.result.diagnosis(self._lowest_conf())
-        return self._points([*self.run.names, None])
+        classes, overall = (self._points(*place) for place in self.places)
+        return classes | overall
 
     @cached_property
     def kept(self) -> Tally:
@@ -120,15 +129,13 @@ class Reading(Outcome):
     @cached_property
     def review(self) -> ReviewCounts:
         """The marks, and the false positives that still wait for one."""
-        self.result.diagnosis(self._lowest_conf())
-        return review.counts(
-            self.run, sum(int(self.queue(n).pending.sum()) for n in self.run.names)
-        )
+        result, confs = self.result, np.array([*self.confs.values()])[:, None]
+        queue = review.queue(result, result.by_class, confs, self.budget, chosen=self.chosen)
+        return review.counts(self.run, int(queue.pending.sum()))
 
     def queue(self, name: str, more: int = 0) -> Queue:
-        return review.queue(
-            self.result, name, self.applied.of(name), self.budget, chosen=self.chosen, more=more
-        )
+        tally, conf = self.result.tally(name), self.applied.of(name)
+        return review.queue(self.result, tally, conf, self.budget, chosen=self.chosen, more=more)
 
     @cached_property
     def before_review(self) -> Reading:
@@ -192,14 +199,19 @@ class Reading(Outcome):
         )
         return super().warnings + [few] * (groups.clustered and len(groups.sizes) < MIN_GROUPS)
 
-    def place(self, name: Target) -> Place:
-        """A target's tally, and the prefix of it that is kept."""
+    @property
+    def places(self) -> tuple[Place, Place]:
+        """Of the classes, and of all together."""
+        by_class = self._kept_by_class[self.run.classes, None]
+        return Place(self.run.names, self.result.by_class, by_class), self._place(None)
+
+    def _place(self, name: Target) -> Place:
+        tally = self.result.tally(name)
         if name is not None:
-            return self.result.tally(name), np.array([self._kept_by_class[name]])
-        tally = self.result.tally()
+            return Place([name], tally, self._kept_by_class[[self.run.dataset.names.index(name)]])
         if self.conf is None:
             tally = tally.only(np.argsort(~self._keeps, kind="stable"))
-        return tally, np.array([len(self.kept.rows)])
+        return Place([None], tally, np.array([len(self.kept.rows)]))
 
     @cached_property
     def _keeps(self) -> Bools:
@@ -209,12 +221,9 @@ class Reading(Outcome):
         )
 
     @cached_property
-    def _kept_by_class(self) -> dict[str, int]:
-        run = self.run
-        kept = np.bincount(
-            run.detections.cls.take(self.kept.rows), minlength=len(run.dataset.names)
-        )
-        return dict(zip(run.names, kept[run.classes].tolist(), strict=True))
+    def _kept_by_class(self) -> Ints:
+        cls = self.run.detections.cls.take(self.kept.rows)
+        return np.bincount(cls, minlength=len(self.run.dataset.names))
 
     def _conf_of(self, name: Target) -> tuple[float | None, float]:
         """A target's conf, and the lowest of those of its classes."""
@@ -226,45 +235,29 @@ class Reading(Outcome):
         return min(*self.confs.values(), *self.table, 1)
 
     def point_of(self, name: Target) -> Point:
-        return self._points([name])[name]
+        return self._points(*self._place(name))[name]
 
-    def _points(self, names: list[Target]) -> dict[Target, Point]:
-        confs, lowest = zip(*map(self._conf_of, names), strict=True)
-        places = list(map(self.place, names))
-        metrics = self.result.metrics_of(places, confs, min(lowest))
-        return dict(zip(names, map(self._point, names, places, metrics), strict=True))
-
-    def _point(self, name: Target, place: Place, metrics: Metrics) -> Point:
-        result, (conf, lowest), (tally, kept) = self.result, self._conf_of(name), place
-        effects = {m: float(design_effect(tally, m, kept)[0]) for m in ("fpr", "fppi", "recall")}
-        return Point(
-            **structs.asdict(metrics),
-            summary=Summary(**{key: defined(value) for key, value in result.summary(name).items()}),
-            sweep=tuple(result.metrics(name, self.table)[::-1]) if self.table else (),
-            best=self._best(name) if self.table else None,
-            design_effect={m: round(e, 2) for m, e in effects.items() if e > 1},
-            origins=tuple(
-                result.metrics_of([part], [conf], lowest)[0] for part in tally.origins_at(kept)
-            ),
+    def _points(self, names: Sequence[Target], tally: Counted, kept: Ints) -> dict[Target, Point]:
+        result, (confs, lows) = self.result, zip(*map(self._conf_of, names), strict=True)
+        own, *origins = (
+            result.metrics_of(*part, confs, min(lows))
+            for part in [(tally, kept), *origins_at(tally, kept)]
         )
-
-    def _best(self, name: Target) -> Best:
-        result, tally = self.result, self.result.tally(name)
-        kept = tally.steps()
-        kept = kept[kept <= tally.kept(result.floor.conf)]
-        alarms = alarm_metrics(tally, kept)
-        f1, youden = (
-            result.metrics(name, [result.conf_keeping(name, kept[np.argmax(merit)])])[0]
-            if (merit > 0).any()
-            else None
-            for merit in (box_metrics(tally, kept)["f1"], alarms["tpr"] - alarms["fpr"])
-        )
-        return Best(f1, youden)
-
-    def _gate(self, name: Target, budget: Budget) -> Decision:
-        (tally, kept), below = self.place(name), self.run.floor.hides(self._conf_of(name)[1])
-        decision = gate(tally, int(kept[0]), budget, title_of(self.run, name), below_floor=below)
-        return unless_dead(self.run, decision, has_truth=tally.labels > 0)
+        effects = {
+            m: design_effect(tally, m, kept).ravel().tolist() for m in ("fpr", "fppi", "recall")
+        }
+        sweeps = sweep(result, names, self.table) if self.table else [((), None)] * len(names)
+        return {
+            name: Point(
+                **structs.asdict(own[n]),
+                summary=Summary(**{k: defined(value) for k, value in result.summary(name).items()}),
+                sweep=sweeps[n][0],
+                best=sweeps[n][1],
+                design_effect={m: round(each[n], 2) for m, each in effects.items() if each[n] > 1},
+                origins=tuple(part[n] for part in origins),
+            )
+            for n, name in enumerate(names)
+        }
 
     def _with_sizes(self, evidence: Evidence, name: Target) -> Evidence:
         tally = self.result.tally(name)

@@ -7,12 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fpeval.core.settings import Budget, Options
 from fpeval.core.tables import MARKED, MARKS, REAL, Marks, Run, concatenate
 from fpeval.count.evaluation import Evaluation
+from fpeval.count.ranked import running_sum
 from fpeval.count.review import Queue, ReviewCounts, like_real_above
-from fpeval.count.tally import NEGATIVE
+from fpeval.count.tallies import Counted
 from fpeval.match.fp_types import DUPLICATE
 from fpeval.match.marks import merged
 
@@ -38,27 +40,33 @@ def unreviewed(run: Run) -> Run:
 
 
 def queue(
-    result: Evaluation, name: str, conf: float, budget: Budget, *, chosen: bool, more: int = 0
+    result: Evaluation,
+    tally: Counted,
+    conf: ArrayLike,
+    budget: Budget,
+    *,
+    chosen: bool,
+    more: int = 0,
 ) -> Queue:
-    """Every box that decides the result at `conf`, and `more` below those."""
-    tally = result.tally(name)
-    like_real, kept = like_real_above(tally), int(tally.kept(conf)[0])
-    above = int(tally.kept(min(conf, like_real) if chosen else conf)[0])
+    """For each class, every box that decides the result at its `conf`, and `more` below those."""
+    like_real, kept = like_real_above(tally), tally.kept(conf)
+    above = tally.kept(np.minimum(conf, like_real)) if chosen else kept
     spare = more + 10 * NEXT_IN_LINE * (chosen and more > 0)
-    ranks = tally.first_false_boxes(above + spare)
-    ranks = ranks[: ranks.searchsorted(above) + spare]
-    rows, relevant = tally.rows[ranks], np.ones(len(ranks), bool)
+    ranks = tally.first(tally.false_boxes, tally.count(tally.false_boxes, above) + spare)
+    rows, own, relevant = tally.rows[ranks], tally.target_at(ranks), np.ones(len(ranks), bool)
     if set(budget.limits) & {"fpr", "fppi", "precision"} == {"fpr"}:
-        relevant = tally.image_states()[tally.image[ranks]] == NEGATIVE
-    next_in_line = np.cumsum(relevant & (ranks >= kept)) <= NEXT_IN_LINE * chosen
+        relevant = tally.on_negatives(ranks)
+    place = ranks - tally.edges[own]
+    passed = running_sum(relevant & (place >= kept.ravel()[own]))
+    next_in_line = passed[1:] - passed[own.searchsorted(own)] <= NEXT_IN_LINE * chosen
     mark = result.mark_of(rows)
     could_be_real = result.types_of(rows).type[rows] != DUPLICATE
     return Queue(
         rows,
         mark,
         open=(mark < 0) & could_be_real,
-        deciding=relevant & ((ranks < above) | next_in_line),
-        like_real=tally.score[ranks] > like_real,
+        deciding=relevant & ((place < above.ravel()[own]) | next_in_line),
+        like_real=tally.score[ranks] > like_real.ravel()[own],
     )
 
 
@@ -90,8 +98,10 @@ def evened(results: Sequence[Evaluation]) -> list[Evaluation] | None:
                 (result.dataset.labels.kind == MARKED) & (result.dataset.labels.cls == cls)
             ]
             scores = result.detections.score[absorbed[absorbed >= 0]]
-            lowest = min(like_real_above(tally), np.median(scores) if len(scores) else np.inf)
-            own = queue(result, name, min(float(lowest), 1), Budget(), chosen=False)
+            lowest = min(
+                float(like_real_above(tally)), np.median(scores) if len(scores) else np.inf
+            )
+            own = queue(result, tally, min(lowest, 1), Budget(), chosen=False)
             boxes = result.detections.take(own.rows[own.open])
             assumed.append(
                 Marks(

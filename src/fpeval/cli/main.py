@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import gc
 import io
 import os
@@ -22,6 +23,7 @@ from fpeval.core.parallel import processes
 BAD_INPUT, OUR_FAULT, INTERRUPTED, BROKEN_PIPE = 2, 70, 130, 141
 # Ultralytics looks up no host, and FFmpeg's complaints do not bury our report of a damaged clip.
 _ENVIRONMENT = {"YOLO_OFFLINE": "true", "OPENCV_FFMPEG_LOGLEVEL": "-8", "OPENCV_LOG_LEVEL": "OFF"}
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
 
 def run() -> None:
@@ -33,10 +35,22 @@ def run() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Parsing and importing make many objects and little garbage.
     gc.set_threshold(200_000, 50, 100)
+    _keep_freed_memory()
     status = main(sys.argv[1:])
     # Otherwise Python ends by collecting every object, which with torch takes half a second.
     gc.freeze()
     sys.exit(status)
+
+
+def _keep_freed_memory() -> None:
+    """Otherwise glibc gives back each large array's pages, and the next array faults them in again.
+
+    That is a fifth of a model's time on a CPU.
+    """
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+        mallopt(_M_TOP_PAD, 64 << 20)
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
 
 
 def main(arguments: Sequence[str]) -> int:

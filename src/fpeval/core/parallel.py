@@ -17,19 +17,21 @@ from fpeval.core.machine import cores
 T = TypeVar("T")
 R = TypeVar("R")
 
-# How many processes `process_map` may use, and how they are started.
-_allowed = ContextVar("processes", default=(1, "spawn"))
+# How many processes `process_map` may use, and how they are started if that is settled.
+_allowed = ContextVar[tuple[int, str | None]]("processes", default=(1, None))
+_PIECES_PER_PROCESS = 4
 # In a worker: its place in the pool, and the function that it was started with.
 place_in_pool = 0
 _function: Callable[[Any], Any]
 
 
-def thread_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """`map` for work that releases the GIL."""
+def thread_map(function: Callable[[T], R], items: Sequence[T], label: str = "") -> list[R]:
+    """`map` for work that releases the GIL. With a `label`, it shows its progress."""
     if len(items) < 2:
         return [function(item) for item in items]
     with futures.ThreadPoolExecutor(cores()) as pool:
-        return list(pool.map(function, items))
+        results = pool.map(function, items)
+        return list(progress(results, label, len(items)) if label else results)
 
 
 @contextmanager
@@ -43,15 +45,19 @@ def processes(workers: int | None, start_method: str | None = None) -> Iterator[
         _allowed.reset(token)
 
 
-def process_map(
-    function: Callable[[T], R], pieces: Sequence[T], label: str, pieces_per_process: int = 4
-) -> list[R]:
+def process_map(function: Callable[[T], R], pieces: Sequence[T], label: str) -> Iterator[R]:
     """`map` for work that holds the GIL, such as parsing. `function` must be fit to pickle."""
     allowed, start_method = _allowed.get()
-    if (workers := min(allowed, len(pieces) // pieces_per_process)) < 2:
-        return list(progress(map(function, pieces), label, len(pieces)))
-    with process_pool(workers, start_method, function) as pool:
-        return list(progress(pool.map(_call, pieces), label, len(pieces)))
+    if (workers := min(allowed, len(pieces) // _PIECES_PER_PROCESS)) < 2:
+        yield from progress(map(function, pieces), label, len(pieces))
+        return
+    with process_pool(workers, start_method or _quickest_safe_start(), function) as pool:
+        yield from progress(pool.map(_call, pieces), label, len(pieces))
+
+
+def _quickest_safe_start() -> str:
+    """A fork would inherit any lock that another thread holds."""
+    return "fork" if sys.platform == "linux" and threading.active_count() == 1 else "spawn"
 
 
 @contextmanager

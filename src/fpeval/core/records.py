@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
@@ -54,7 +55,7 @@ def _cells(column: Any) -> list[Any]:
 
 
 def defined(value: Any) -> float | None:
-    return None if np.isnan(value) else float(value)
+    return None if math.isnan(value) else float(value)
 
 
 def to_json_values(value: object) -> Any:

@@ -7,14 +7,16 @@ every group is a single yes-or-no trial, this is exactly the Clopper-Pearson bou
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import TypeVar
 
 import numpy as np
 
-from fpeval.core.tables import Array, Floats, Ints
-from fpeval.count.tally import Place, Tally, count, ratio
+from fpeval.core.tables import Array, Bools, Floats, Ints
+from fpeval.count.group_sizes import GroupSizes
+from fpeval.count.ranked import ratio
+from fpeval.count.tallies import Counted
 from fpeval.match.greedy import IGNORED, TP
 from fpeval.match.ranking import stable_order
 
@@ -124,44 +126,39 @@ def extrapolated(burst: Array | float) -> Array | float:
     return 2 * burst - 1
 
 
-def evidence(tally: Tally, metric: str, kept: Ints) -> Share:
+def evidence(tally: Counted, metric: str, kept: Ints) -> Share:
     """What the data say of `metric` at each of the rising prefixes `kept`."""
     share, effect = _between_groups(tally, metric, kept), design_effect(tally, metric, kept)
-    if metric == "fpr" and tally.unseen:
-        left = np.maximum(share.n - tally.unseen, share.x) / share.n
+    if metric == "fpr" and np.any(tally.unseen):
+        left = ratio(np.maximum(share.n - tally.unseen, share.x), share.n)
         share = replace(share, n=share.n * left, nn=share.nn * left)
     if not (effect > 1).any():
         return share
     return replace(share.times(1 / effect), effect=effect)
 
 
-def evidence_at(places: Sequence[Place], metric: str) -> Share:
-    """`evidence` at each place, end to end."""
-    shares = [evidence(tally, metric, kept) for tally, kept in places]
-    sums = np.empty((len(vars(shares[0])), sum(len(kept) for _, kept in places)))
-    start = 0
-    for share, (_, kept) in zip(shares, places, strict=True):
-        for row, value in zip(sums, vars(share).values(), strict=True):
-            row[start : start + len(kept)] = value
-        start += len(kept)
-    return type(shares[0])(*sums)
-
-
-def design_effect(tally: Tally, metric: str, kept: Ints) -> Floats:
+def design_effect(tally: Counted, metric: str, kept: Ints) -> Floats:
     """How many images it takes to be worth an independent one."""
-    largest = np.ones(len(kept))
-    for part in COUNTED_BY[metric]:
-        if (dependence := tally.dependence(part)).effects is not None:
-            events = {"fpr": tally.false_alarms, "fppi": tally.false_boxes, "recall": tally.hits}
-            x = count(events.get(part, tally.true_alarms), kept)
-            failures = x if part in ("fpr", "fppi") else tally.trials(part).sum() - x
-            largest = np.maximum(largest, dependence.effect(failures))
-    return largest
+    prefixes = np.atleast_2d(kept)
+    largest = np.ones(prefixes.shape)
+    for part, (n, own) in product(COUNTED_BY[metric], enumerate(tally.each)):
+        if (dependence := own.dependence(part)).effects is not None:
+            x = own.count(own.events(part), prefixes[n])
+            failures = x if part in ("fpr", "fppi") else len(own.trials(part).image) - x
+            largest[n] = np.maximum(largest[n], dependence.effect(failures))
+    return largest.reshape(kept.shape)
 
 
-def _between_groups(tally: Tally, metric: str, kept: Ints) -> Share:
+def too_few_groups(tally: Counted, metric: str) -> Bools:
+    own = tally.origins[0] if metric == "fppi" and tally.origins else None
+    few = tally.groups.clustered and GroupSizes(tally, metric).groups < MIN_GROUPS
+    return np.asarray(few | (own is not None and too_few_groups(own, metric)))
+
+
+def _between_groups(tally: Counted, metric: str, kept: Ints) -> Share:
     if metric == "precision":
-        judged = np.flatnonzero(tally.status[: kept.max(initial=0)] != IGNORED)
+        ranks = tally.within(kept)
+        judged = ranks[tally.status.take(ranks) != IGNORED]
         share = _share_of_kept(tally, judged, tally.status.take(judged) == TP, kept)
         return replace(share, burst=_false_boxes(tally, kept)[-1])
     if metric == "ppv":
@@ -169,77 +166,58 @@ def _between_groups(tally: Tally, metric: str, kept: Ints) -> Share:
         return _share_of_kept(tally, alarms, np.isin(alarms, tally.true_alarms), kept)
     burst: Array | float = 0
     if metric == "fppi":
-        x, group, earlier, burst = _false_boxes(tally, kept)
+        x, events, earlier, burst = _false_boxes(tally, kept)
     else:
-        ranks = {"fpr": tally.false_alarms, "tpr": tally.true_alarms, "recall": tally.hits}[metric]
-        x = count(ranks, kept)
-        group = tally.group_at(ranks[: x.max(initial=0)])
-        (earlier,) = _earlier_in_group(group)
-    sizes = group_sizes(tally, metric)
-    sums = _running(2 * earlier + 1)[x], _running(sizes.take(group))[x], np.square(sizes).sum()
-    return (Rate if metric == "fppi" else Share)(x, sizes.sum(), *sums, burst)
+        x = tally.count(tally.events(metric), kept)
+        events = tally.first(tally.events(metric), x)
+        (earlier,) = _earlier_in_group(tally, events)
+    sizes = GroupSizes(tally, metric)
+    xx, xn = (tally.sum_first(events, steps, x) for steps in (2 * earlier + 1, sizes.at(events)))
+    return (Rate if metric == "fppi" else Share)(x, sizes.total, xx, xn, sizes.squares, burst)
 
 
-def _false_boxes(tally: Tally, kept: Ints) -> tuple[Ints, Ints, Ints, Array | float]:
-    """Their count; each one's group and how many came before it there; and the burst to fear."""
-    ranks = tally.false_boxes
-    x, ahead = count(ranks, kept), _events_to_see_bursts(tally, ranks)
-    group = tally.group_at(ranks[: x.max(initial=ahead)])
-    (earlier,) = _earlier_in_group(group)
-    largest = np.concatenate([[1], np.maximum.accumulate(earlier + 1)])
-    return x, group, earlier, extrapolated(largest[np.maximum(x, ahead)])
-
-
-def group_sizes(tally: Tally, metric: str) -> Floats:
-    """What each group adds to the denominator of `metric`. For precision, its labels stand in."""
-    groups = tally.groups
-    if metric == "fppi":
-        return groups.sizes.astype(float)
-    if metric not in ("fpr", "tpr"):
-        labelled = groups.of_image.take(tally.label_image[tally.label_ordinary])
-        return np.bincount(labelled, minlength=len(groups.sizes)).astype(float)
-    return np.bincount(groups.of_image, tally.trials(metric), len(groups.sizes)).astype(float)
-
-
-def too_few_groups(tally: Tally, metric: str) -> bool:
-    if metric == "fppi" and tally.origins and too_few_groups(tally.origins[0], metric):
-        return True
-    return tally.groups.clustered and int(np.count_nonzero(group_sizes(tally, metric))) < MIN_GROUPS
-
-
-def _share_of_kept(tally: Tally, judged: Ints, hit: Array, kept: Ints) -> Share:
-    """The share of the kept events `judged` that are hits: its denominator grows too."""
-    boxes, hits = _earlier_in_group(tally.group_at(judged), hit)
-    n = count(judged, kept)
-    steps = hit * (2 * hits + 1), hits + hit * (boxes + 1), 2 * boxes + 1
-    return Share(count(judged[hit], kept), n, *(_running(step)[n] for step in steps))
-
-
-def _events_to_see_bursts(tally: Tally, ranks: Ints) -> int:
-    groups: set[int] = set()
+def _false_boxes(tally: Counted, kept: Ints) -> tuple[Ints, Ints, Ints, Array | float]:
+    """Their count; the first ones; how many came before each in its group; the burst to fear."""
+    x, total = tally.count(tally.false_boxes, kept), tally.total(tally.false_boxes)
     enough = GROUPS_TO_SEE_BURSTS if tally.groups.clustered else IMAGES_TO_SEE_BURSTS
-    for seen, rank in enumerate(ranks, start=1):
-        groups.add(tally.groups.of_image[tally.image[rank]])
-        if len(groups) == enough:
-            return seen
-    return len(ranks)
+    depth = np.maximum(x, 8 * enough)
+    while True:
+        events = tally.first(tally.false_boxes, depth)
+        (earlier,) = _earlier_in_group(tally, events)
+        openers = events[earlier == 0]
+        short = (tally.total(openers) < enough) & (tally.total(events) < total)
+        if not np.any(short):
+            break
+        depth = np.where(short, 8 * depth, depth)
+    # The boxes up to the one that opens the last of those groups, or all if there are fewer groups.
+    last = np.append(openers, 0).take(tally.earlier(openers) + enough - 1, mode="clip")
+    ahead = np.where(
+        tally.total(openers) < enough, total, events.searchsorted(last) + 1 - tally.earlier(events)
+    )
+    # Lifting each target above those before it lets one running maximum serve them all.
+    lift, seen = tally.target_at(events) * len(events), np.maximum(x, ahead)
+    largest = np.append(1, np.maximum.accumulate(earlier + lift) - lift + 1)
+    return x, events, earlier, extrapolated(largest[(tally.earlier(events) + seen) * (seen > 0)])
 
 
-def _earlier_in_group(group: Ints, *flags: Array) -> list[Ints]:
+def _share_of_kept(tally: Counted, judged: Ints, hit: Array, kept: Ints) -> Share:
+    """The share of the kept events `judged` that are hits: its denominator grows too."""
+    boxes, hits = _earlier_in_group(tally, judged, hit)
+    n = tally.count(judged, kept)
+    steps = hit * (2 * hits + 1), hits + hit * (boxes + 1), 2 * boxes + 1
+    xx, xn, nn = (tally.sum_first(judged, step, n) for step in steps)
+    return Share(tally.count(judged[hit], kept), n, xx, xn, nn)
+
+
+def _earlier_in_group(tally: Counted, events: Ints, *flags: Array) -> list[Ints]:
     """For each event: how many earlier ones its group has, then how many of them have each flag."""
-    order = stable_order(group)
-    grouped, place = group.take(order), np.arange(len(group))
-    opens = np.ones(len(group), bool)
-    np.not_equal(grouped[1:], grouped[:-1], out=opens[1:])
+    order = stable_order(group := tally.group_at(events))
+    cell = (group * np.int64(tally.targets) + tally.target_at(events)).take(order)
+    place, opens = np.arange(len(events)), np.ones(len(events), bool)
+    np.not_equal(cell[1:], cell[:-1], out=opens[1:])
     start = np.maximum.accumulate(place * opens)
     totals = []
     for before in (place, *(np.cumsum(flag.take(order)) - flag.take(order) for flag in flags)):
         totals.append(np.empty_like(place))
         totals[-1][order] = before - before.take(start)
     return totals
-
-
-def _running(steps: Array) -> Floats:
-    sums = np.zeros(len(steps) + 1)
-    np.cumsum(steps, out=sums[1:])
-    return sums

@@ -19,7 +19,8 @@ from fpeval.count.confs import conf_keeping
 from fpeval.count.metrics import Metrics, of_boxes, of_images
 from fpeval.count.rates import alarm_metrics, box_metrics
 from fpeval.count.review import Marked, unseen_objects
-from fpeval.count.tally import Place, Tally
+from fpeval.count.tallies import Counted, Tallies
+from fpeval.count.tally import Tally
 from fpeval.count.targets import tallies
 from fpeval.match.fp_types import Diagnosis
 from fpeval.match.greedy import FP, Matches, match
@@ -71,6 +72,11 @@ class Evaluation:
     def tally(self, name: Class | None = None) -> Tally:
         return self._tally_of[self.target(name)]
 
+    @cached_property
+    def by_class(self) -> Tallies:
+        """The target classes' tallies, to count together."""
+        return Tallies([self._tally_of[name] for name in self.names])
+
     def target(self, name: Class | None) -> str | None:
         """A target class's own name."""
         if name is None or (isinstance(name, str) and name in self._tally_of):
@@ -102,8 +108,9 @@ class Evaluation:
 
     def summary(self, name: Class | None = None) -> dict[str, float]:
         """AP, ROC AUC, log-average miss rate and FROC; NaN where undefined."""
-        summary = {kind: aps[self.target(name)] for kind, aps in self._average_precisions.items()}
-        summary |= summaries.summarise(self.tally(name))
+        target = self.target(name)
+        summary = {kind: aps[target] for kind, aps in self._average_precisions.items()}
+        summary |= self._pooled_summary if target is None else self._class_summaries[target]
         if self.dataset.has_boxes:
             return summary
         return dict.fromkeys(summary, np.nan) | {"roc_auc": summary["roc_auc"]}
@@ -112,15 +119,15 @@ class Evaluation:
         """The counts, rates and intervals at each of the falling `confs`."""
         listed = np.array(confs, float).tolist()
         tally = self.tally(name)
-        return self.metrics_of([(tally, tally.kept(listed))], listed, min(listed))
+        return self.metrics_of(tally, tally.kept(listed), listed, min(listed))
 
     def metrics_of(
-        self, places: Sequence[Place], confs: Sequence[float | None], lowest: float
+        self, tally: Counted, kept: Ints, confs: Sequence[float | None], lowest: float
     ) -> list[Metrics]:
-        """At each prefix of each place. They stand for `confs`, of which none is below `lowest`."""
+        """At each prefix of each target. They stand for `confs`, none of them below `lowest`."""
         has_boxes = self.dataset.has_boxes
-        images = of_images(places, self.settings.negatives_per_day, has_boxes)
-        boxes = of_boxes(places, self.diagnosis(lowest).type) if has_boxes else None
+        images = of_images(tally, kept, self.settings.negatives_per_day, has_boxes)
+        boxes = of_boxes(tally, kept, self.diagnosis(lowest).type) if has_boxes else None
         return [
             Metrics(
                 conf=conf,
@@ -162,9 +169,14 @@ class Evaluation:
 
     @cached_property
     def _tally_of(self) -> dict[str | None, Tally]:
-        run, ranked = self.run, self._tallies(self.matches)
+        run = self.run
+        ranked = dict(zip([*self.names, None], self._tallies(self.matches), strict=True))
         if run.review:
-            ranked = {name: self._with_unseen(name, tally) for name, tally in ranked.items()}
+            marked = run.dataset.labels.take(run.dataset.labels.kind == MARKED)
+            for cls in np.intersect1d(marked.cls, run.classes).tolist():
+                name = run.dataset.names[cls]
+                ranked[name] = self._with_unseen([cls], ranked[name])
+            ranked[None] = self._with_unseen(run.classes, ranked[None])
         sequences = None
         if run.sources or run.group_by is None:
             days = next((v for k, v in run.facts.items() if k.lower() in ("day", "date")), None)
@@ -183,13 +195,8 @@ class Evaluation:
         }
         return {**each, None: overall}
 
-    def _with_unseen(self, name: str | None, tally: Tally) -> Tally:
-        labels = self.dataset.labels
-        own = labels.take(
-            np.isin(
-                labels.cls, self.run.classes if name is None else self.dataset.names.index(name)
-            )
-        )
+    def _with_unseen(self, classes: list[int], tally: Tally) -> Tally:
+        own = self.dataset.labels.take(np.isin(self.dataset.labels.cls, classes))
         images = np.setdiff1d(own.image[own.kind == MARKED], own.image[own.kind != MARKED])
         if not len(images):
             return tally
@@ -205,15 +212,29 @@ class Evaluation:
     def _average_precisions(self) -> dict[str, dict[str | None, float]]:
         """Each class's, and overall their mean over the classes that have labels."""
 
-        def at(tally_of: dict[str | None, Tally]) -> Floats:
-            aps = np.array([summaries.ap(tally_of[name]) for name in self.names])
+        def at(by_class: Tallies) -> Floats:
+            aps = summaries.ap(by_class)
             return np.append(aps, summaries.mean_of_defined(aps))
 
-        kinds = {"ap": at(self._tally_of)}
+        kinds = {"ap": at(self.by_class)}
         if self.settings.map:
-            by_iou = [at(self._tallies(self._match(iou))) for iou in summaries.MAP_IOUS]
+            by_iou = [
+                at(Tallies(self._tallies(self._match(iou))[:-1])) for iou in summaries.MAP_IOUS
+            ]
             kinds["map"] = np.mean(by_iou, axis=0)
         return {k: dict(zip(self._tally_of, aps.tolist(), strict=True)) for k, aps in kinds.items()}
+
+    @cached_property
+    def _pooled_summary(self) -> dict[str, float]:
+        return {kind: values.item() for kind, values in summaries.summarise(self.tally()).items()}
+
+    @cached_property
+    def _class_summaries(self) -> dict[str, dict[str, float]]:
+        columns = summaries.summarise(self.by_class)
+        rows = np.transpose([*columns.values()]).tolist()
+        return {
+            n: dict(zip(columns, row, strict=True)) for n, row in zip(self.names, rows, strict=True)
+        }
 
     def _tolerant(self, iou: float) -> float:
         # Fractions of an image do not convert exactly, and an IoU of exactly 0.5 must still match.
@@ -222,9 +243,6 @@ class Evaluation:
     def _match(self, iou: float) -> Matches:
         return match(self.detections, self.dataset.labels, self._overlap, self._tolerant(iou))
 
-    def _tallies(self, matches: Matches) -> dict[str | None, Tally]:
+    def _tallies(self, matches: Matches) -> list[Tally]:
         run = self.run
-        ranked = tallies(
-            run.detections, run.dataset.labels, matches.status, run.groups, run.classes
-        )
-        return dict(zip([*self.names, None], ranked, strict=True))
+        return tallies(run.detections, run.dataset.labels, matches.status, run.groups, run.classes)

@@ -9,11 +9,10 @@ from msgspec import UNSET, UnsetType
 
 from fpeval.core.records import Interval, Record, records
 from fpeval.core.tables import Columns, Ints
-from fpeval.count.bounds import evidence_at
-from fpeval.count.rates import box_metrics, image_counts, image_metrics
-from fpeval.count.tally import Place, count
+from fpeval.count.bounds import evidence
+from fpeval.count.rates import box_metrics, image_metrics
+from fpeval.count.tallies import Counted
 from fpeval.match.fp_types import FP_TYPES
-from fpeval.match.greedy import FP
 
 
 class BoxMetrics(Record, frozen=True):
@@ -69,34 +68,31 @@ class Metrics(Record, frozen=True, kw_only=True, omit_defaults=True):
 
 
 def of_images(
-    places: Sequence[Place], per_day: float | None, has_boxes: bool
+    tally: Counted, kept: Ints, per_day: float | None, has_boxes: bool
 ) -> list[ImageMetrics]:
-    """A record for each prefix of each place."""
-    columns = image_metrics(**_joined([image_counts(*place) for place in places]))
-    columns |= _intervals(places, ("fpr",) if has_boxes else ("fpr", "tpr", "ppv"))
+    """A record for each prefix of each target."""
+    columns = _flat(image_metrics(tally, kept))
+    columns |= _intervals(tally, kept, ("fpr",) if has_boxes else ("fpr", "tpr", "ppv"))
     if per_day:
         columns["false_alarms_per_day"] = columns["fpr"] * per_day
         columns["false_alarms_per_day_interval"] = columns["fpr_interval"] * per_day
     return records(ImageMetrics, columns)
 
 
-def of_boxes(places: Sequence[Place], types: Ints) -> list[BoxMetrics]:
+def of_boxes(tally: Counted, kept: Ints, types: Ints) -> list[BoxMetrics]:
     """`types` has the type of each false positive, by detection row."""
-    columns = _joined([box_metrics(*place) for place in places])
-    columns |= _intervals(places, ("fppi", "recall", "precision"))
-    by_type = []
-    for tally, kept in places:
-        false = np.flatnonzero(tally.status[: kept.max(initial=0)] == FP)
-        kinds = types.take(tally.rows.take(false))
-        by_type += [np.bincount(kinds[:n], minlength=len(FP_TYPES)) for n in count(false, kept)]
-    named = [dict(zip(FP_TYPES, counts.tolist(), strict=True)) for counts in by_type]
-    return records(BoxMetrics, columns, fp_types=named)
+    columns = box_metrics(tally, kept)
+    false = tally.first(tally.false_boxes, columns["fp"])
+    kinds = types.take(tally.rows.take(false))
+    by_type = [tally.count(false[kinds == kind], kept).ravel() for kind in range(len(FP_TYPES))]
+    named = [dict(zip(FP_TYPES, counts, strict=True)) for counts in np.transpose(by_type).tolist()]
+    intervals = _intervals(tally, kept, ("fppi", "recall", "precision"))
+    return records(BoxMetrics, _flat(columns) | intervals, fp_types=named)
 
 
-def _intervals(places: Sequence[Place], metrics: Sequence[str]) -> Columns:
-    """Bounds are computed for all places at once: with many classes, each call costs most."""
-    return {f"{metric}_interval": evidence_at(places, metric).interval() for metric in metrics}
+def _intervals(tally: Counted, kept: Ints, metrics: Sequence[str]) -> Columns:
+    return {f"{m}_interval": evidence(tally, m, kept).interval().reshape(-1, 2) for m in metrics}
 
 
-def _joined(parts: list[Columns]) -> Columns:
-    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+def _flat(columns: Columns) -> Columns:
+    return {key: values.ravel() for key, values in columns.items()}

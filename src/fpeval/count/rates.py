@@ -5,11 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from fpeval.core.tables import Columns, Floats, Ints
-from fpeval.count.tally import Tally, count, ratio
+from fpeval.count.ranked import ratio
+from fpeval.count.tallies import Counted
 
 
-def box_metrics(tally: Tally, kept: Ints) -> Columns:
-    tp, ignored = count(tally.hits, kept), count(tally.ignored, kept)
+def box_metrics(tally: Counted, kept: Ints) -> Columns:
+    tp, ignored = tally.count(tally.hits, kept), tally.count(tally.ignored, kept)
     judged = kept - ignored
     fp = judged - tp
     return {
@@ -24,9 +25,9 @@ def box_metrics(tally: Tally, kept: Ints) -> Columns:
     }
 
 
-def alarm_metrics(tally: Tally, kept: Ints) -> Columns:
+def alarm_metrics(tally: Counted, kept: Ints) -> Columns:
     """The image-level ROC."""
-    tp, fp = count(tally.true_alarms, kept), count(tally.false_alarms, kept)
+    tp, fp = tally.count(tally.true_alarms, kept), tally.count(tally.false_alarms, kept)
     return {
         "tp": tp,
         "fp": fp,
@@ -35,15 +36,10 @@ def alarm_metrics(tally: Tally, kept: Ints) -> Columns:
     }
 
 
-def image_counts(tally: Tally, kept: Ints) -> Columns:
-    sizes = np.array([[tally.positives], [tally.negatives], [tally.images]]).repeat(len(kept), 1)
-    counts = {"tp": count(tally.true_alarms, kept), "fp": count(tally.false_alarms, kept)}
-    return counts | dict(zip(("positives", "negatives", "images"), sizes, strict=True))
-
-
-def image_metrics(tp: Ints, fp: Ints, positives: Ints, negatives: Ints, images: Ints) -> Columns:
+def image_metrics(tally: Counted, kept: Ints) -> Columns:
     """The image-level 2x2 table and every rate drawn from it."""
-    fpr, tpr = ratio(fp, negatives), ratio(tp, positives)
+    tp, fp, fpr, tpr = alarm_metrics(tally, kept).values()
+    positives, negatives = tally.positives, tally.negatives
     fn, tn = positives - tp, negatives - fp
     alarms, quiet = (tp + fp).astype(float), (tn + fn).astype(float)
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -52,7 +48,7 @@ def image_metrics(tp: Ints, fp: Ints, positives: Ints, negatives: Ints, images: 
             "fp": fp,
             "tn": tn,
             "fn": fn,
-            "excluded": images - positives - negatives,
+            "excluded": np.full(kept.shape, tally.images - positives - negatives),
             "fpr": fpr,
             "tpr": tpr,
             "tnr": tn / negatives,
@@ -70,6 +66,6 @@ def image_metrics(tp: Ints, fp: Ints, positives: Ints, negatives: Ints, images: 
         }
 
 
-def observed(tally: Tally, metric: str, kept: Ints) -> Floats:
+def observed(tally: Counted, metric: str, kept: Ints) -> Floats:
     """One of the metrics that a budget can limit."""
     return (alarm_metrics if metric == "fpr" else box_metrics)(tally, kept)[metric]

@@ -1,4 +1,4 @@
-"""A tally's metrics under many resamples at once.
+"""Many targets' metrics under many resamples at once, as (targets, resamples).
 
 A resample gives each group a weight: the number of times it was drawn. Counts
 become sums of weights, which one sparse product gives for all resamples together.
@@ -11,13 +11,14 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from fpeval.core.tables import Array, Floats, Ints
+from fpeval.core.tables import Array, Floats, Groups, Ints
+from fpeval.count.ranked import ratio
+from fpeval.count.scan import accumulate
 from fpeval.count.summaries import LAMR_FPPI, average_precision, log_average_miss_rate
-from fpeval.count.tally import NEGATIVE, Tally, count, ratio
+from fpeval.count.tallies import Tallies
 
-BLOCK = 32
+LARGEST_BLOCK = 32
 WEIGHTS_AT_ONCE = 4_000_000
-_STRIP = 8
 
 
 def batches(groups: int, resamples: int) -> list[range]:
@@ -42,107 +43,117 @@ def unweighted(groups: int) -> Floats:
     return np.append(np.ones(groups, np.float32), np.float32(0))[:, None]
 
 
+def _sums(group: Ints, starts: Ints, weights: Floats) -> Floats:
+    """The weight of the events from each of `starts` to the next, as (spans, resamples)."""
+    used, shape = group[: starts[-1]], (len(starts) - 1, len(weights))
+    return np.asarray(csr_array((np.ones(len(used), np.float32), used, starts), shape) @ weights)
+
+
 def _running_sums(group: Ints, cuts: Ints, weights: Floats) -> Floats:
     """The weight of the first `cuts[i]` events, as (cuts, resamples)."""
-    used = group[: cuts[-1] if len(cuts) else 0]
-    starts = np.full(-(-len(cuts) // _STRIP) * _STRIP + 1, len(used), np.int32)
-    starts[0], starts[1 : len(cuts) + 1] = 0, cuts
-    shape = len(starts) - 1, len(weights)
-    sums: Floats = csr_array((np.ones(len(used), np.float32), used, starts), shape) @ weights
-    # NumPy's cumsum goes down one column at a time; whole rows at once are several times faster.
-    strips = sums.reshape(-1, _STRIP, weights.shape[1])
-    for row in range(1, _STRIP):
-        strips[:, row] += strips[:, row - 1]
-    strips[1:] += strips[:-1, -1:].cumsum(axis=0)
-    return sums[: len(cuts)]
+    sums = _sums(group, np.append(0, cuts).astype(np.int32), weights)
+    accumulate(np.add, sums)
+    return sums
 
 
 class _Events:
     """One kind of event, summed in blocks so that any prefix is a look-up and a few additions."""
 
-    def __init__(self, tally: Tally, ranks: Ints, weights: Floats) -> None:
-        self.tally, self.ranks, self.weights = tally, ranks, weights
-        self.group = np.full((len(ranks) // BLOCK + 1) * BLOCK, len(weights) - 1, np.int32)
+    def __init__(self, tally: Tallies, ranks: Ints, weights: Floats, block: int) -> None:
+        self.tally, self.ranks, self.weights, self.block = tally, ranks, weights, block
+        self.group = np.full((len(ranks) // block + 1) * block, len(weights) - 1, np.int32)
         self.group[: len(ranks)] = tally.group_at(ranks)
-        self.before = _running_sums(self.group, np.arange(0, len(self.group), BLOCK), weights)
-        self.resample = np.arange(weights.shape[1])
-
-    def _block(self, block: Ints) -> Floats:
-        groups = self.group.reshape(-1, BLOCK).take(block, axis=0).astype(np.int64)
-        return self.weights.take(groups * len(self.resample) + self.resample[:, None])
+        self.sums = _running_sums(self.group, np.arange(0, len(self.group), block), weights)
+        self.resample, self.earlier = np.arange(weights.shape[1]), tally.earlier(ranks)
+        # The weight of the earlier targets' events.
+        self.base = self._of_first(self.earlier)
 
     def total(self, kept: Ints) -> Floats:
-        """The weight within each resample's own prefix; `kept` is (..., resamples)."""
-        block, part = np.divmod(self.ranks.searchsorted(kept), BLOCK)
-        inside = np.einsum("...i,...i", self._block(block), _FIRST[part])
-        total: Floats = self.before[block, self.resample] + inside
-        return total.astype(np.float64)
+        """The weight within each resample's own prefix; `kept` is (..., targets, resamples)."""
+        events = self.ranks.searchsorted(self.tally.start + kept)
+        return (self._of_first(events) - self.base).astype(np.float64)
+
+    def fitting(self, allowed: Array) -> Ints:
+        """How many of each target's events weigh at most `allowed`, which is 0 or more."""
+        allowed = (np.floor(allowed + 1e-9) + self.base).astype(np.float32)
+        total = self.tally.total(self.ranks)
+        block, last = self.earlier // self.block, (self.earlier + total) // self.block
+        for power in reversed(range(int((last - block).max()).bit_length())):
+            further = np.minimum(block + (1 << power), last)
+            block = np.where(self._before(further) <= allowed, further, block)
+        events, spare = block * self.block, allowed - self._before(block)
+        for weight in self._inside(block):
+            spare -= weight
+            events = events + (spare >= 0)
+        return np.broadcast_to(np.minimum(events - self.earlier, total), allowed.shape)
 
     def most_within(self, allowed: Array) -> Ints:
         """The longest prefix that some conf keeps with a weight of at most `allowed`."""
-        allowed = np.floor(allowed + 1e-9)
-        block = np.zeros(allowed.shape, np.int64)
-        for power in reversed(range(len(self.before).bit_length())):
-            further = np.minimum(block + (1 << power), len(self.before) - 1)
-            block = np.where(self.before[further, self.resample] <= allowed, further, block)
-        spare = (allowed - self.before[block, self.resample]).astype(np.float32)
-        fitting = np.count_nonzero(self._block(block).cumsum(axis=-1) <= spare[..., None], axis=-1)
-        return self.tally.most_within(self.ranks, block * BLOCK + fitting)
+        return self.tally.most_within(self.ranks, self.fitting(allowed))
+
+    def _of_first(self, events: Ints) -> Floats:
+        block, part = np.divmod(events, self.block)
+        weight = self._before(block)
+        for place, own in enumerate(self._inside(block)):
+            weight += own * (place < part)
+        return weight
+
+    def _before(self, block: Ints) -> Floats:
+        return self.sums.take(block * len(self.resample) + self.resample)
+
+    def _inside(self, block: Ints) -> Floats:
+        """The weights of the events of each block, but its last, as (events, ...)."""
+        return self.weights.take(self._offsets.take(block, axis=1) + self.resample)
+
+    @cached_property
+    def _offsets(self) -> Ints:
+        by_place = self.group.reshape(-1, self.block).T[:-1]
+        return np.multiply(by_place, len(self.resample), dtype=np.int64, order="C")
 
 
-_FIRST = np.tri(BLOCK + 1, BLOCK, -1, np.float32)
+def images_drawn(groups: Groups, weights: Floats) -> Floats:
+    return np.asarray(np.einsum("u,ur", groups.sizes.astype(np.float32), weights[:-1]), float)
 
 
-def images_drawn(tally: Tally, weights: Floats) -> Floats:
-    return np.asarray(np.einsum("u,ur", tally.groups.sizes.astype(np.float32), weights[:-1]), float)
-
-
-def denominators(tally: Tally, weights: Floats, images: Floats) -> dict[str, Floats]:
+def denominators(tally: Tallies, weights: Floats, images: Floats) -> dict[str, Floats]:
     """Each metric's, in each resample. They depend on the labels alone, so runs share them."""
-    group, states = tally.groups.of_image, tally.image_states()
-
-    def weight_of(own: Ints) -> Floats:
-        return np.asarray(_running_sums(group.take(own), np.array([len(own)]), weights)[0])
-
-    return {
-        "recall": weight_of(tally.label_image[tally.label_ordinary]).astype(np.float64),
-        "fppi": images,
-        "fpr": images - weight_of(np.flatnonzero(states != NEGATIVE)),
-    }
+    totals: dict[str, Floats] = {}
+    for metric in ("recall", "fppi", "fpr"):
+        usual, step, target, image = tally.trials(metric)
+        starts = target.searchsorted(np.arange(tally.targets + 1))
+        totals[metric] = usual * images + step * _sums(
+            tally.groups.of_image[image], starts, weights
+        )
+    return totals
 
 
 class Resampled:
-    def __init__(self, tally: Tally, weights: Floats, totals: dict[str, Floats]) -> None:
+    def __init__(self, tally: Tallies, weights: Floats, totals: dict[str, Floats]) -> None:
         self.tally, self.weights, self.totals = tally, weights, totals
-        self.events = {
-            "fppi": _Events(tally, tally.false_boxes, weights),
-            "fpr": _Events(tally, tally.false_alarms, weights),
-        }
-
-    @cached_property
-    def _found(self) -> Floats:
-        group = self.tally.group_at(self.tally.hits)
-        return _running_sums(group, np.arange(len(group) + 1), self.weights)
+        self.events = {"recall": _Events(tally, tally.hits, weights, block=1)}
+        for metric in ("fppi", "fpr"):
+            ranks = tally.events(metric)
+            # Longer blocks make the sums quicker, and each look-up slower.
+            block = int(np.clip(np.sqrt(len(ranks) / tally.targets) / 6, 1, LARGEST_BLOCK))
+            self.events[metric] = _Events(tally, ranks, weights, block)
 
     def rate(self, metric: str, kept: Ints) -> Floats:
-        total = self.found(kept) if metric == "recall" else self.events[metric].total(kept)
-        return ratio(total, self.totals[metric])
-
-    def found(self, kept: Ints) -> Floats:
-        return self._found[self.tally.hits.searchsorted(kept), np.arange(self.weights.shape[1])]
+        return ratio(self.events[metric].total(kept), self.totals[metric])
 
     def finding(self, found: Floats) -> tuple[Ints, Ints]:
         """The shortest prefix that finds at least so much, and the longest that finds no more."""
-        fewest = np.minimum(np.count_nonzero(self._found < found, axis=0), len(self.tally.hits))
-        most = np.count_nonzero(self._found <= found, axis=0) - 1
+        hits, total = self.events["recall"], self.tally.total(self.tally.hits)
+        fewest = np.minimum(hits.fitting(np.maximum(found - 1, 0)) + 1, total) * (found > 0)
         shortest = self.tally.fewest_with(fewest)
-        return shortest, np.maximum(shortest, self.tally.most_within(self.tally.hits, most))
+        return shortest, np.maximum(shortest, hits.most_within(found))
 
     def ap(self) -> Floats:
-        ahead = count(self.tally.false_boxes, self.tally.hits)
-        false = _running_sums(self.events["fppi"].group, ahead, self.weights)
-        return average_precision(self._found[1:].T, false.T, self.totals["recall"])
+        tally, hits, boxes = self.tally, self.events["recall"], self.events["fppi"]
+        target, ahead = tally.target_at(tally.hits), tally.false_boxes.searchsorted(tally.hits)
+        tp = hits.sums[1:] - hits.base[target]
+        fp = _running_sums(boxes.group, ahead, self.weights) - boxes.base[target]
+        return average_precision(tally, tp, fp, self.totals["recall"])
 
     def lamr(self) -> Floats:
-        kept = self.events["fppi"].most_within(LAMR_FPPI[:, None] * self.totals["fppi"])
+        kept = self.events["fppi"].most_within(LAMR_FPPI[:, None, None] * self.totals["fppi"])
         return log_average_miss_rate(self.rate("recall", kept))

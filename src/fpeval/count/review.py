@@ -8,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fpeval.core.records import Record
-from fpeval.core.tables import Bools, Ints
-from fpeval.count.tally import Tally, count
+from fpeval.core.tables import Bools, Floats, Ints
+from fpeval.count.ranked import count
+from fpeval.count.tallies import Counted
+from fpeval.count.tally import Tally
 
 # A box above this quantile of its class's hits scores like a real object.
 LIKE_REAL = 0.25
@@ -27,7 +29,7 @@ class ReviewCounts(Record, frozen=True):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Queue:
-    """The top of one class's false positives, by falling score, as rows of the detections."""
+    """The top of each class's false positives, by falling score, as rows of the detections."""
 
     rows: Ints
     # The mark on each, or -1.
@@ -51,11 +53,11 @@ class Marked(NamedTuple):
     depth: int
 
 
-def like_real_above(tally: Tally) -> float:
-    """That quantile of the hits' scores, which are already in order."""
-    if not (hits := len(tally.hits)):
-        return np.inf
-    return float(np.interp((1 - LIKE_REAL) * (hits - 1), np.arange(hits), tally.score[tally.hits]))
+def like_real_above(tally: Counted) -> Floats:
+    """That quantile of each target's hits' scores, which are already in order."""
+    scores, hits = np.append(tally.score.take(tally.hits), 0), tally.total(tally.hits)
+    place = tally.earlier(tally.hits) + (1 - LIKE_REAL) * (hits - 1)
+    return np.where(hits > 0, np.interp(place, np.arange(len(scores)), scores), np.inf)
 
 
 def unseen_objects(tally: Tally, marked: Marked) -> float:

@@ -2,55 +2,70 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 import numpy as np
 
-from fpeval.core.tables import Array, Floats
-from fpeval.count.tally import Tally, count, ratio
+from fpeval.core.tables import Array, Columns, Floats
+from fpeval.count.ranked import ratio
+from fpeval.count.scan import accumulate
+from fpeval.count.tallies import Counted
 
-RECALL_POINTS = np.linspace(0, 1, 101)
+# COCO's recall points are the multiples of this, as floating point rounds them.
+RECALL_STEP, RECALL_POINTS = 0.01, 101
 MAP_IOUS = np.linspace(0.5, 0.95, 10)
 LAMR_FPPI = np.logspace(-2, 0, 9)
 FROC_FPPI = 2.0 ** np.arange(-3, 4)
-_FPPI = np.sort(np.concatenate([LAMR_FPPI, FROC_FPPI]))
+_SIDES: Final = ("left", "right")
 
 
-def average_precision(tp: Array, fp: Array, labels: Array) -> Floats:
-    """COCO's 101-point AP for each row of `tp` and `fp`, the (samples, hits) counts at each hit."""
-    samples, hits = tp.shape
-    if not hits:
-        return ratio(np.zeros(samples), labels)
-    # Each row gets a last column of no precision, for the recalls that it never reaches.
-    precision = np.zeros((samples, hits + 1))
-    np.divide(tp, np.maximum(tp + fp, 1), out=precision[:, :-1], dtype=np.float64)
-    recall = np.full((samples, hits + 1), 1.5)
-    np.divide(tp, np.maximum(labels, 1)[:, None], out=recall[:, :-1], dtype=np.float64)
-    # Shifting the rows apart lets one search serve them all.
-    shift = 2.0 * np.arange(samples)[:, None]
-    recall += shift
-    reached = recall.ravel().searchsorted((RECALL_POINTS + shift).ravel())
-    peaks = np.maximum.reduceat(precision.ravel(), reached).reshape(samples, -1)
-    envelope = np.maximum.accumulate(peaks[:, ::-1], axis=1)
-    return np.where(labels > 0, envelope.mean(axis=1), np.nan)
+def average_precision(tally: Counted, tp: Array, fp: Array, labels: Array) -> Floats:
+    """COCO's 101-point AP, as (targets, samples), from the (hits, samples) counts at each hit."""
+    target = tally.target_at(tally.hits)
+    firsts = np.flatnonzero(np.diff(target, prepend=-1))
+    envelope = np.divide(tp, np.maximum(tp + fp, 1), dtype=float)
+    accumulate(np.maximum, envelope[::-1], target[::-1])
+
+    # Each hit's precision stands for the recall points that it is the first to reach.
+    recall = tp / np.maximum(labels, 1.0)[target]
+    reached = np.rint(recall / RECALL_STEP)
+    reached += reached * RECALL_STEP <= recall
+    points = np.empty_like(reached)
+    np.subtract(reached[1:], reached[:-1], out=points[1:])
+    points[firsts] = reached[firsts]
+    sums = np.zeros(labels.shape)
+    sums[target[firsts]] = np.add.reduceat(envelope * points, firsts)
+    return np.where(labels > 0, sums / RECALL_POINTS, np.nan)
 
 
-def ap(tally: Tally) -> float:
-    tp = np.arange(1, len(tally.hits) + 1)
-    fp = tally.hits + 1 - tp - count(tally.ignored, tally.hits)
-    return float(average_precision(tp[None], fp[None], np.array([tally.labels]))[0])
+def ap(tally: Counted) -> Floats:
+    hits, start = tally.hits, tally.edges[tally.target_at(tally.hits)]
+    tp = np.arange(1, len(hits) + 1) - hits.searchsorted(start)
+    fp = (
+        hits
+        + 1
+        - start
+        - tp
+        - (tally.ignored.searchsorted(hits) - tally.ignored.searchsorted(start))
+    )
+    labels = np.reshape(tally.labels, (-1, 1))
+    return average_precision(tally, tp[:, None], fp[:, None], labels).ravel()
 
 
-def roc_auc(tally: Tally) -> float:
+def roc_auc(tally: Counted) -> Floats:
     """The chance that a positive image outscores a negative. Images with no detection tie last."""
-    positive, negative = -tally.score[tally.true_alarms], -tally.score[tally.false_alarms]
-    ahead = negative.searchsorted(positive, "left") + negative.searchsorted(positive, "right")
-    quiet = (tally.positives - len(positive)) * (len(negative) + tally.negatives)
-    return float(1 - ratio(ahead.sum() + quiet, 2 * tally.positives * tally.negatives))
+    true, false = tally.true_alarms, tally.false_alarms
+    above, through = (false.searchsorted(tally.tied(true, side)) for side in _SIDES)
+    alarms = tally.total(true)
+    ahead = tally.sum_first(true, above + through, alarms) - 2 * alarms * tally.earlier(false)
+    quiet = (tally.positives - alarms) * (tally.total(false) + tally.negatives)
+    return 1 - ratio(ahead + quiet, 2 * tally.positives * tally.negatives).ravel()
 
 
-def recall_at_fppi(tally: Tally, fppi: Floats) -> Floats:
-    allowed = fppi * tally.images
-    kept = tally.most_within(tally.first_false_boxes(int(allowed.max()) + 2), allowed)
-    return ratio(count(tally.hits, kept), tally.labels)
+def recall_at_fppi(tally: Counted, fppi: Floats) -> Floats:
+    """As (rates, targets)."""
+    kept = tally.most_within(tally.false_boxes, fppi * tally.images)
+    return np.atleast_2d(ratio(tally.count(tally.hits, kept), tally.labels)).T
 
 
 def log_average_miss_rate(recalls: Floats) -> Floats:
@@ -63,11 +78,10 @@ def mean_of_defined(values: Array) -> Floats:
     return ratio(np.nansum(values, axis=0), np.sum(~np.isnan(values), axis=0))
 
 
-def summarise(tally: Tally) -> dict[str, float]:
+def summarise(tally: Counted) -> Columns:
     """All but AP, whose overall figure is a mean over classes and not the pooled curve's."""
-    recalls = dict(zip(_FPPI, recall_at_fppi(tally, _FPPI), strict=True))
     return {
         "roc_auc": roc_auc(tally),
-        "lamr": float(log_average_miss_rate(np.array([recalls[fppi] for fppi in LAMR_FPPI]))),
-        "froc": float(np.mean([recalls[fppi] for fppi in FROC_FPPI])),
+        "lamr": log_average_miss_rate(recall_at_fppi(tally, LAMR_FPPI)),
+        "froc": recall_at_fppi(tally, FROC_FPPI).mean(axis=0),
     }

@@ -6,7 +6,7 @@ from msgspec import field
 
 from fpeval.core.records import Record
 from fpeval.count.evaluation import Evaluation
-from fpeval.count.tally import count
+from fpeval.count.ranked import count
 
 # Fewer objects or false boxes than these are not worth a line.
 OBJECTS_LOST, FALSE_BOXES_SAVED = 3, 5

@@ -10,7 +10,8 @@ from fpeval.core.settings import Budget
 from fpeval.core.tables import Bools, Floats, Ints
 from fpeval.count.bounds import evidence, too_few_groups
 from fpeval.count.confs import conf_keeping
-from fpeval.count.tally import Tally, count
+from fpeval.count.ranked import count
+from fpeval.count.tally import Tally
 from fpeval.decide import limits
 from fpeval.decide.limits import CEILINGS, Basis, Decision, in_words, show, within
 from fpeval.decide.search import passing_run
@@ -52,7 +53,7 @@ def choose(tally: Tally, budget: Budget, floor: float, name: str) -> tuple[float
 
     conf = float(conf_keeping(tally.score, kept[[at]], floor, near_high=highest and seen.any())[0])
     stricter = {"precision": 1 - float(risks[at])} if shown.any() else {}
-    checks = [limits.check(tally, int(kept[at]), budget, m, stricter.get(m)) for m in met]
+    checks = [limits.check(tally, kept[[at]], budget, m, stricter.get(m))[0] for m in met]
     if shown.any():
         return conf, Decision.of(budget, checks, None, limits.covers(tally, budget))
     reason = _beyond_the_model(tally, budget, floor) or _why_not(

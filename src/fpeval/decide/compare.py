@@ -9,12 +9,15 @@ from typing import Literal
 
 import numpy as np
 
-from fpeval.core.tables import Bools, Floats, Ints
-from fpeval.count.bounds import group_sizes, too_few_groups
+from fpeval.core.tables import Array, Bools, Floats, Ints
+from fpeval.count.bounds import too_few_groups
 from fpeval.count.dependence import effect_on_difference
+from fpeval.count.group_sizes import GroupSizes
+from fpeval.count.ranked import ratio
 from fpeval.count.summaries import mean_of_defined
-from fpeval.count.tally import Tally, ratio
-from fpeval.decide.placing import Measure, Plan, Targets, as_observed, resampled_deltas
+from fpeval.count.tallies import Tallies
+from fpeval.count.tally import Tally
+from fpeval.decide.placing import Measure, Plan, Targets, as_observed, resampled_deltas, stacked
 
 Verdict = Literal["better", "worse", "unclear"]
 
@@ -51,8 +54,9 @@ class Differences:
             undecided=bool((self.fails | evened.fails).any() and not fails.any()),
         )
 
-    def verdict(self, place: tuple[int, int, int]) -> Verdict:
-        return "better" if self.better[place] else "worse" if self.worse[place] else "unclear"
+    @property
+    def verdicts(self) -> Array:
+        return np.select([self.better, self.worse], ["better", "worse"], "unclear")
 
 
 def differences(
@@ -60,9 +64,13 @@ def differences(
 ) -> Differences:
     from scipy.special import stdtrit
 
-    kept, values = as_observed(targets, plan, measures)
+    stacks = stacked(targets)
+    kept, values = as_observed(stacks, plan, measures)
     before, after = values.swapaxes(0, 1)
-    delta, (step, degrees, enough) = after - before, _sample_sizes(targets, measures)
+    delta, (step, degrees, enough) = (
+        after - before,
+        _sample_sizes(Tallies([t[0] for t in targets]), measures),
+    )
     # Multiplying a difference by these makes "worse" positive.
     harm = np.array([-1 if metric in ("recall", "ap") else 1 for metric, _ in measures])
     usable = (enough > 0) & ~np.isnan(delta)
@@ -72,7 +80,7 @@ def differences(
     tails = np.zeros((2, *delta.shape))
     # In each resample: the largest harm, in standard errors, among the classes and overall.
     largest, is_overall = np.zeros((2, resamples)), np.arange(len(targets)) == len(targets) - 1
-    for some, deltas in resampled_deltas(targets, plan, measures, resamples, seed):
+    for some, deltas in resampled_deltas(stacks, plan, measures, resamples, seed):
         centred = deltas - mean_of_defined(np.moveaxis(deltas, -1, 0))[..., None]
         centred *= np.sqrt(1 + 1 / degrees[some])[..., None]
         # Resampling shows no spread where nothing differed by luck, so add one event's worth of it.
@@ -104,20 +112,16 @@ def differences(
     )
 
 
-def _sample_sizes(targets: Targets, measures: list[Measure]) -> Floats:
+def _sample_sizes(baseline: Tallies, measures: list[Measure]) -> Floats:
     """What one event is worth, the degrees of freedom, and whether there are groups enough."""
-    facts = np.zeros((3, len(targets), 1, len(measures)))
-    for t, (baseline, *_) in enumerate(targets):
-        for metric in {measure.metric for measure in measures}:
-            sizes = group_sizes(baseline, metric)
-            # The miss rate rests on the few top false boxes, of which one group can hold all.
-            one = ratio(np.square(sizes).sum(), sizes.sum()) if metric == "lamr" else 1
-            own = (
-                ratio(one, sizes.sum()),
-                max(int(np.count_nonzero(sizes)) - 1, 1),
-                not too_few_groups(baseline, metric),
-            )
-            facts[:, t, 0, [measure.metric == metric for measure in measures]] = np.c_[[*own]]
+    facts = np.zeros((3, baseline.targets, 1, len(measures)))
+    for m, (metric, _) in enumerate(measures):
+        sizes = GroupSizes(baseline, metric)
+        # The miss rate rests on the few top false boxes, of which one group can hold all.
+        one = ratio(sizes.squares, sizes.total) if metric == "lamr" else 1
+        facts[0, ..., m] = ratio(one, sizes.total)
+        facts[1, ..., m] = np.maximum(sizes.groups - 1, 1)
+        facts[2, ..., m] = ~too_few_groups(baseline, metric)
     return facts
 
 
@@ -154,8 +158,9 @@ def _as_normal(t: Floats, degrees: Floats) -> Floats:
     return np.asarray(-ndtri(stdtr(degrees, -t)))
 
 
-def mcnemar(only_first: int, only_second: int) -> float:
+def mcnemar(only_first: Ints, only_second: Ints) -> Floats:
     """The exact two-sided p-value for paired yes-or-no outcomes."""
     from scipy.special import bdtr
 
-    return min(1.0, 2 * float(bdtr(min(only_first, only_second), only_first + only_second, 0.5)))
+    tail = bdtr(np.minimum(only_first, only_second), only_first + only_second, 0.5)
+    return np.asarray(np.minimum(2 * tail, 1))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import msgspec
@@ -20,11 +20,12 @@ from fpeval.count.bounds import (
     Share,
     design_effect,
     evidence,
-    group_sizes,
     too_few_groups,
 )
+from fpeval.count.group_sizes import GroupSizes
 from fpeval.count.rates import observed
-from fpeval.count.tally import Tally, count
+from fpeval.count.tallies import Counted
+from fpeval.count.tally import Tally
 from fpeval.decide.origins import held_on
 
 CEILINGS = ("fpr", "fppi", "per_hour")
@@ -110,23 +111,23 @@ def worst_case(metric: str, share: Share, confidence: Array | float) -> Floats:
     return share.upper(confidence) if metric in CEILINGS else share.lower(confidence)
 
 
-def seen_figure(tally: Tally, kept: Ints, budget: Budget, metric: str) -> Floats:
+def seen_figure(tally: Counted, kept: Ints, budget: Budget, metric: str) -> Floats:
     return held_on(tally, metric, budget.limits[metric], kept, lambda t, k: observed(t, metric, k))
 
 
 def bound_on(
-    tally: Tally, kept: Ints, budget: Budget, metric: str, growth: Array | float = 1
+    tally: Counted, kept: Ints, budget: Budget, metric: str, growth: Array | float = 1
 ) -> Floats:
     """`growth` asks what it would be on that many times the images, at the same rates."""
 
-    def bound(part: Tally, own: Ints) -> Floats:
+    def bound(part: Counted, own: Ints) -> Floats:
         return worst_case(metric, evidence(part, metric, own).times(growth), budget.confidence)
 
     return held_on(tally, metric, budget.limits[metric], kept, bound)
 
 
-def average_figure(tally: Tally, kept: Ints, budget: Budget, metric: str) -> Floats:
-    def average(part: Tally, own: Ints) -> Floats:
+def average_figure(tally: Counted, kept: Ints, budget: Budget, metric: str) -> Floats:
+    def average(part: Counted, own: Ints) -> Floats:
         return evidence(part, metric, own).on_average(upper=metric in CEILINGS)
 
     return held_on(tally, metric, budget.limits[metric], kept, average)
@@ -138,34 +139,41 @@ def covers(tally: Tally, budget: Budget) -> HoldsFor:
     return "same sources" if same else "new images"
 
 
-def finds_something(tally: Tally, kept: Ints) -> Bools:
-    return (count(tally.hits, kept) > 0) | (tally.labels == 0)
+def finds_something(tally: Counted, kept: Ints) -> Bools:
+    return (tally.count(tally.hits, kept) > 0) | (tally.labels == 0)
 
 
 def check(
-    tally: Tally, kept: int, budget: Budget, metric: str, confidence: float | None = None
-) -> Check:
-    prefix, limit = np.array([kept]), budget.limits[metric]
-    confidence = confidence or budget.confidence
-    figure = seen_figure(tally, prefix, budget, metric)
-    bound = bound_on(tally, prefix, dataclasses.replace(budget, confidence=confidence), metric)
-    if too_few_groups(tally, metric):
-        bound = np.array([math.nan])
+    tally: Counted, kept: Ints, budget: Budget, metric: str, confidence: float | None = None
+) -> list[Check]:
+    """For each target, at its one prefix."""
+    limit, confidence = budget.limits[metric], confidence or budget.confidence
+    figure = seen_figure(tally, kept, budget, metric).ravel()
+    bound = bound_on(tally, kept, dataclasses.replace(budget, confidence=confidence), metric)
+    bound = np.where(too_few_groups(tally, metric), np.nan, bound).ravel()
     holds = within(metric, figure if budget.empirical else bound, limit)
-    return Check(metric, limit, defined(figure[0]), defined(bound[0]), confidence, bool(holds[0]))
+    return [
+        Check(metric, limit, defined(seen), defined(worst), confidence, held)
+        for seen, worst, held in zip(figure, bound, holds.tolist(), strict=True)
+    ]
 
 
-def gate(tally: Tally, kept: int, budget: Budget, name: str, *, below_floor: bool) -> Decision:
-    """Whether every limit is shown to hold at one conf; if not, why."""
-    checks = [check(tally, kept, budget, metric) for metric in budget.limits]
-    if below_floor:
-        checks = [c if c.metric == "recall" else replace(c, holds=False) for c in checks]
-    reason = None
-    if not finds_something(tally, np.array([kept]))[0]:
-        reason = f"It finds none of the {tally.labels:,} labels of {name}."
-    elif failed := next((c for c in checks if not c.holds), None):
-        reason = why_not(failed, shortage(tally, budget, failed.metric, name), below_floor)
-    return Decision.of(budget, checks, reason, covers(tally, budget))
+def gate(
+    tally: Counted, kept: Ints, budget: Budget, names: Sequence[str], below_floor: Sequence[bool]
+) -> list[Decision]:
+    """For each target, whether every limit is shown to hold at its one prefix; if not, why."""
+    by_metric = [check(tally, kept, budget, metric) for metric in budget.limits]
+    finds, decisions = finds_something(tally, kept).ravel(), []
+    for n, (own, name, below) in enumerate(zip(tally.each, names, below_floor, strict=True)):
+        checks, reason = [each[n] for each in by_metric], None
+        if below:
+            checks = [c if c.metric == "recall" else replace(c, holds=False) for c in checks]
+        if not finds[n]:
+            reason = f"It finds none of the {own.labels:,} labels of {name}."
+        elif failed := next((c for c in checks if not c.holds), None):
+            reason = why_not(failed, shortage(own, budget, failed.metric, name), below)
+        decisions.append(Decision.of(budget, checks, reason, covers(own, budget)))
+    return decisions
 
 
 def why_not(failed: Check, too_few: str | None, below_floor: bool) -> str:
@@ -188,8 +196,7 @@ def shortage(tally: Tally, budget: Budget, metric: str, name: str) -> str | None
     if metric == "fppi" and tally.origins:
         tally = tally.origins[0]
     limit, risk, grouped = budget.limits[metric], 1 - budget.confidence, tally.groups.clustered
-    sizes = group_sizes(tally, metric)
-    have = int(np.count_nonzero(sizes))
+    have = int(GroupSizes(tally, metric).groups)
     if metric == "fpr" and not (grouped or budget.empirical):
         have = int(have - tally.unseen)
     noun = "groups" if grouped else "images"

@@ -9,13 +9,13 @@ import numpy as np
 from fpeval.core.tables import Bools, Floats, Ints
 from fpeval.count.bounds import design_effect
 from fpeval.count.rates import observed
-from fpeval.count.tally import Tally, count
+from fpeval.count.tallies import Counted, origins_at
 
 RISK = 0.05
 
 
 def held_on(
-    tally: Tally, metric: str, limit: float, kept: Ints, figure: Callable[[Tally, Ints], Floats]
+    tally: Counted, metric: str, limit: float, kept: Ints, figure: Callable[[Counted, Ints], Floats]
 ) -> Floats:
     """`figure` on all the images, or on those of one origin where that must hold and is worse."""
     values = figure(tally, kept)
@@ -24,30 +24,31 @@ def held_on(
     return values
 
 
-def parts(tally: Tally, metric: str, limit: float, kept: Ints) -> list[tuple[Tally, Ints, Bools]]:
+def parts(
+    tally: Counted, metric: str, limit: float, kept: Ints
+) -> list[tuple[Counted, Ints, Bools]]:
     """Each origin's tally and prefixes, and where it must hold the limit by itself.
 
     For FPPI the dataset's own images always must. For FPR, an origin must where it is over the
     limit and Fisher's one-sided test shows it to be the worse.
     """
-    if metric not in ("fpr", "fppi") or not (both := tally.origins_at(kept)):
+    if metric not in ("fpr", "fppi") or not (both := origins_at(tally, kept)):
         return []
     if metric == "fppi":
-        return [(*both[0], np.ones(len(kept), bool))]
+        return [(*both[0], np.ones(kept.shape, bool))]
     sizes = [part.negatives for part, _ in both]
-    if not all(sizes):
-        return []
     from scipy.stats import hypergeom
 
     effect = design_effect(tally, metric, kept)
-    alarms = [np.rint(count(part.false_alarms, own) / effect) for part, own in both]
+    alarms = [np.rint(part.count(part.false_alarms, own) / effect) for part, own in both]
     negatives = [np.maximum(np.rint(size / effect), 1) for size in sizes]
     return [
         (
             part,
             own,
             (hypergeom.sf(x - 1, sum(negatives), sum(alarms), n) < RISK)
-            & (observed(part, metric, own) > limit),
+            & (observed(part, metric, own) > limit)
+            & (sizes[0] * sizes[1] > 0),
         )
         for (part, own), x, n in zip(both, alarms, negatives, strict=True)
     ]

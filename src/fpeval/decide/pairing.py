@@ -13,8 +13,8 @@ from fpeval.core.records import Record
 from fpeval.core.settings import Scope
 from fpeval.count.bounds import MIN_GROUPS, too_few_groups
 from fpeval.count.evaluation import Evaluation
+from fpeval.count.ranked import count
 from fpeval.count.rates import box_metrics
-from fpeval.count.tally import count
 from fpeval.decide.advice import highest_finding_as_much
 from fpeval.decide.compare import Differences, differences
 from fpeval.decide.limits import MAYBE_DEAD, TITLES, deciding, show
@@ -150,7 +150,7 @@ class Pairing:
 
     def _is_measured(self, name: str | None) -> bool:
         tally = self.results[0].tally(name)
-        return self.plan.can_place(tally) and bool(tally.labels or not self.plan.limits)
+        return bool(self.plan.can_place(tally) and (tally.labels or not self.plan.limits))
 
     def _confs_to_try(self, run: int) -> list[float]:
         """From the baseline's false alarms towards its recall."""

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fpeval.core.parallel import in_pieces, process_map
-from fpeval.core.tables import Floats, Ints
+from fpeval.core.parallel import thread_map
+from fpeval.core.tables import Bools, Floats, Ints
+from fpeval.count.ranked import ratio
 from fpeval.count.resample import (
     Resampled,
     batches,
@@ -20,12 +22,17 @@ from fpeval.count.resample import (
     unweighted,
 )
 from fpeval.count.summaries import mean_of_defined
-from fpeval.count.tally import Tally, count, ratio
+from fpeval.count.tallies import Counted, Tallies
+from fpeval.count.tally import Tally
 
 # Each class's tallies, one per run, and then the overall ones.
 Targets = Sequence[Sequence[Tally]]
+# Some of the targets, in each run.
+Stack = list[Tallies]
 # Only so many resampled figures for each measure are in memory at once.
 FIGURES_AT_ONCE = 250_000
+# Targets are resampled together, as many as stay near the CPU's cache.
+STACK_TARGETS, STACK_DETECTIONS = 64, 1 << 15
 
 
 class Measure(NamedTuple):
@@ -68,9 +75,9 @@ class Plan:
             return [Measure("recall", "conf")] * has_labels + [Measure(self.alarm_metric, "conf")]
         return [Measure("recall", "alarms"), Measure(self.alarm_metric, "recall")]
 
-    def can_place(self, tally: Tally) -> bool:
+    def can_place(self, tally: Counted) -> Bools:
         """An FPR cannot be held equal where no image is a negative."""
-        return self.same_conf or self.alarm_metric != "fpr" or tally.negatives > 0
+        return np.logical_or(self.same_conf or self.alarm_metric != "fpr", tally.negatives > 0)
 
     @property
     def gated(self) -> list[Measure]:
@@ -81,10 +88,28 @@ class Plan:
 _AP = Measure("ap", "curve")
 
 
-def as_observed(targets: Targets, plan: Plan, measures: list[Measure]) -> tuple[Ints, Floats]:
+def stacked(targets: Targets) -> list[Stack]:
+    """Overall stands alone, last. A lone class is its own overall, and shares its stack."""
+    *classes, overall = targets
+    starts, detections = [0], 0
+    for row, tallies in enumerate(classes):
+        detections += (own := max(len(tally.score) for tally in tallies))
+        if row > starts[-1] and (
+            detections > STACK_DETECTIONS or row - starts[-1] == STACK_TARGETS
+        ):
+            starts.append(row)
+            detections = own
+    stacks = [
+        [Tallies(run) for run in zip(*classes[start:stop], strict=True)]
+        for start, stop in pairwise([*starts, len(classes)])
+    ]
+    return [*stacks, stacks[0] if classes == [overall] else [Tallies([run]) for run in overall]]
+
+
+def as_observed(stacks: list[Stack], plan: Plan, measures: list[Measure]) -> tuple[Ints, Floats]:
     """Each run's prefix, and the values: (target, before or after, run, measure)."""
-    weights = unweighted(len(targets[0][0].groups.sizes))
-    kept, values = _measure_all(targets, plan, measures, weights, len(targets) - 1)
+    weights = unweighted(len(stacks[0][0].groups.sizes))
+    kept, values = _measure_all(stacks, plan, measures, weights, stacks[-1])
     if _AP in measures:
         aps = values[:, :, :, measures.index(_AP)]
         aps[-1] = mean_of_defined(aps[:-1])
@@ -92,68 +117,58 @@ def as_observed(targets: Targets, plan: Plan, measures: list[Measure]) -> tuple[
 
 
 def resampled_deltas(
-    targets: Targets, plan: Plan, measures: list[Measure], resamples: int, seed: int
+    stacks: list[Stack], plan: Plan, measures: list[Measure], resamples: int, seed: int
 ) -> Iterator[tuple[slice, Floats]]:
     """Some targets at a time, and their (target, run, measure, resample) differences."""
-    bare = [[replace(t, sequences=None, pooled=None) for t in own] for own in targets]
-    draws = batches(len(targets[0][0].groups.sizes), resamples)
-    # A small comparison is over before a process has started.
-    worth_a_process = 1 if len(targets[-1][0].score) + 1000 * len(targets) > 20_000 else resamples
-    at_once = max(FIGURES_AT_ONCE // (resamples * (len(targets[0]) - 1)), 2)
+    groups, edges = len(stacks[0][0].groups.sizes), np.cumsum([0, *(s[0].targets for s in stacks)])
+    at_once = max(FIGURES_AT_ONCE // (resamples * (len(stacks[0]) - 1)), 2)
+    pieces = np.flatnonzero(np.diff(edges[:-1] // at_once, prepend=-1)).tolist()
+
+    def of_batch(some: list[Stack], batch: range) -> Floats:
+        values = _measure_all(some, plan, measures, draw_weights(groups, batch, seed), stacks[-1])[
+            1
+        ]
+        return np.asarray(values[:, 1] - values[:, 0])
+
     summed = defined = np.zeros(())
-    for rows in in_pieces(range(len(targets)), at_once):
-        classes = len(targets) - 1 - rows[0]
-        some = slice(rows[0], rows[-1] + 1)
-        resample = partial(_deltas, bare[some], plan, measures, seed, classes)
-        deltas = np.concatenate(
-            process_map(resample, draws, "Resampling", worth_a_process), axis=-1
+    for first, last in pairwise([*pieces, len(stacks)]):
+        parts = thread_map(
+            partial(of_batch, stacks[first:last]), batches(groups, resamples), "Resampling"
         )
+        deltas, classes = np.concatenate(parts, axis=-1), edges[-2] - edges[first]
         if _AP in measures:
             aps = deltas[:, :, measures.index(_AP)]
             summed = summed + np.nansum(aps[:classes], axis=0)
             defined = defined + np.sum(~np.isnan(aps[:classes]), axis=0)
             aps[classes:] = ratio(summed, defined)
-        yield some, deltas
-
-
-def _deltas(
-    targets: Targets, plan: Plan, measures: list[Measure], seed: int, classes: int, batch: range
-) -> Floats:
-    weights = draw_weights(len(targets[0][0].groups.sizes), batch, seed)
-    values = _measure_all(targets, plan, measures, weights, classes)[1]
-    deltas: Floats = values[:, 1] - values[:, 0]
-    return deltas
+        yield slice(edges[first], edges[last]), deltas
 
 
 def _measure_all(
-    targets: Targets, plan: Plan, measures: list[Measure], weights: Floats, classes: int
+    stacks: list[Stack], plan: Plan, measures: list[Measure], weights: Floats, overall: Stack
 ) -> tuple[Ints, Floats]:
-    """A target after the first `classes` is overall, whose AP is left out."""
-    images = images_drawn(targets[0][0], weights)
-    results: list[tuple[list[Ints], Floats]] = []
-    for row, tallies in enumerate(targets):
-        # A lone class is its own overall.
-        again = row == classes == 1 and tallies[0].rows is targets[0][0].rows
-        results.append(
-            results[-1]
-            if again
-            else _measure(tallies, plan, measures, weights, images, row == classes)
-        )
-    kept, values = (np.array(part) for part in zip(*results, strict=True))
+    """The overall AP is left out, since it is the classes' mean."""
+    images = images_drawn(stacks[0][0].groups, weights)
+    lone = len(stacks) == 2 and stacks[0] is stacks[1]
+    results = [
+        _measure(stack, plan, measures, weights, images, stack is overall and not lone)
+        for stack in stacks[lone:]
+    ]
+    kept, values = (np.concatenate(part * (1 + lone)) for part in zip(*results, strict=True))
     return kept, values
 
 
 def _measure(
-    tallies: Sequence[Tally],
+    stack: Stack,
     plan: Plan,
     measures: list[Measure],
     weights: Floats,
     images: Floats,
     pooled: bool,
-) -> tuple[list[Ints], Floats]:
-    totals = denominators(tallies[0], weights, images)
-    runs = [Resampled(tally, weights, totals) for tally in tallies]
-    at_conf = [_at(run, conf) for run, conf in zip(runs, plan.confs, strict=True)]
+) -> tuple[Ints, Floats]:
+    totals = denominators(stack[0], weights, images)
+    runs = [Resampled(tally, weights, totals) for tally in stack]
+    at_conf = [run.tally.kept(conf) for run, conf in zip(runs, plan.confs, strict=True)]
     placed = at_conf if plan.same_conf else _at_equal_alarms(runs, at_conf, plan)
     order = sorted(range(len(runs)), key=lambda run: run != plan.reference)
     runs, at_conf, kept = (
@@ -161,36 +176,35 @@ def _measure(
         [at_conf[n] for n in order],
         [placed[n] for n in order],
     )
-    placeable = plan.can_place(tallies[0])
+    placeable = plan.can_place(stack[0])
+    undefined = {"alarms": ~placeable, "recall": ~placeable | (stack[0].labels == 0)}
 
-    values = np.full((2, len(runs) - 1, len(measures), weights.shape[1]), np.nan)
+    values = np.full((2, len(runs) - 1, len(measures), *totals["recall"].shape), np.nan)
     for m, (metric, at) in enumerate(measures):
-        if at == "recall" and placeable and tallies[0].labels:
+        if at == "recall":
             for n, run in enumerate(runs[1:], start=1):
                 own = kept if plan.limits else at_conf
                 pair = _at_equal_recall((runs[0], run), (own[0], own[n]), plan)
                 values[:, n - 1, m] = runs[0].rate(metric, pair[0]), run.rate(metric, pair[1])
-        elif at == "conf" or (at == "alarms" and placeable):
+        elif at != "curve":
             pairs = zip(runs, at_conf if at == "conf" else kept, strict=True)
             values[0, :, m], *values[1, :, m] = (run.rate(metric, own) for run, own in pairs)
-        elif at == "curve" and not (metric == "ap" and pooled):
+        elif not (metric == "ap" and pooled):
             values[0, :, m], *values[1, :, m] = (getattr(run, metric)() for run in runs)
-    return placed, values
-
-
-def _at(run: Resampled, conf: float) -> Ints:
-    return run.tally.kept(conf).repeat(run.weights.shape[1])
+        np.copyto(values[:, :, m], np.nan, where=undefined.get(at, False))
+    return np.stack(placed, axis=1), np.moveaxis(values, -2, 0)
 
 
 def _at_equal_alarms(runs: list[Resampled], at_conf: list[Ints], plan: Plan) -> list[Ints]:
     """Each run's lowest conf within the limits, or within the baseline's false alarms."""
     allowed = {metric: limit * runs[0].totals[metric] for metric, limit in plan.limits.items()}
     allowed = allowed or {plan.alarm_metric: runs[0].events[plan.alarm_metric].total(at_conf[0])}
-    kept = [_at(run, floor) for run, floor in zip(runs, plan.floors, strict=True)]
+    kept = [run.tally.kept(floor) for run, floor in zip(runs, plan.floors, strict=True)]
     for metric, most in allowed.items():
         for short in plan.censored:
-            if len((events := runs[short].events[metric]).ranks):
-                most = np.minimum(most, events.total(_at(runs[short], plan.floors[short])))
+            tally, events = runs[short].tally, runs[short].events[metric]
+            held = events.total(tally.kept(plan.floors[short]))
+            most = np.where(tally.total(events.ranks) > 0, np.minimum(most, held), most)
         within = [run.events[metric].most_within(most) for run in runs]
         kept = [np.minimum(a, b) for a, b in zip(kept, within, strict=True)]
     if plan.limits:
@@ -198,7 +212,9 @@ def _at_equal_alarms(runs: list[Resampled], at_conf: list[Ints], plan: Plan) -> 
     # A run stays at its conf where a lower one would add nothing but false boxes.
     return [
         np.where(
-            count(run.tally.hits, own[:1]) == run.tally.hits.searchsorted(k), np.minimum(own, k), k
+            run.tally.count(run.tally.hits, own) == run.tally.count(run.tally.hits, k),
+            np.minimum(own, k),
+            k,
         )
         for run, own, k in zip(runs, at_conf, kept, strict=True)
     ]
@@ -213,7 +229,7 @@ def _at_equal_recall(
     stays at its conf, and the other is raised: of the confs that find as much, to the one whose
     false alarms come closest, so that a run differs from a rescaled copy of itself by nothing.
     """
-    found = [run.found(own) for run, own in zip(runs, kept, strict=True)]
+    found = [run.events["recall"].total(own) for run, own in zip(runs, kept, strict=True)]
     least, pair = np.minimum(*found), []
     for own, other in ((0, 1), (1, 0)):
         shortest, longest = runs[own].finding(least)

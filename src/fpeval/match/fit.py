@@ -60,7 +60,7 @@ class Fit:
     def share(self, iou: float = ON_LABEL) -> float:
         """Of the boxes or of the labels, whichever is more: a loud model still finds its labels."""
         label, ious = self._nearest
-        found = len(np.unique(label[ious >= iou]))
+        found = int(np.count_nonzero(np.bincount(label[ious >= iou])))
         return max(self.count(iou) / max(len(self.boxes), 1), found / max(len(self.labels), 1))
 
     def by_chance(self, iou: float = ON_LABEL) -> float:

@@ -9,7 +9,6 @@ from fpeval.api.comparison import Comparison, Difference
 from fpeval.api.outcome import Target
 from fpeval.core.errors import counted, some
 from fpeval.count.metrics import Metrics
-from fpeval.count.tally import count
 from fpeval.decide import limits
 from fpeval.decide.pairing import Ranking
 from fpeval.present.blocks import (
@@ -191,15 +190,13 @@ def _replacement_lines(comparison: Comparison) -> list[Line]:
 
 def _louder_classes(comparison: Comparison, conf: float) -> list[str]:
     """Equal false alarms overall can hide a class with many more."""
-    pairing, louder = comparison.pairing, []
-    for name in pairing.results[0].names:
-        before, after = (
-            int(count((tally := result.tally(name)).false_boxes, tally.kept(at))[0])
-            for result, at in zip(pairing.results, (pairing.read_at[0], conf), strict=True)
-        )
-        if after - before > 2 * (after + before) ** 0.5:
-            louder.append(f"'{name}' ({after:,} against {before:,})")
-    return louder
+    pairing = comparison.pairing
+    before, after = (
+        (tallies := result.by_class).count(tallies.false_boxes, tallies.kept(at)).ravel()
+        for result, at in zip(pairing.results, (pairing.read_at[0], conf), strict=True)
+    )
+    louder = (after - before > 2 * (after + before) ** 0.5).nonzero()[0]
+    return [f"'{pairing.results[0].names[n]}' ({after[n]:,} against {before[n]:,})" for n in louder]
 
 
 def _point_cells(point: Metrics) -> list[str]:
@@ -288,12 +285,13 @@ def _sheets(comparison: Comparison) -> list[Block]:
         Sheet(heading, ["run", "class", *_point_headers(comparison)], points, 2, by_class=True)
     ]
 
+    leading = set(pairing.leading)
     held_equal = [(metric, "alarms") for metric in plan.limits or [plan.alarm_metric]]
     places = {"recall": " at equal recall", "conf": " as it stands" * (not plan.same_conf)}
     rows = [
         [row.name or OVERALL, TITLES[row.metric] + places.get(row.at, ""), *_cells(row)]
         for row in comparison.rows
-        if row.name in pairing.leading
+        if row.name in leading
         and row.measure not in [*held_equal, ("lamr", "curve")]
         and row.delta is not None
     ]
@@ -323,7 +321,7 @@ def _sheets(comparison: Comparison) -> list[Block]:
 
 
 def _changed(comparison: Comparison, title: str) -> Sheet:
-    several = len(comparison.readings[0].run.names) > 1
+    several, leading = len(comparison.readings[0].run.names) > 1, set(comparison.pairing.leading)
     rows = [
         [
             row.name or OVERALL,
@@ -339,7 +337,7 @@ def _changed(comparison: Comparison, title: str) -> Sheet:
         for alarms, counts in [
             (row.false_alarms, [*row.false_positives.values(), *row.objects.values()])
         ]
-        if (several if row.name is None else any(counts) or row.name in comparison.pairing.leading)
+        if (several if row.name is None else any(counts) or row.name in leading)
     ]
     headers = "class, new FP, fixed FP, shared FP, lost, gained, false alarms".split(", ")
     at = "the shared confs" if comparison.pairing.leading == [None] else "those confs"

@@ -173,7 +173,7 @@ def read_table(path: Path, known: Collection[str], *, numbered: bool = False) ->
 def _json_lines(path: Path) -> Any:
     lines = read_text(path).split("\n")
     pieces = [(n + 1, lines[n : n + LINES_AT_ONCE]) for n in range(0, len(lines), LINES_AT_ONCE)]
-    return stack(process_map(partial(_records, path), pieces, f"Reading {path.name}"), path)
+    return stack(list(process_map(partial(_records, path), pieces, f"Reading {path.name}")), path)
 
 
 def _records(path: Path, piece: tuple[int, list[str]]) -> Any:

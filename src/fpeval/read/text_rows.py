@@ -93,7 +93,7 @@ def rows_of(rows: Sequence[Sequence[float]], source: str, lines: Ints) -> TextRo
 
 def read_rows(paths: Sequence[str], names: dict[str, int] | None = None) -> TextRows:
     """If `names` is given, rows may start with a class name, which is added to it."""
-    parts = process_map(_parse, in_pieces(paths, 64) or [[]], "Reading text files")
+    parts = list(process_map(_parse, in_pieces(paths, 64) or [[]], "Reading text files"))
     file, line, width, values = (np.concatenate([part[i] for part in parts]) for i in range(4))
     file = np.arange(len(paths), dtype=np.int32).repeat(file)
     rows = TextRows(paths, file, line, width, np.cumsum(width) - width, values)

@@ -51,7 +51,7 @@ def read_many(source: Source, settings: PredictionSettings) -> Predictions:
             f"Pass the weights, or run: {SAVE_COMMAND}"
         )
     rows = _json_rows if files[0].lower().endswith(".json") else _delimited_rows
-    parts = process_map(rows, in_pieces(files, 64), "Reading predictions")
+    parts = list(process_map(rows, in_pieces(files, 64), "Reading predictions"))
     counts = np.concatenate([part[1] for part in parts])
     image = np.arange(len(files), dtype=np.int32).repeat(counts)
     starts = np.cumsum(counts) - counts

@@ -1,0 +1,49 @@
+"""A sweep: each target's figures at the confs of a table, and at its own best confs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fpeval.core.records import Record
+from fpeval.count.evaluation import Evaluation
+from fpeval.count.metrics import Metrics
+from fpeval.count.rates import alarm_metrics, box_metrics
+from fpeval.count.tallies import Tallies
+
+
+class Best(Record, frozen=True):
+    """The highest confs with the best F1 and the best Youden's J, over every distinct score."""
+
+    f1: Metrics | None
+    youden: Metrics | None
+
+
+def sweep(
+    result: Evaluation, names: Sequence[str | None], table: Sequence[float]
+) -> Sequence[tuple[tuple[Metrics, ...], Best | None]]:
+    """For each target, the figures at the falling confs of `table`, lowest first, and its best."""
+    tallies = Tallies([result.tally(name) for name in names])
+    best = [_best_confs(result, name) for name in names]
+    confs = np.array([[*table, *(1.0 if conf is None else conf for conf in own)] for own in best])
+    figures = iter(
+        result.metrics_of(tallies, tallies.kept(confs), confs.ravel().tolist(), confs.min())
+    )
+    sweeps = []
+    for f1, youden in best:
+        *rows, at_f1, at_youden = (next(figures) for _ in range(len(table) + 2))
+        found = Best(None if f1 is None else at_f1, None if youden is None else at_youden)
+        sweeps.append((tuple(rows[::-1]), found))
+    return sweeps
+
+
+def _best_confs(result: Evaluation, name: str | None) -> list[float | None]:
+    tally = result.tally(name)
+    kept = tally.steps()
+    kept = kept[kept <= tally.kept(result.floor.conf)]
+    alarms = alarm_metrics(tally, kept)
+    return [
+        result.conf_keeping(name, kept[np.argmax(merit)]) if (merit > 0).any() else None
+        for merit in (box_metrics(tally, kept)["f1"], alarms["tpr"] - alarms["fpr"])
+    ]
