@@ -113,7 +113,7 @@ def predict(
         for shard in shards:
             with open_parquet(shard) as file:
                 waiting.append(table := file.read())
-            found = ~np.isnan(to_numpy(table["score"], np.nan))
+            found = ~np.isnan(to_numpy(table["score"]))
             detections += int(found.sum())
             with_detections += len(np.unique(dictionary(table["image"])[0][found]))
             unreadable += table["width"].null_count

@@ -119,7 +119,7 @@ class Reading(Outcome):
     @cached_property
     def kept(self) -> Tally:
         """The kept detections of all the target classes."""
-        return self.result.tally().only(self._keeps)
+        return self.result.tally().only(np.flatnonzero(self._keeps))
 
     @cached_property
     def breakdown(self) -> Causes:
@@ -216,9 +216,13 @@ class Reading(Outcome):
     @cached_property
     def _keeps(self) -> Bools:
         pooled, run = self.result.tally(), self.run
-        return self.applied.keeps(
-            run.dataset.names, run.detections.cls.take(pooled.rows), pooled.score
+        keeps, top = (
+            np.zeros(len(pooled.rows), bool),
+            slice(pooled.kept(min(self.confs.values()))[0]),
         )
+        cls = run.detections.cls.take(pooled.rows[top])
+        keeps[top] = self.applied.keeps(run.dataset.names, cls, pooled.score[top])
+        return keeps
 
     @cached_property
     def _kept_by_class(self) -> Ints:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -58,9 +59,10 @@ def _conf_or_thresholds(given: dict[str, Any]) -> None:
 
 
 def _emit_reading(output: Output, reading: fpeval.Reading) -> int:
-    from fpeval.present.reading_text import describe_reading
+    from fpeval.present.reading_text import describe_reading, reading_header
 
-    output.result(reading, describe_reading(reading, output.thresholds_file), reading.all_notes)
+    describe = partial(describe_reading, reading, output.thresholds_file)
+    output.result(reading, reading_header(reading), describe, reading.all_notes)
     return int(not reading.passed)
 
 
@@ -138,16 +140,19 @@ def compare(data: str, preds: tuple[str, ...] = (), **given: Any) -> int:
       fpeval compare data.yaml old.pt new.pt --fail-if-worse
       fpeval compare data.yaml best.pt best_int8.onnx --same-conf
     """
-    from fpeval.present.comparison_text import describe_comparison
+    from fpeval.present.comparison_text import comparison_header, describe_comparison
 
     output, typed = Output.take(given), click.get_current_context().obj
     comparison = fpeval.compare(data, *preds, **given)
     words = zip(["", *typed], typed, strict=False)
     but_confs = [word for before, word in words if "--conf" not in (before, word.partition("=")[0])]
-    text = describe_comparison(
-        comparison, command_line(["fpeval", *but_confs]), output.thresholds_file
+    describe = partial(
+        describe_comparison,
+        comparison,
+        command_line(["fpeval", *but_confs]),
+        output.thresholds_file,
     )
-    output.result(comparison, text, comparison.notes)
+    output.result(comparison, comparison_header(comparison), describe, comparison.notes)
     return int(comparison.gated and not comparison.passed)
 
 
@@ -234,10 +239,11 @@ def video(clips: str, pred: str, **given: Any) -> int:
       fpeval video clips best.pt --all-negative --rule 3/5
       fpeval video clips best.pt --truth truth.csv --max-per-hour 1 --rule 1/1 --rule 3/5
     """
-    from fpeval.present.video_text import describe_video
+    from fpeval.present.video_text import describe_video, video_header
 
     output = Output.take(given)
     _conf_or_thresholds(given)
     result = fpeval.video(clips, pred, **given)
-    output.result(result, describe_video(result, output.thresholds_file), result.all_notes)
+    describe = partial(describe_video, result, output.thresholds_file)
+    output.result(result, video_header(result), describe, result.all_notes)
     return int(not result.passed)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
@@ -12,7 +13,7 @@ from fpeval.core.errors import InputError
 
 if TYPE_CHECKING:
     from fpeval.api.predict import Predicted
-    from fpeval.present.blocks import Text
+    from fpeval.present.blocks import Line, Text
     from fpeval.present.mine import Mined
     from fpeval.present.output import Presentable
 
@@ -40,7 +41,14 @@ class Output:
     def thresholds_file(self) -> str | None:
         return self.out and Path(self.out, "thresholds.yaml").as_posix()
 
-    def result(self, result: Presentable, text: Text, notes: list[str]) -> None:
+    def result(
+        self,
+        result: Presentable,
+        header: list[Line],
+        describe: Callable[[], Text],
+        notes: list[str],
+    ) -> None:
+        """JSON needs none of the words but the `header`."""
         from fpeval.present.json_text import to_json
 
         done = []
@@ -52,16 +60,16 @@ class Output:
             done += [f"note: {note}" for note in picture_notes(result)]
             done.append(f"Wrote report.html, results.json and more to {self.out}")
         if self.as_json:
-            tell(*(line.text for line in text.header))
+            tell(*(line.text for line in header))
             _write(to_json(result.to_dict()), sys.stdout)
         elif self.markdown:
             from fpeval.present.markdown import to_markdown
 
-            _write(to_markdown(text.blocks, notes), sys.stdout)
+            _write(to_markdown(describe().blocks, notes), sys.stdout)
         else:
             from fpeval.present.terminal import to_terminal
 
-            _write(to_terminal(text.blocks), sys.stdout)
+            _write(to_terminal(describe().blocks), sys.stdout)
         tell(*(f"note: {note}" for note in notes), *done)
 
     def summary(self, done: Mined | Predicted, *lines: str) -> None:

@@ -23,6 +23,8 @@ from fpeval.core.parallel import processes
 BAD_INPUT, OUR_FAULT, INTERRUPTED, BROKEN_PIPE = 2, 70, 130, 141
 # Ultralytics looks up no host, and FFmpeg's complaints do not bury our report of a damaged clip.
 _ENVIRONMENT = {"YOLO_OFFLINE": "true", "OPENCV_FFMPEG_LOGLEVEL": "-8", "OPENCV_LOG_LEVEL": "OFF"}
+# We multiply no large matrices, and OpenBLAS's idle threads spin on the cores that we need.
+_ENVIRONMENT["OPENBLAS_NUM_THREADS"] = "1"
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
 

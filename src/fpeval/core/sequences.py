@@ -54,12 +54,16 @@ class Sequences:
     days: Sequence[str] | None = None
 
     @cached_property
+    def _parsed(self) -> list[tuple[str, int]]:
+        return list(map(series_and_number, self.names))
+
+    @cached_property
     def nameless(self) -> bool:
-        return not any(series_and_number(name)[0] for name in self.names)
+        return not any(series for series, _ in self._parsed)
 
     @cached_property
     def layout(self) -> Layout:
-        texts, numbers = zip(*map(series_and_number, self.names), strict=True)
+        texts, numbers = zip(*self._parsed, strict=True)
         series, spelled = factorize(texts)
         in_clip = np.array(list(map(is_clip, spelled)))[series]
         series = _alphabetical(spelled)[series]

@@ -357,7 +357,8 @@ class Run:
 
     @property
     def images_with_detections(self) -> int:
-        return int(np.count_nonzero(np.diff(self.detections.image, prepend=np.int32(-1))))
+        image = self.detections.image
+        return int(np.count_nonzero(image[1:] != image[:-1])) + bool(len(image))
 
     @property
     def from_weights(self) -> bool:

@@ -75,7 +75,7 @@ class Evaluation:
     @cached_property
     def by_class(self) -> Tallies:
         """The target classes' tallies, to count together."""
-        return Tallies([self._tally_of[name] for name in self.names])
+        return Tallies([self._tally_of[name] for name in self.names], self._ranked[0])
 
     def target(self, name: Class | None) -> str | None:
         """A target class's own name."""
@@ -168,9 +168,13 @@ class Evaluation:
         return overlap_for(kind, self.detections, self.dataset.labels, self.dataset.images.sizes)
 
     @cached_property
+    def _ranked(self) -> tuple[Tallies, Tally]:
+        return self._tallies(self.matches)
+
+    @cached_property
     def _tally_of(self) -> dict[str | None, Tally]:
-        run = self.run
-        ranked = dict(zip([*self.names, None], self._tallies(self.matches), strict=True))
+        run, (by_class, together) = self.run, self._ranked
+        ranked = dict(zip([*self.names, None], [*by_class.each, together], strict=True))
         if run.review:
             marked = run.dataset.labels.take(run.dataset.labels.kind == MARKED)
             for cls in np.intersect1d(marked.cls, run.classes).tolist():
@@ -218,9 +222,7 @@ class Evaluation:
 
         kinds = {"ap": at(self.by_class)}
         if self.settings.map:
-            by_iou = [
-                at(Tallies(self._tallies(self._match(iou))[:-1])) for iou in summaries.MAP_IOUS
-            ]
+            by_iou = [at(self._tallies(self._match(iou))[0]) for iou in summaries.MAP_IOUS]
             kinds["map"] = np.mean(by_iou, axis=0)
         return {k: dict(zip(self._tally_of, aps.tolist(), strict=True)) for k, aps in kinds.items()}
 
@@ -243,6 +245,6 @@ class Evaluation:
     def _match(self, iou: float) -> Matches:
         return match(self.detections, self.dataset.labels, self._overlap, self._tolerant(iou))
 
-    def _tallies(self, matches: Matches) -> list[Tally]:
+    def _tallies(self, matches: Matches) -> tuple[Tallies, Tally]:
         run = self.run
         return tallies(run.detections, run.dataset.labels, matches.status, run.groups, run.classes)

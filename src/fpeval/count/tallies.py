@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,12 +17,13 @@ from fpeval.count.tally import Tally
 class Tallies(Ranked[Array]):
     """Tallies of the same images, end to end. Prefixes and counts are (targets, confs)."""
 
-    def __init__(self, each: Sequence[Tally]) -> None:
+    def __init__(self, each: Sequence[Tally], joined: Ranked[Any] | None = None) -> None:
+        """`joined` spares a copy, if it has their columns end to end already."""
         self.each, self.groups, self.added = each, each[0].groups, each[0].added
         self.unseen = self.by_target(np.array([tally.unseen for tally in each]))
         for column in ("rows", "score", "image", "status", "label_image", "label_ordinary"):
-            parts = [getattr(tally, column) for tally in each]
-            setattr(self, column, parts[0] if len(each) == 1 else np.concatenate(parts))
+            parts = [getattr(tally, column) for tally in ([joined] if joined else each)]
+            setattr(self, column, parts[0] if len(parts) == 1 else np.concatenate(parts))
 
     @cached_property
     def origins(self) -> tuple[Tallies, Tallies] | None:

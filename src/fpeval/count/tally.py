@@ -130,14 +130,21 @@ class Tally(Ranked[int]):
         )
         return Failures(np.append(never, found), np.append(np.zeros(len(never)), self.score[ranks]))
 
-    def only(self, keep: Bools | Ints | slice) -> Tally:
-        """The tally of some of the detections, against the same labels."""
-        columns = ("rows", "score", "image", "status")
-        return replace(self, **{name: getattr(self, name)[keep] for name in columns})
+    def only(self, keep: Bools | Ints | slice, labels: Bools | slice = slice(None)) -> Tally:
+        """The tally of some of the detections, against the same labels or some of them."""
+        return replace(
+            self,
+            rows=self.rows[keep],
+            score=self.score[keep],
+            image=self.image[keep],
+            status=self.status[keep],
+            label_image=self.label_image[labels],
+            label_ordinary=self.label_ordinary[labels],
+        )
 
     def on_images(self, keep: Bools) -> Tally:
         """The tally of some of the images. Within a single group, they count as independent."""
-        part, rows, labelled = self.only(keep[self.image]), new_rows(keep), keep[self.label_image]
+        part, rows = self.only(keep[self.image], keep[self.label_image]), new_rows(keep)
         groups = self.groups.take(keep)
         return replace(
             part,
@@ -147,7 +154,6 @@ class Tally(Ranked[int]):
             if self.part_of_run is None
             else self.part_of_run[keep],
             image=rows[part.image],
-            label_image=rows[self.label_image[labelled]],
-            label_ordinary=self.label_ordinary[labelled],
+            label_image=rows[part.label_image],
             groups=groups if len(groups.sizes) > 1 else Groups.singletons(len(groups.of_image)),
         )

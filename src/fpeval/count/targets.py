@@ -3,65 +3,62 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from fpeval.core.parallel import thread_map
 from fpeval.core.tables import ORDINARY, Array, Detections, Groups, Ints, Labels
+from fpeval.count.tallies import Tallies
 from fpeval.count.tally import Tally
 from fpeval.match.ranking import PACKED, score_keys
 
 
 def tallies(
     detections: Detections, labels: Labels, status: Ints, groups: Groups, classes: Sequence[int]
-) -> list[Tally]:
-    """One for each of `classes`, then the pooled one. Ties rank by image, then by file order."""
-    ordinary = labels.kind == ORDINARY
+) -> tuple[Tallies, Tally]:
+    """Those of `classes`, and the pooled one. Ties rank by image, then by file order."""
+    # Each class's place among the targets, with the others after the last.
+    highest = max(detections.cls.max(initial=0), labels.cls.max(initial=0), *classes)
+    place = np.full(highest + 1, len(classes), np.min_scalar_type(len(classes)))
+    place[list(classes)] = np.arange(len(classes))
 
-    def ranked(keys: Array, spans: list[slice], label_rows: list[Ints]) -> list[Tally]:
-        for span in spans:
-            keys[span].sort()
+    def in_order(keys: Array, label_rows: Ints) -> Tally:
         # The score comes back out of the key, which spares a look-up in random order.
         score = np.negative(keys.view(PACKED)["key"]).view(np.float32)
         rows = np.bitwise_and(keys, 0xFFFFFFFF, out=keys)
-        image, statuses = detections.image.take(rows), status.take(rows)
-        return [
-            Tally(
-                rows=rows[span],
-                score=score[span],
-                image=image[span],
-                status=statuses[span],
-                label_image=labels.image.take(own),
-                label_ordinary=ordinary.take(own),
-                groups=groups,
-            )
-            for span, own in zip(spans, label_rows, strict=True)
-        ]
+        return Tally(
+            rows=rows,
+            score=score,
+            image=detections.image.take(rows),
+            status=status.take(rows),
+            label_image=labels.image.take(label_rows),
+            label_ordinary=labels.kind.take(label_rows) == ORDINARY,
+            groups=groups,
+        )
 
-    def pooled() -> list[Tally]:
-        highest = max(detections.cls.max(initial=0), labels.cls.max(initial=0), *classes)
-        wanted = np.zeros(highest + 1, bool)
-        wanted[list(classes)] = True
-        keys = score_keys(detections.score)
+    def pooled() -> Tallies:
+        keys, wanted = score_keys(detections.score), place < len(classes)
         keys = keys if wanted.all() else keys[wanted[detections.cls]]
-        return ranked(keys, [slice(None)], [np.flatnonzero(wanted[labels.cls])])
+        keys.sort()
+        return Tallies([in_order(keys, np.flatnonzero(wanted[labels.cls]))])
 
-    def each() -> list[Tally]:
-        order, spans = _by_class(detections.cls, classes)
-        label_order, label_spans = _by_class(labels.cls, classes)
+    def each() -> Tallies:
+        order, spans = _by_target(place.take(detections.cls), len(classes))
+        label_order, label_spans = _by_target(place.take(labels.cls), len(classes))
         keys = score_keys(detections.score.take(order), order)
-        return ranked(keys, spans, [label_order[span] for span in label_spans])
+        for span in spans:
+            keys[span].sort()
+        joined = in_order(keys, label_order)
+        own = [joined.only(*pair) for pair in zip(spans, label_spans, strict=True)]
+        return Tallies(own, joined)
 
-    if len(classes) == 1:
-        return pooled() * 2
-    return [tally for part in thread_map(lambda rank: rank(), [each, pooled]) for tally in part]
+    ranked = thread_map(lambda rank: rank(), [each, pooled] if len(classes) > 1 else [pooled])
+    return ranked[0], ranked[-1].each[0]
 
 
-def _by_class(cls: Ints, classes: Sequence[int]) -> tuple[Ints, list[slice]]:
-    """Rows in order of class, and each class's span of them. NumPy radix-sorts small integers."""
-    small = cls.astype(np.min_scalar_type(max(cls.max(initial=0), *classes) + 1))
-    order = np.argsort(small, kind="stable")
-    edges = small.searchsorted(
-        np.arange(max(classes) + 2, dtype=small.dtype), sorter=order
-    ).tolist()
-    return order, [slice(edges[c], edges[c + 1]) for c in classes]
+def _by_target(place: Array, targets: int) -> tuple[Ints, list[slice]]:
+    """The targets' rows in order, and each one's span of them. NumPy radix-sorts small integers."""
+    order = np.argsort(place, kind="stable")
+    edges = place.searchsorted(np.arange(targets + 1, dtype=place.dtype), sorter=order).tolist()
+    return order[: edges[-1]], [slice(*pair) for pair in pairwise(edges)]

@@ -75,12 +75,12 @@ class ImageIndex:
 
     def _find(self, name: str, theirs: Images, folders: _Folders) -> tuple[int, float]:
         """A name's row, and how closely it fits."""
-        numeric, stem = theirs.ids is not None, stem_of(name)
+        numeric, base = theirs.ids is not None, name[name.rfind("/") + 1 :]
         # The stem of `a.jpg.jpg` is also another file's name.
-        if theirs.stems and (base := name[name.rfind("/") + 1 :]) != stem and base in self._exact:
-            stem = base
-        elif not numeric and (row := self._by_whole_name.get(name)) is not None:
+        is_stem = theirs.stems and base != stem_of(name) and base in self._exact
+        if not (is_stem or numeric) and (row := self._by_whole_name.get(name)) is not None:
             return row, np.inf
+        stem = base if is_stem else stem_of(name)
         # Ultralytics writes the id 7 for both `007.jpg` and `7.png`.
         rows = None if numeric and stem.isdecimal() else self._exact.get(stem)
         if rows and len(rows) == 1 and "/" not in name and stem == name:

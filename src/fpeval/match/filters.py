@@ -9,9 +9,12 @@ import numpy as np
 
 from fpeval.core.classes import name_key
 from fpeval.core.filters import Filters, PerClass, Suppress
-from fpeval.core.tables import Bools, Detections, Floats
+from fpeval.core.parallel import thread_map
+from fpeval.core.tables import Bools, Detections, Floats, Ints
 from fpeval.match.overlap import BoxOverlap
 from fpeval.match.pairs import nearby_pairs
+
+_ROWS_AT_ONCE = 1 << 15
 
 
 def passing(
@@ -24,8 +27,8 @@ def passing(
     """Boxes are in pixels. `sizes` and each of `on_camera` have a row for each image."""
     keys, sides = np.array([*map(name_key, names)]), found.ltwh[:, 2:]
     # A limit that is met exactly in pixels must not hang on the rounding of fractions.
-    keep = sides.min(axis=1) >= _by_class(filters.min_size, keys, 0)[found.cls] - 1e-3
-    keep &= sides.max(axis=1) <= _by_class(filters.max_size, keys, np.inf)[found.cls] + 1e-3
+    keep = np.minimum(*sides.T) >= _by_class(filters.min_size, keys, 0)[found.cls] - 1e-3
+    keep &= np.maximum(*sides.T) <= _by_class(filters.max_size, keys, np.inf)[found.cls] + 1e-3
     for zone in filters.zones:
         within = keep & (on_camera[zone.camera][found.image] if zone.camera else True)
         rows = np.flatnonzero(
@@ -57,22 +60,35 @@ def _inside(points: Floats, polygon: Floats) -> Bools:
 
 
 def _unsuppressed(found: Detections, suppress: Suppress, limits: Floats) -> Bools:
-    """Greedy suppression, settled in rounds. Of equal scores, the earlier box is the higher."""
+    """Images are independent, so runs of them are settled apart, in the cache and on every core."""
     if found.frame is not None:
         frames = found.image.astype(np.int64) << 32 | found.frame
         found = replace(found, image=np.unique(frames, return_inverse=True)[1])
+    order, keep = np.argsort(found.image, kind="stable"), np.ones(len(found), bool)
+    starts = found.image.searchsorted(
+        found.image[order[_ROWS_AT_ONCE::_ROWS_AT_ONCE]], sorter=order
+    )
+
+    def settle(rows: Ints) -> None:
+        keep[rows] = _survivors(found.take(rows), suppress.across_classes, limits)
+
+    thread_map(settle, np.split(order, starts))
+    return keep
+
+
+def _survivors(found: Detections, across_classes: bool, limits: Floats) -> Bools:
+    """Greedy suppression, settled in rounds. Of equal scores, the earlier box is the higher."""
     overlap, pairs = BoxOverlap(found, found), [np.zeros((2, 0), np.int64)]
-    for low, high in nearby_pairs(
-        found,
-        found,
-        same_class=not suppress.across_classes,
-        min_iou=np.floor(100 * limits.min()) / 100,
+    least = np.floor(100 * limits.min()) / 100
+    for one, other in nearby_pairs(
+        found, found, same_class=not across_classes, min_iou=least, once=True
     ):
-        below = (found.score[low] < found.score[high]) | (
-            (found.score[low] == found.score[high]) & (low > high)
+        close = np.flatnonzero((ious := overlap(one, other)) > least)
+        earlier, later = np.minimum(one, other)[close], np.maximum(one, other)[close]
+        low, high = np.where(
+            found.score[earlier] < found.score[later], [earlier, later], [later, earlier]
         )
-        low, high = low[below], high[below]
-        pairs.append(np.stack([low, high])[:, overlap(low, high) > limits[found.cls[low]]])
+        pairs.append(np.stack([low, high])[:, ious[close] > limits[found.cls[low]]])
     (low, high), keep = np.hstack(pairs), np.ones(len(found), bool)
     while len(low):
         # A box that nothing still threatens is kept for good, and drops those that it overlaps.

@@ -21,10 +21,12 @@ def nearby_pairs(
     same_class: bool,
     min_iou: float,
     scores: Array | None = None,
+    once: bool = False,
 ) -> Iterator[tuple[Ints, Ints]]:
     """Yield blocks of (box rows, label rows) that hold every pair with a box IoU >= `min_iou`.
 
     A box's pairs are adjacent and in one block. With `scores`, boxes come by falling score.
+    `once` is for boxes against themselves: each pair comes one way round, and no box with itself.
     """
     if not len(boxes) or not len(labels):
         return
@@ -60,6 +62,8 @@ def nearby_pairs(
         own = groups.take(rows[part])
         start[part] = places.searchsorted(place(own, left - before))
         stop[part] = places.searchsorted(place(own, left + after), "right")
+    if once:
+        start[by_place] = np.arange(1, len(rows) + 1)
 
     some = np.flatnonzero(stop > start)
     if scores is not None:

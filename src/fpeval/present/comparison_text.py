@@ -27,23 +27,26 @@ from fpeval.present.blocks import (
     share,
 )
 from fpeval.present.folder import THRESHOLDS
-from fpeval.present.headline import OVERALL, model_lines, review_lines
-from fpeval.present.reading_text import coverage
+from fpeval.present.headline import OVERALL, review_lines
+from fpeval.present.reading_text import reading_header
 
 TITLES = limits.TITLES | {"ap": "AP", "lamr": "miss rate (log-avg)"}
 _SAID = {"better": "better than", "worse": "worse than", "unclear": "not clearly different from"}
 _HEADERS = ["baseline", "this run", "difference (95% interval)", "verdict"]
 
 
+def comparison_header(comparison: Comparison) -> list[Line]:
+    return [
+        Line(f"{name}: {line.text}", line.tone)
+        for name, reading in zip(comparison.names, comparison.readings, strict=True)
+        for line in reading_header(reading)
+    ]
+
+
 def describe_comparison(
     comparison: Comparison, command: str | None, file: str | None = THRESHOLDS
 ) -> Text:
     """`command` is what was typed, less its confs. `file` lies beside the report, if any."""
-    header = [
-        Line(f"{name}: {line.text}", line.tone)
-        for name, reading in zip(comparison.names, comparison.readings, strict=True)
-        for line in (Line(coverage(reading), "quiet"), *model_lines(reading))
-    ]
     if ranking := comparison.ranking:
         lead, body = _ranking_lines(comparison, ranking), [_ranked(comparison, ranking)]
     else:
@@ -66,7 +69,7 @@ def describe_comparison(
     lead += [*_reviewed(comparison), *review_lines(comparison.review, "false positive", file)]
     status: Status = "figures" if not comparison.gated else "pass" if comparison.passed else "fail"
     budget = limits.in_words(comparison.budget) + ", as observed" * bool(comparison.budget.limits)
-    return Text(header, lead, body, status, _details(comparison), budget)
+    return Text(comparison_header(comparison), lead, body, status, _details(comparison), budget)
 
 
 def _reviewed(comparison: Comparison) -> list[Line]:

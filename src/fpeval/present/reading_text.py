@@ -32,8 +32,12 @@ _TYPES = {"localization": "loose box", "wrong_class": "wrong class", "both": "ne
 _LEGEND = "Brackets hold 95% intervals. FPPI: false positives per image. FPR: negatives that alarm."
 
 
+def reading_header(reading: Reading) -> list[Line]:
+    return [Line(coverage(reading), "quiet"), *headline.model_lines(reading)]
+
+
 def describe_reading(reading: Reading, thresholds_file: str | None) -> Text:
-    header = [Line(coverage(reading), "quiet"), *headline.model_lines(reading)]
+    header = reading_header(reading)
     review = [
         *_reviewed(reading),
         *headline.review_lines(reading.review, "false positive", thresholds_file),

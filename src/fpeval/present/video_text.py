@@ -31,7 +31,7 @@ _HEADERS = [
 ]
 
 
-def describe_video(result: VideoResult, thresholds_file: str | None) -> Text:
+def video_header(result: VideoResult) -> list[Line]:
     run = result.run
     footage = (
         f"{counted(len(run.dataset.images), 'clip')}, {run.images_with_detections:,} with any "
@@ -39,8 +39,12 @@ def describe_video(result: VideoResult, thresholds_file: str | None) -> Text:
         f"{counted(len(result.timeline.edges) - 1, 'frame')} "
         f"processed, stride {result.stride}, cooldown {result.applied.cooldown:g} s"
     )
+    return [Line(footage, "quiet"), *headline.model_lines(result)]
+
+
+def describe_video(result: VideoResult, thresholds_file: str | None) -> Text:
     return Text(
-        [Line(footage, "quiet"), *headline.model_lines(result)],
+        video_header(result),
         [
             *headline.outcome_lines(result),
             *_stuck(result),

@@ -15,9 +15,16 @@ from fpeval.core.settings import PathLike
 from fpeval.core.tables import Array, Ints, factorize
 
 
-def to_numpy(column: Any, blank: float) -> Array:
-    """A column, with `blank` in place of nulls."""
-    return np.asarray(column.fill_null(blank))
+def to_numpy(column: Any, blank: int = 0) -> Array:
+    """A column of numbers, with NaN in place of nulls, or among integers `blank`.
+
+    Arrow's other ways to NumPy import pandas, which takes longer than reading most files.
+    """
+    batch = pa.record_batch([column.combine_chunks()], ["values"])
+    values: Array = batch.to_tensor(null_to_nan=column.null_count > 0).to_numpy().ravel()
+    if column.null_count and pa.types.is_integer(column.type):
+        return np.nan_to_num(values, copy=False, nan=blank).astype(str(column.type))
+    return values
 
 
 def dictionary(column: Any) -> tuple[Ints, list[Any]]:
@@ -28,7 +35,7 @@ def dictionary(column: Any) -> tuple[Ints, list[Any]]:
         return np.zeros(0, np.int32), []
     column = column.unify_dictionaries()
     values = column.chunks[-1].dictionary.to_pylist()
-    codes = np.concatenate([to_numpy(chunk.indices, -1) for chunk in column.chunks])
+    codes = to_numpy(pa.chunked_array([chunk.indices for chunk in column.chunks]), -1)
     merged, values = factorize(values + [None] * (column.null_count > 0))
     return merged.take(codes), values
 

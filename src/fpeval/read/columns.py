@@ -130,7 +130,7 @@ def _four_columns(table: Table, values: dict[str, Floats]) -> tuple[str | None, 
     try:
         if pa.types.is_string(lists.type) or pa.types.is_large_string(lists.type):
             lists = pc.split_pattern_regex(pc.utf8_trim(lists, "[]() "), r"[,;\s]+")
-        lengths = to_numpy(pc.list_value_length(lists), 0)
+        lengths = to_numpy(pc.list_value_length(lists))
         cells = pc.list_flatten(lists)
     except pa.ArrowException:
         raise InputError(f"{table.source}: column {key!r} does not hold boxes.") from None

@@ -89,7 +89,7 @@ class Table:
 
     def parse(self, cells: Any, header: str) -> Floats:
         try:
-            return to_numpy(cells.cast(pa.float64(), safe=False), np.nan)
+            return to_numpy(cells.cast(pa.float64(), safe=False))
         except pa.ArrowException:
             if not pa.types.is_string(cells.type) and not pa.types.is_large_string(cells.type):
                 raise InputError(f"{self.source}: column {header!r} is not numbers.") from None
@@ -105,7 +105,7 @@ class Table:
         blank = pc.is_in(text, pa.array(MISSING))
         text = pc.if_else(blank, "nan", text)
         try:
-            values = to_numpy(text.cast(pa.float64()), np.nan)
+            values = to_numpy(text.cast(pa.float64()))
         except pa.ArrowInvalid:
             number = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
             row = int(np.argmax(_flags(pc.invert(pc.match_substring_regex(text, number)))))
@@ -150,7 +150,7 @@ class Table:
 
 
 def _flags(column: Any) -> Array:
-    return to_numpy(column, False)
+    return np.asarray(column.fill_null(False))
 
 
 def read_table(path: Path, known: Collection[str], *, numbered: bool = False) -> Table:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
-from struct import Struct
-from typing import Annotated
+from struct import pack
+from typing import Annotated, NamedTuple
 
 import msgspec
 import numpy as np
@@ -19,7 +19,9 @@ from fpeval.core.errors import InputError
 from fpeval.core.parallel import in_pieces, process_map
 from fpeval.core.settings import PredictionSettings
 from fpeval.core.tables import (
+    Array,
     Detections,
+    Floats,
     Images,
     Predictions,
     Shape,
@@ -33,8 +35,9 @@ from fpeval.read.source import Source
 from fpeval.read.validate import FEW_INVERTED, checked_boxes, checked_scores
 
 # Rows are decoded a cacheful at a time, and a process takes many of those at once.
-PIECE_BYTES, PIECES_PER_TASK = 1 << 17, 24
+PIECE_BYTES, PIECES_PER_TASK = 1 << 16, 48
 MAX_CATEGORY_ID = 10_000_000
+_SHORTEST_ROW = len('{"image_id":0,"category_id":0,"score":0}')
 _FIRST_KEY = re.compile(rb'\s*\[\s*\{\s*("\w+"\s*:)')
 
 
@@ -49,64 +52,31 @@ class _Row(msgspec.Struct, gc=False, kw_only=True):
     poly: msgspec.Raw = ABSENT
 
 
-@dataclass
-class _Columns:
-    """They grow in place, since joining pieces at the end would need the memory twice.
+class _Columns(NamedTuple):
+    """An image's rows are usually adjacent, so `keys` holds one key for each run of rows."""
 
-    An image's rows are usually adjacent, so `keys` holds one key for each run of rows.
-    """
-
-    keys: list[int | str] = field(default_factory=list)
-    runs: list[int] = field(default_factory=list)
-    cls: bytearray = field(default_factory=bytearray)
-    ltwh: bytearray = field(default_factory=bytearray)
-    score: bytearray = field(default_factory=bytearray)
-    shapes: list[Shape] = field(default_factory=list)
+    keys: list[int | str]
+    runs: list[int]
+    cls: Array
+    ltwh: Floats
+    score: Floats
+    shapes: list[Shape]
     # Each row's class by name, if the rows have one.
-    names: list[str] = field(default_factory=list)
-    first: tuple[int | str, str | None] | None = None
-
-    def add(self, rows: list[_Row], with_shapes: bool, place: str) -> None:
-        ltwh = box_array([row.bbox for row in rows])
-
-        def shape(n: int) -> Shape:
-            row = rows[n]
-            return read_shape(
-                row.segmentation if row.poly is ABSENT else row.poly, f"{place} {n + 1}"
-            )
-
-        for n in np.isnan(ltwh[:, 0]).nonzero()[0].tolist():
-            ltwh[n] = enclosing_box(shape(n))
-        for key, run in groupby([row.file_name or row.image_id for row in rows]):
-            self.keys.append(key)
-            self.runs.append(len(list(run)))
-        self.cls += Struct(f"{len(rows)}i").pack(*[row.category_id for row in rows])
-        self.ltwh += ltwh.tobytes()
-        self.score += Struct(f"{len(rows)}d").pack(*[row.score for row in rows])
-        if with_shapes:
-            self.shapes += map(shape, range(len(rows)))
-        if rows and rows[0].category_name is not None:
-            self.names += [str(row.category_name or "") for row in rows]
-        if rows and not self.first:
-            self.first = rows[0].image_id, rows[0].file_name
-
-    def extend(self, later: _Columns) -> None:
-        for name in ("keys", "runs", "cls", "ltwh", "score", "shapes", "names"):
-            getattr(self, name).extend(getattr(later, name))
-        self.first = self.first or later.first
+    names: list[str]
+    first: tuple[int | str, str | None] | None
 
 
 _decode = msgspec.json.Decoder(list[_Row], strict=False).decode
 
 
 def read(source: Source, settings: PredictionSettings) -> Predictions:
-    path, with_shapes, columns = source.path, settings.shapes, _Columns()
+    path, with_shapes = source.path, settings.shapes
     if spans := _spans(source):
         task = partial(_read_spans, path, with_shapes)
-        for part in process_map(task, in_pieces(spans, PIECES_PER_TASK), f"Reading {path.name}"):
-            columns.extend(part)
+        tasks = process_map(task, in_pieces(spans, PIECES_PER_TASK), f"Reading {path.name}")
+        columns = _joined(chain.from_iterable(tasks), os.path.getsize(path) // _SHORTEST_ROW)
     else:
-        columns.add(read_json(path, list[_Row]), with_shapes, f"{path}, detection")
+        columns = _columns(read_json(path, list[_Row]), path, with_shapes, "detection")
 
     def where(row: int) -> str:
         return f"{path}, detection {row + 1}"
@@ -115,10 +85,10 @@ def read(source: Source, settings: PredictionSettings) -> Predictions:
     first_id, first_name = columns.first or (None, None)
     images = Images.named([posix(str(key)) for key in keys])
     stem = stem_of(first_name or "")
-    (cls, names), ids = factorize(columns.names), np.frombuffer(columns.cls, np.int32)
+    cls, names = factorize(columns.names)
     if all(name.isdecimal() for name in names):
-        cls, names = ids, []
-    elif len(cls) != len(ids) or "" in names:
+        cls, names = columns.cls, []
+    elif len(cls) != len(columns.cls) or "" in names:
         raise InputError(f"{path}: only some of its rows have a `category_name`.")
     return Predictions(
         source=str(path),
@@ -126,8 +96,8 @@ def read(source: Source, settings: PredictionSettings) -> Predictions:
         detections=Detections(
             image=image.repeat(columns.runs),
             cls=cls,
-            ltwh=checked_boxes(np.frombuffer(columns.ltwh).reshape(-1, 4), where, FEW_INVERTED),
-            score=checked_scores(np.frombuffer(columns.score), where),
+            ltwh=checked_boxes(columns.ltwh, where, FEW_INVERTED),
+            score=checked_scores(columns.score, where),
             shapes=objects(columns.shapes) if with_shapes else None,
         ),
         names=dict(enumerate(names)),
@@ -157,8 +127,8 @@ def _spans(source: Source) -> list[tuple[int, int]]:
     return [*spans, (start, -1)]
 
 
-def _read_spans(path: Path, with_shapes: bool, spans: Sequence[tuple[int, int]]) -> _Columns:
-    columns = _Columns()
+def _read_spans(path: Path, with_shapes: bool, spans: Sequence[tuple[int, int]]) -> list[_Columns]:
+    pieces = []
     with open(path, "rb", buffering=0) as stream:
         for start, stop in spans:
             stream.seek(start)
@@ -169,5 +139,46 @@ def _read_spans(path: Path, with_shapes: bool, spans: Sequence[tuple[int, int]])
                 # Only the whole file can say on which line, or in which row, the fault lies.
                 read_json(path, list[_Row])
                 raise InputError(f"{path}, after byte {start:,}: {error}.") from None
-            columns.add(rows, with_shapes, f"{path}, after byte {start:,}, detection")
-    return columns
+            pieces.append(_columns(rows, path, with_shapes, f"after byte {start:,}, detection"))
+    return pieces
+
+
+def _columns(rows: list[_Row], path: Path, with_shapes: bool, place: str) -> _Columns:
+    ltwh = box_array([row.bbox for row in rows])
+
+    def shape(n: int) -> Shape:
+        row = rows[n]
+        given = row.segmentation if row.poly is ABSENT else row.poly
+        return read_shape(given, f"{path}, {place} {n + 1}")
+
+    for n in np.isnan(ltwh[:, 0]).nonzero()[0].tolist():
+        ltwh[n] = enclosing_box(shape(n))
+    named = bool(rows) and rows[0].category_name is not None
+    runs = [
+        (key, len(list(run))) for key, run in groupby([r.file_name or r.image_id for r in rows])
+    ]
+    return _Columns(
+        keys=[key for key, _ in runs],
+        runs=[length for _, length in runs],
+        cls=np.frombuffer(pack(f"{len(rows)}i", *[row.category_id for row in rows]), np.int32),
+        ltwh=ltwh,
+        score=np.frombuffer(pack(f"{len(rows)}d", *[row.score for row in rows])),
+        shapes=[shape(n) for n in range(len(rows))] if with_shapes else [],
+        names=[str(row.category_name or "") for row in rows] if named else [],
+        first=(rows[0].image_id, rows[0].file_name) if rows else None,
+    )
+
+
+def _joined(parts: Iterable[_Columns], most_rows: int) -> _Columns:
+    """Each part is copied as it comes, so that none is kept. Unused room is never touched."""
+    cls, ltwh, score = np.empty(most_rows, np.int32), np.empty((most_rows, 4)), np.empty(most_rows)
+    whole, first, rows = _Columns([], [], cls, ltwh, score, [], [], None), None, 0
+    for part in parts:
+        own = slice(rows, rows := rows + len(part.cls))
+        cls[own], ltwh[own], score[own] = part.cls, part.ltwh, part.score
+        whole.keys.extend(part.keys)
+        whole.runs.extend(part.runs)
+        whole.shapes.extend(part.shapes)
+        whole.names.extend(part.names)
+        first = first or part.first
+    return whole._replace(cls=cls[:rows], ltwh=ltwh[:rows], score=score[:rows], first=first)

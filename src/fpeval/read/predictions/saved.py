@@ -86,7 +86,7 @@ class _Saved:
     def where(self, row: int) -> str:
         return f"{self.source}, row {row + 1}"
 
-    def numbers(self, column: str, blank: float = np.nan) -> Array:
+    def numbers(self, column: str, blank: int = 0) -> Array:
         return to_numpy(self.table[column], blank)
 
     def images_with(self, problem: str, image: Array) -> list[int]:
@@ -176,7 +176,7 @@ def _predictions(saved: _Saved) -> Predictions:
     sizes = np.full((len(names), 2), np.nan)
     changes = np.flatnonzero(np.diff(image, prepend=-1))
     for axis, side in enumerate(("width", "height")):
-        sizes[image[changes], axis] = saved.numbers(side, 0)[changes]
+        sizes[image[changes], axis] = saved.numbers(side)[changes]
     sizes[sizes <= 0] = np.nan
 
     cls = saved.numbers("class_id", -1)
