@@ -1,5 +1,6 @@
 import contextlib
 import json
+import random
 import re
 import shutil
 
@@ -23,6 +24,7 @@ from scenes import (
 )
 
 import fpeval
+from fpeval.read.documents import read_text
 from fpeval.read.formats import FORMATS
 from fpeval.read.predictions import results_json
 
@@ -492,6 +494,17 @@ def test_accents_in_any_encoding_that_excel_writes(tmp_path, encoding):
     data = write(tmp_path / "l.json", coco_labels({"Straße €.jpg": [(1, G)]}, [(1, "fumée")]))
     text = "image;class;x1;y1;x2;y2;score;Größe, in m\nStraße €.jpg;fumée;10;10;30;30;0,9;1"
     assert boxes(overall(data, write(tmp_path / "p.csv", text.encode(encoding)))) == (1, 0, 0)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16", "utf-32"])
+def test_no_text_is_too_short_or_too_odd_to_be_read_as_written(tmp_path, encoding):
+    rng, letters = random.Random(0), "a, 1\n\x01é€ßü©" + "\u200b火😀\xa0" * (encoding != "cp1252")
+    for length in [0, 1, 2, 3, 10, 300] * 40:
+        text = "".join(rng.choices(rng.sample(letters, rng.randint(1, 5)), k=length))
+        # In Windows-1252, a few pairs of symbols have the bytes of one letter of UTF-8.
+        data = text.encode(encoding)
+        if encoding != "cp1252" or data.decode(errors="ignore").encode() != data:
+            assert read_text(write(tmp_path / "any.txt", data)) == text
 
 
 class TestNamedFormats:

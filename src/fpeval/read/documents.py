@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import codecs
 import os
 import re
 from typing import Any
 
 import msgspec
+from charset_normalizer import from_bytes
 
 from fpeval.core.errors import MAX_NESTING, InputError
 from fpeval.core.settings import PathLike
@@ -25,13 +25,14 @@ def read_bytes(path: PathLike, limit: int = -1) -> bytes:
 
 def read_text(path: PathLike, limit: int = -1) -> str:
     """As its byte-order mark says; without one, UTF-8, or else what Excel on Windows writes."""
-    from bs4 import UnicodeDammit
-
-    # It complains of a file that holds nothing, or only a byte-order mark.
-    if (data := read_bytes(path, limit)) in (b"", codecs.BOM_UTF8, codecs.BOM_LE, codecs.BOM_BE):
-        return ""
-    encodings = ["utf-8", "windows-1252", "latin-1"]
-    return UnicodeDammit(data, user_encodings=encodings).unicode_markup or ""
+    # With no sample to judge by, it takes the first of these that decodes, and never guesses.
+    encodings = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+    data = read_bytes(path, limit)
+    return str(
+        from_bytes(
+            data, steps=1, chunk_size=0, cp_isolation=encodings, preemptive_behaviour=False
+        ).best()
+    )
 
 
 def opening(path: PathLike) -> str:
