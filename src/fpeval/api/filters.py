@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -60,6 +59,8 @@ def camera_names(run: Run) -> tuple[str, ...]:
 
 
 def fingerprint(run: Run) -> str:
+    import hashlib
+
     bases = sorted(
         name.rpartition("/")[2] for name in np.compress(~run.added, run.dataset.images.names)
     )

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, groupby
+from itertools import groupby, starmap
 from pathlib import Path
 from struct import pack
 from typing import Annotated, NamedTuple
@@ -74,7 +74,7 @@ def read(source: Source, settings: PredictionSettings) -> Predictions:
     if spans := _spans(source):
         task = partial(_read_spans, path, with_shapes)
         tasks = process_map(task, in_pieces(spans, PIECES_PER_TASK), f"Reading {path.name}")
-        columns = _joined(chain.from_iterable(tasks), os.path.getsize(path) // _SHORTEST_ROW)
+        columns = _joined(tasks, os.path.getsize(path))
     else:
         columns = _columns(read_json(path, list[_Row]), path, with_shapes, "detection")
 
@@ -124,23 +124,24 @@ def _spans(source: Source) -> list[tuple[int, int]]:
             if found := between_rows.search(stream.read(1024)):
                 spans.append((start, offset + found.start(1)))
                 start = offset + found.end(1)
-    return [*spans, (start, -1)]
+    return [*spans, (start, size)]
 
 
-def _read_spans(path: Path, with_shapes: bool, spans: Sequence[tuple[int, int]]) -> list[_Columns]:
-    pieces = []
+def _read_spans(path: Path, with_shapes: bool, spans: Sequence[tuple[int, int]]) -> _Columns:
+    size = os.path.getsize(path)
+
+    def piece(start: int, stop: int) -> _Columns:
+        stream.seek(start)
+        try:
+            rows = _decode(b"[" * (start > 0) + stream.read(stop - start) + b"]" * (stop < size))
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            # Only the whole file can say on which line, or in which row, the fault lies.
+            read_json(path, list[_Row])
+            raise InputError(f"{path}, after byte {start:,}: {error}.") from None
+        return _columns(rows, path, with_shapes, f"after byte {start:,}, detection")
+
     with open(path, "rb", buffering=0) as stream:
-        for start, stop in spans:
-            stream.seek(start)
-            data = b"[" * (start > 0) + stream.read(max(stop - start, -1)) + b"]" * (stop > 0)
-            try:
-                rows = _decode(data)
-            except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-                # Only the whole file can say on which line, or in which row, the fault lies.
-                read_json(path, list[_Row])
-                raise InputError(f"{path}, after byte {start:,}: {error}.") from None
-            pieces.append(_columns(rows, path, with_shapes, f"after byte {start:,}, detection"))
-    return pieces
+        return _joined(starmap(piece, spans), spans[-1][1] - spans[0][0])
 
 
 def _columns(rows: list[_Row], path: Path, with_shapes: bool, place: str) -> _Columns:
@@ -169,8 +170,9 @@ def _columns(rows: list[_Row], path: Path, with_shapes: bool, place: str) -> _Co
     )
 
 
-def _joined(parts: Iterable[_Columns], most_rows: int) -> _Columns:
-    """Each part is copied as it comes, so that none is kept. Unused room is never touched."""
+def _joined(parts: Iterable[_Columns], size: int) -> _Columns:
+    """Of `size` bytes of JSON. Each part is copied as it comes; unused room is never touched."""
+    most_rows = size // _SHORTEST_ROW
     cls, ltwh, score = np.empty(most_rows, np.int32), np.empty((most_rows, 4)), np.empty(most_rows)
     whole, first, rows = _Columns([], [], cls, ltwh, score, [], [], None), None, 0
     for part in parts:
