@@ -68,19 +68,21 @@ def process_pool(
     import multiprocessing
 
     context: Any = multiprocessing.get_context(start_method)
-    pool = futures.ProcessPoolExecutor(workers, context, _start, (context.Value("i", 0), function))
+    places = context.SimpleQueue()
+    for place in range(workers):
+        places.put(place)
+    pool = futures.ProcessPoolExecutor(workers, context, _start, (places, function))
     try:
         yield pool
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _start(started: Any, function: Any) -> None:
+def _start(places: Any, function: Any) -> None:
     from multiprocessing import parent_process
 
     global place_in_pool, _function
-    with started.get_lock():
-        place_in_pool, started.value, _function = started.value, started.value + 1, function
+    place_in_pool, _function = places.get(), function
 
     def end_with(parent: Any) -> None:
         parent.join()

@@ -9,9 +9,20 @@ from fpeval.core.errors import MAX_PIXELS, InputError
 from fpeval.core.tables import Floats, Mask, Shape
 
 ABSENT = msgspec.Raw(b"null")
-NO_BOX = (np.nan,) * 4
 # MessagePack writes a list of four floats as these 37 bytes.
 _PACKED_BOX = np.dtype([("list", "u1"), ("cells", [("float", "u1"), ("value", ">f8")], 4)])
+
+
+class Box(msgspec.Struct, array_like=True, frozen=True, gc=False, forbid_unknown_fields=True):
+    """Unlike a tuple, it never wakes the garbage collector."""
+
+    left: float = np.nan
+    top: float = np.nan
+    width: float = np.nan
+    height: float = np.nan
+
+
+NO_BOX = Box()
 
 
 class _RunLengths(msgspec.Struct):
@@ -22,8 +33,8 @@ class _RunLengths(msgspec.Struct):
 _decode = msgspec.json.Decoder(list[list[float] | float] | _RunLengths | None).decode
 
 
-def box_array(boxes: list[tuple[float, ...]]) -> Floats:
-    """Tuples of four floats. Through MessagePack is three times faster than NumPy's own way."""
+def box_array(boxes: list[Box]) -> Floats:
+    """Through MessagePack is three times faster than NumPy's own way."""
     packed = msgspec.msgpack.encode(boxes)
     start = len(packed) - len(boxes) * _PACKED_BOX.itemsize
     return np.frombuffer(packed, _PACKED_BOX, offset=start)["cells"]["value"].astype(np.float64)

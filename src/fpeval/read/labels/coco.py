@@ -13,7 +13,7 @@ from fpeval.core.classes import name_key
 from fpeval.core.errors import InputError, check_class_count, counted
 from fpeval.core.settings import BoxSettings, LabelSettings
 from fpeval.core.tables import Dataset, Floats, Images, Ints, Labels, objects
-from fpeval.read.coco_shapes import ABSENT, NO_BOX, box_array, enclosing_box, read_shape
+from fpeval.read.coco_shapes import ABSENT, NO_BOX, Box, box_array, enclosing_box, read_shape
 from fpeval.read.documents import parse_json, read_json
 from fpeval.read.images import posix
 from fpeval.read.labels.named import number, turned_about_centre
@@ -41,7 +41,7 @@ class Category(msgspec.Struct, gc=False):
 class Annotation(msgspec.Struct, gc=False):
     image_id: int | str
     category_id: int | str
-    bbox: tuple[float, ...] | None = None
+    bbox: Box | None = None
     segmentation: msgspec.Raw = ABSENT
     iscrowd: bool | None = False
     ignore: bool | None = False
@@ -134,16 +134,19 @@ def _rotations(rows: list[Annotation], where: Where) -> Iterator[tuple[int, floa
     for n in [n for n, row in enumerate(rows) if row.attributes is not ABSENT]:
         attributes = parse_json(bytes(rows[n].attributes).decode(), Any, where(n))
         given = isinstance(attributes, dict) and attributes.get("rotation")
-        is_box = rows[n].bbox and not read_shape(rows[n].segmentation, where(n)) if given else False
+        is_box = (
+            given
+            and rows[n].bbox not in (None, NO_BOX)
+            and not read_shape(rows[n].segmentation, where(n))
+        )
         if is_box and (degrees := number(given, "`rotation`", where(n))):
             yield n, degrees
 
 
 def _boxes(rows: list[Annotation], where: Where) -> Floats:
-    boxes = [row.bbox or NO_BOX for row in rows]
-    if set(map(len, boxes)) - {4}:
-        refuse(np.array(list(map(len, boxes))) != 4, where, "`bbox` must have four numbers.")
-    return box_array(boxes)
+    ltwh = box_array([row.bbox or NO_BOX for row in rows])
+    refuse(np.isnan(ltwh[:, 3]) & ~np.isnan(ltwh[:, 0]), where, "`bbox` must have four numbers.")
+    return ltwh
 
 
 def _rows_of(ids: list[int | str], listed: list[Any], kind: str, path: Path) -> Ints:

@@ -28,14 +28,14 @@ from fpeval.core.tables import (
     factorize,
     objects,
 )
-from fpeval.read.coco_shapes import ABSENT, NO_BOX, box_array, enclosing_box, read_shape
+from fpeval.read.coco_shapes import ABSENT, NO_BOX, Box, box_array, enclosing_box, read_shape
 from fpeval.read.documents import read_bytes, read_json
 from fpeval.read.images import posix, stem_of
 from fpeval.read.source import Source
 from fpeval.read.validate import FEW_INVERTED, checked_boxes, checked_scores
 
 # Rows are decoded a cacheful at a time, and a process takes many of those at once.
-PIECE_BYTES, PIECES_PER_TASK = 1 << 16, 48
+PIECE_BYTES, PIECES_PER_TASK = 96_000, 32
 MAX_CATEGORY_ID = 10_000_000
 _SHORTEST_ROW = len('{"image_id":0,"category_id":0,"score":0}')
 _FIRST_KEY = re.compile(rb'\s*\[\s*\{\s*("\w+"\s*:)')
@@ -46,7 +46,7 @@ class _Row(msgspec.Struct, gc=False, kw_only=True):
     file_name: str | None = None
     category_id: Annotated[int, msgspec.Meta(ge=0, lt=MAX_CATEGORY_ID)]
     category_name: str | int | None = None
-    bbox: tuple[float, float, float, float] = NO_BOX
+    bbox: Box = NO_BOX
     score: float
     segmentation: msgspec.Raw = ABSENT
     poly: msgspec.Raw = ABSENT
