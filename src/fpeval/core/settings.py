@@ -37,7 +37,7 @@ def require_one_of(choices: Sequence[object], keyword: str, value: object) -> No
     require(value is None or value in choices, keyword, " or ".join(map(str, choices)), value)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ClassSettings:
     classes: Classes = ()
 
@@ -47,7 +47,7 @@ class ClassSettings:
         return [self.classes] if one else list(self.classes)  # type: ignore[arg-type, list-item]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class BoxSettings:
     """How the boxes of labels and of predictions are read."""
 
@@ -72,7 +72,7 @@ class BoxSettings:
         return [(role.strip(), header.strip()) for role, _, header in pairs]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class LabelSettings(BoxSettings, ClassSettings):
     format: str | None = None
     split: str | None = None
@@ -81,7 +81,7 @@ class LabelSettings(BoxSettings, ClassSettings):
     all_negative: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class WholeLabelSettings(LabelSettings):
     """Labels that are to be written out again keep their outlines, however they are matched."""
 
@@ -90,13 +90,13 @@ class WholeLabelSettings(LabelSettings):
         return True
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class PredictionSettings(BoxSettings):
     pred_format: str | None = None
     score_column: int | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class InferenceSettings:
     imgsz: int | Size | None = None
     device: str | None = None
@@ -114,7 +114,7 @@ class InferenceSettings:
     optional: Collection[str] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class JoinSettings(ClassSettings):
     names: Names | None = None
     pred_names: Names | None = None
@@ -131,7 +131,7 @@ class JoinSettings(ClassSettings):
     as_is: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class MatchSettings:
     match: Overlap = "box"
     match_iou: float = 0.5
@@ -139,7 +139,7 @@ class MatchSettings:
     negatives_per_day: float | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Options(LabelSettings, PredictionSettings, InferenceSettings, JoinSettings, MatchSettings):
     """The keywords of one call, checked. `evaluate` documents them; no stage sees them all."""
 
