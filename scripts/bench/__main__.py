@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import json
 import pickle
 import shutil
 import sys
@@ -12,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from bench.generate import Run, Shape, write_footage
-from bench.models import time_watch, time_weights
+from bench.models import time_decoding, time_long_clip, time_watch, time_weights
 from bench.timing import Timing, agree, command, paired, program, row, run
 
 FIXTURES = Path(__file__).resolve().parents[2] / "fixtures"
@@ -38,12 +39,12 @@ SHAPES = {
 class Benchmark:
     """Each public method is a section that can be named on the command line."""
 
-    def __init__(self, work: Path, rounds: int) -> None:
-        self.work, self.rounds = work, rounds
+    def __init__(self, work: Path, rounds: int, seed: int) -> None:
+        self.work, self.rounds, self.seed = work / f"seed-{seed}", rounds, seed
         self.main = self._run("80 classes")
 
     def _run(self, shape: str, version: int = 1) -> Run:
-        return Run(SHAPES[shape], self.work / shape.replace(" ", "-"), version)
+        return Run(SHAPES[shape], self.work / shape.replace(" ", "-"), version, self.seed)
 
     def _files(self, made: Run) -> tuple[str, str]:
         return made.path("labels.json"), made.path("pred.json")
@@ -100,6 +101,14 @@ class Benchmark:
             rounds=self.rounds,
         )
         row("`evaluate --json`, 1,000 classes", more, "80 classes", few)
+        few, more = paired(
+            *(
+                command("sweep", *self._files(made), "--max-fpr", 0.01)
+                for made in (self.main, many)
+            ),
+            rounds=self.rounds,
+        )
+        row("`sweep --max-fpr 0.01`, 1,000 classes", more, "80 classes", few)
         for shape, made in (("1,000 classes", many), ("20,000 classes", most)):
             second = self._run(shape, 2).path("pred.json")
             row(f"`compare`, {shape}", run(command("compare", *self._files(made), second)))
@@ -108,19 +117,19 @@ class Benchmark:
         (rules := self.work / "filters.yaml").write_text(FILTERS)
         for shape in ("80 classes", "ten times"):
             made = self._run(shape)
-            evaluate = ("evaluate", *self._files(made), "--json")
-            flags = {
-                "`--filters`": ("--filters", rules),
-                "`--review`, 2,000 marks": ("--review", made.path("review.csv")),
-                "Without the checks of fit (`--as-is`)": ("--as-is",),
-                "Without the test of dependence (`--group-by none`)": ("--group-by", "none"),
+            options = {
+                "Filters": {"filters": str(rules)},
+                "A review of 2,000 marks": {"review": made.path("review.csv")},
+                "Without the checks of fit": {"as_is": True},
+                "Without the test of dependence": {"group_by": "none"},
             }
-            plain, *others = paired(
-                *(command(*evaluate, *more) for more in ((), *flags.values())),
-                rounds=3 if made.shape == self.main.shape else 1,
-            )
-            for name, timing in zip(flags, others, strict=True):
-                row(f"{name}, {shape}", timing, "`evaluate`", plain)
+            for way, timed in (("command line", _evaluate_command), ("Python", _evaluate_program)):
+                plain, *others = paired(
+                    *(timed(self._files(made), each) for each in ({}, *options.values())),
+                    rounds=self.rounds if made.shape == self.main.shape else 3,
+                )
+                for name, timing in zip(options, others, strict=True):
+                    row(f"{name}, {shape}, {way}", timing, "`evaluate`", plain)
 
     def startup(self) -> None:
         numpy, usage, small = paired(
@@ -205,13 +214,14 @@ class Benchmark:
 
     def compare(self) -> None:
         files = *self._files(self.main), self._run("80 classes", 2).path("pred.json")
-        (ours,) = paired(command("compare", *files, "--json"), rounds=3)
-        row(
-            "`compare`, 1,000 resamples",
-            ours,
-            "hotcoco",
-            run(program("hotcoco_compare", *files, 1000)),
+        ours, python, peer = paired(
+            command("compare", *files, "--json"),
+            program("fpeval_compare", *files),
+            program("hotcoco_compare", *files, 1000),
+            rounds=3,
         )
+        row("`compare`, 1,000 resamples", ours, "hotcoco", peer)
+        row("The same, Python", python, "hotcoco", peer)
 
     def scale(self) -> None:
         timings: dict[str, list[Timing]] = {}
@@ -235,11 +245,21 @@ class Benchmark:
         )
 
 
+def _evaluate_command(files: tuple[str, str], options: dict[str, object]) -> list[str]:
+    flags = (f"--{key.replace('_', '-')}" + f"={v}" * (v is not True) for key, v in options.items())
+    return command("evaluate", *files, "--json", *flags)
+
+
+def _evaluate_program(files: tuple[str, str], options: dict[str, object]) -> list[str]:
+    return program("fpeval_document", *files, json.dumps(options))
+
+
 def main() -> None:
     sections = [name for name in vars(Benchmark) if not name.startswith("_")]
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"any of: {', '.join(sections)} (default: all)")
     parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--seed", type=int, default=0, help="another gives other inputs")
     parser.add_argument("--work", type=Path, help="keep the generated inputs here")
     parser.add_argument("--weights", help="time these trained weights, on --images and --clip")
     parser.add_argument("--images", type=Path, help="a folder, repeated to make 1,000")
@@ -254,10 +274,14 @@ def main() -> None:
         print("| Path | fpeval | Beside | Time ratio |\n|---|---|---|---|")
         if given.weights:
             time_weights(work, given.weights, given.images, given.clip, given.device, given.rounds)
+        if given.weights and given.images:
+            time_decoding(work, given.weights, given.images)
+        if given.weights and given.clip:
+            time_long_clip(work, given.weights, given.clip, given.device)
         if given.weights and given.data:
             time_watch(work, given.weights, given.data)
         for section in given.sections or ([] if given.weights else sections):
-            getattr(Benchmark(work, given.rounds), section)()
+            getattr(Benchmark(work, given.rounds, given.seed), section)()
 
 
 main()

@@ -34,8 +34,8 @@ class Shape:
 class Run:
     """Most detections are low-scoring clutter; the rest lie near labels and score by how near."""
 
-    def __init__(self, shape: Shape, root: Path, version: int = 1) -> None:
-        self.shape, self.root, self.version = shape, root, version
+    def __init__(self, shape: Shape, root: Path, version: int = 1, seed: int = 0) -> None:
+        self.shape, self.root, self.version, self.seed = shape, root, version, seed
         self.names = [f"class{index}" for index in range(shape.classes)]
         self.files = [f"{index:012d}.jpg" for index in range(shape.images)]
 
@@ -51,14 +51,15 @@ class Run:
 
     @cached_property
     def labels(self) -> dict[str, Any]:
-        rng, shape = np.random.default_rng(0), self.shape
+        rng, shape = np.random.default_rng([0, self.seed]), self.shape
         image = np.sort(rng.integers(round(shape.images * (1 - shape.empty)), size=shape.labels))
         boxes = self._boxes(rng, shape.labels).round(2)
         return {"image": image, "boxes": boxes, "class": self._classes(rng, shape.labels)}
 
     @cached_property
     def detections(self) -> dict[str, Any]:
-        rng, shape, labels = np.random.default_rng(self.version), self.shape, self.labels
+        rng = np.random.default_rng([self.version, self.seed])
+        shape, labels = self.shape, self.labels
         near = min(4 * shape.labels, shape.detections * 2 // 3)
         far, source = shape.detections - near, rng.integers(shape.labels, size=near)
         error = rng.exponential(0.15, (near, 1))

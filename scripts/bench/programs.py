@@ -40,6 +40,28 @@ def fpeval_arrays(path):
     return answer | {"seconds": stop - start}
 
 
+def fpeval_document(data, pred, options):
+    import fpeval
+
+    return fpeval.evaluate(data, pred, **json.loads(options)).at().to_dict()["counts"]
+
+
+def fpeval_compare(*files):
+    import fpeval
+
+    return fpeval.compare(*files).to_dict()["gate"]
+
+
+def fpeval_predict(weights, source, imgsz, device, folder):
+    import tempfile
+
+    import fpeval
+
+    settings = {"imgsz": int(imgsz), "device": device, "cache_dir": tempfile.mkdtemp(dir=folder)}
+    done = fpeval.predict(source, weights, f"{folder}/out.parquet", **settings)
+    return {"detections": done.detections}
+
+
 def _coco_evaluation(library, data, pred):
     from importlib import import_module
 
@@ -104,6 +126,18 @@ def predict_loop(weights, source, imgsz, device):
         source, imgsz=int(imgsz), device=device, conf=0.001, stream=True, verbose=False
     )
     return {"detections": sum(len(result.boxes.data.cpu().numpy()) for result in results)}
+
+
+def decoding(weights, image, imgsz):
+    """The seconds that one image takes to decode, and to decode and predict."""
+    from timeit import repeat
+
+    from ultralytics import YOLO
+    from ultralytics.utils.patches import imread
+
+    model, settings = YOLO(weights), {"imgsz": int(imgsz), "conf": 0.001, "verbose": False}
+    steps = {"decode": lambda: imread(image), "both": lambda: model(imread(image), **settings)}
+    return {name: sorted(repeat(step, number=1, repeat=21))[10] for name, step in steps.items()}
 
 
 def watched_validation(weights, data, folder):

@@ -64,6 +64,19 @@ def test_no_copy_is_made_without_memory_for_it(weights, tmp_path, copies, monkey
     assert not copies
 
 
+@pytest.mark.parametrize(("max_det", "expected"), [(10, 2), (1000, 0)])
+def test_masks_count_towards_the_memory_of_a_copy(tmp_path, copies, monkeypatch, max_det, expected):
+    from ultralytics import YOLO
+
+    YOLO("yolo11n-seg.yaml").save(tmp_path / "masks.pt")
+    monkeypatch.setattr("fpeval.infer.model.free_memory", lambda: 300_000_000)
+    clip = write_clip(tmp_path / "yard.avi", 4)
+    fpeval.predict(
+        clip, tmp_path / "masks.pt", tmp_path / "out.parquet", imgsz=160, max_det=max_det
+    )
+    assert len(copies) == expected
+
+
 @pytest.mark.parametrize(("limit", "cores"), [("50000 100000", 1), ("max 100000", None)])
 def test_a_containers_share_of_the_cores(tmp_path, monkeypatch, limit, cores):
     monkeypatch.setattr(machine, "CGROUP", write(tmp_path / "cpu.max", limit).parent)

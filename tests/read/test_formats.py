@@ -334,6 +334,22 @@ class TestJson:
         point = overall(write(tmp_path / "l.json", labels), pred)
         assert (boxes(point), point["boxes"]["ignored"]) == ((1, 0, 0), 1)
 
+    @pytest.mark.parametrize("bbox", [[1], [1, 2, 3], [1, 2, 3, 4, 5]])
+    def test_a_bbox_of_another_length(self, tmp_path, bbox):
+        labels, rows = coco_labels({"a.jpg": [(1, G)] * 2}), [result_row(1, 1, G, 0.9)] * 2
+        data, pred = write(tmp_path / "l.json", labels), write(tmp_path / "p.json", rows)
+        labels["annotations"][1]["bbox"], rows[1] = bbox, rows[1] | {"bbox": bbox}
+        with refused(r"annotations\[1\]: `bbox` must have four|length 4.*annotations\[1\].bbox"):
+            fpeval.evaluate(write(tmp_path / "bad.json", labels), pred)
+        with refused(r"detection 2: the box is missing, or has a value|length 4.*\[1\].bbox"):
+            fpeval.evaluate(data, write(tmp_path / "bad.json", rows))
+
+    def test_the_shortest_rows_fit_the_room_that_is_kept_for_them(self, tmp_path, monkeypatch):
+        monkeypatch.setattr(results_json, "PIECE_BYTES", 1500)
+        text = "[" + ",".join(['{"image_id":1,"category_id":1,"score":0}'] * 5000) + "]"
+        with refused("detection 1: the box is missing"):
+            fpeval.load_predictions(write(tmp_path / "p.json", text))
+
     def test_oriented_results_have_no_bbox(self, tmp_path):
         row = {
             "image_id": "a",

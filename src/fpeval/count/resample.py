@@ -108,7 +108,7 @@ class _Events:
     @cached_property
     def _offsets(self) -> Ints:
         by_place = self.group.reshape(-1, self.block).T[:-1]
-        return np.multiply(by_place, len(self.resample), dtype=np.int64, order="C")
+        return np.multiply(by_place, len(self.resample), order="C")
 
 
 def images_drawn(groups: Groups, weights: Floats) -> Floats:

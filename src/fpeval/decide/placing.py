@@ -32,7 +32,7 @@ Stack = list[Tallies]
 # Only so many resampled figures for each measure are in memory at once.
 FIGURES_AT_ONCE = 250_000
 # Targets are resampled together, as many as stay near the CPU's cache.
-STACK_TARGETS, STACK_DETECTIONS = 64, 1 << 15
+STACK_TARGETS, STACK_DETECTIONS = 64, 1 << 16
 
 
 class Measure(NamedTuple):

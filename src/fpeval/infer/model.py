@@ -22,8 +22,9 @@ from fpeval.read.memory import result_rows
 
 # On a GPU, a batch holds about this many pixels: 16 frames at 640.
 _BATCH_PIXELS, _LARGEST_BATCH = 16 * 640 * 640, 32
-# A generous estimate of the memory that a pixel of the input takes while the model runs.
-_BYTES_PER_PIXEL = 1500
+# The memory that a pixel of the input takes while the model runs, with room to spare: YOLO26x needs
+# about 600 bytes on a CPU, and each mask about 5.5 more.
+_BYTES_PER_PIXEL, _BYTES_PER_MASK_PIXEL = 1500, 6
 
 
 class Frame(NamedTuple):
@@ -98,7 +99,9 @@ class Model:
         backend = self.predictor.model
         free = mem_get_info(backend.device)[0] if backend.device.type == "cuda" else free_memory()
         weights = sum(part.nbytes for part in backend.parameters())
-        return int(free // (weights + _BYTES_PER_PIXEL * np.prod(self.predictor.imgsz)))
+        masks = self.predictor.args.max_det if self.predictor.args.task == "segment" else 0
+        per_pixel = _BYTES_PER_PIXEL + masks * _BYTES_PER_MASK_PIXEL
+        return int(free // (weights + per_pixel * np.prod(self.predictor.imgsz)))
 
     def copy(self) -> Model:
         """A model keeps state between calls, so each thread needs its own."""

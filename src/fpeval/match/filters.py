@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from fpeval.core.classes import name_key
-from fpeval.core.filters import Filters, PerClass, Suppress
+from fpeval.core.filters import Filters, PerClass
 from fpeval.core.parallel import thread_map
 from fpeval.core.tables import Bools, Detections, Floats, Ints
 from fpeval.match.overlap import BoxOverlap
@@ -25,22 +25,48 @@ def passing(
     on_camera: Mapping[str, Bools],
 ) -> Bools:
     """Boxes are in pixels. `sizes` and each of `on_camera` have a row for each image."""
-    keys, sides = np.array([*map(name_key, names)]), found.ltwh[:, 2:]
+    keys, suppress = np.array([*map(name_key, names)]), filters.suppress
     # A limit that is met exactly in pixels must not hang on the rounding of fractions.
-    keep = np.minimum(*sides.T) >= _by_class(filters.min_size, keys, 0)[found.cls] - 1e-3
-    keep &= np.maximum(*sides.T) <= _by_class(filters.max_size, keys, np.inf)[found.cls] + 1e-3
-    for zone in filters.zones:
-        within = keep & (on_camera[zone.camera][found.image] if zone.camera else True)
-        rows = np.flatnonzero(
-            within & ((keys == name_key(zone.name))[found.cls] if zone.name else True)
-        )
-        centres = (found.ltwh[rows, :2] + sides[rows] / 2) / sizes[found.image[rows]]
-        keep[rows[_inside(centres, np.array(zone.polygon))]] = False
-    if suppress := filters.suppress:
-        taking_part = np.isin(keys, [*map(name_key, suppress.among or names)])
-        rows = np.flatnonzero(keep & taking_part[found.cls])
-        keep[rows] = _unsuppressed(found.take(rows), suppress, _by_class(suppress.iou, keys, 1))
-    return np.asarray(keep)
+    least = _by_class(filters.min_size, keys, 0) - 1e-3
+    most = _by_class(filters.max_size, keys, np.inf) + 1e-3
+    rivals = np.isin(keys, [*map(name_key, (suppress and suppress.among) or names)])
+    limits, passes = (
+        _by_class(suppress.iou if suppress else None, keys, 1),
+        np.empty(len(found), bool),
+    )
+    picture = _pictures(found)
+
+    def settle(own: Ints) -> None:
+        part = found.take(own)
+        x, y, width, height = part.ltwh.T
+        keep = np.minimum(width, height) >= least.take(part.cls)
+        keep &= np.maximum(width, height) <= most.take(part.cls)
+        for zone in filters.zones:
+            within = keep & (on_camera[zone.camera][part.image] if zone.camera else True)
+            rows = np.flatnonzero(
+                within & ((keys == name_key(zone.name))[part.cls] if zone.name else True)
+            )
+            across, down = sizes.take(part.image[rows], axis=0).T
+            centres = (x + width / 2)[rows] / across, (y + height / 2)[rows] / down
+            keep[rows[_inside(*centres, np.array(zone.polygon))]] = False
+        if suppress:
+            rows = np.flatnonzero(keep & rivals.take(part.cls))
+            boxes = replace(part, image=picture.take(own)).take(rows)
+            keep[rows] = _unsuppressed(boxes, suppress.across_classes, limits)
+        passes[own] = keep
+
+    # Pictures are independent, so runs of them are settled apart, in the cache and on every core.
+    order = np.argsort(picture, kind="stable")
+    starts = picture.searchsorted(picture[order[_ROWS_AT_ONCE::_ROWS_AT_ONCE]], sorter=order)
+    thread_map(settle, np.split(order, starts))
+    return passes
+
+
+def _pictures(found: Detections) -> Ints:
+    """A number for each detection's image, or frame."""
+    if found.frame is None:
+        return found.image
+    return np.unique(found.image.astype(np.int64) << 32 | found.frame, return_inverse=True)[1]
 
 
 def _by_class(limit: PerClass | None, keys: Sequence[str] | Floats, default: float) -> Floats:
@@ -50,33 +76,16 @@ def _by_class(limit: PerClass | None, keys: Sequence[str] | Floats, default: flo
     return np.array([given.get(str(key), default) for key in keys], float)
 
 
-def _inside(points: Floats, polygon: Floats) -> Bools:
+def _inside(x: Floats, y: Floats, polygon: Floats) -> Bools:
     """By the parity of the edges that a ray to the right crosses."""
-    (x, y), inside = points.T, np.zeros(len(points), bool)
+    inside = np.zeros(len(x), bool)
     for (x1, y1), (x2, y2) in zip(polygon, np.roll(polygon, -1, axis=0), strict=True):
         side = ((y - y1) * (x2 - x1) - (x - x1) * (y2 - y1)) * np.sign(y2 - y1)
         inside ^= ((y1 > y) != (y2 > y)) & (side > 0)
     return inside
 
 
-def _unsuppressed(found: Detections, suppress: Suppress, limits: Floats) -> Bools:
-    """Images are independent, so runs of them are settled apart, in the cache and on every core."""
-    if found.frame is not None:
-        frames = found.image.astype(np.int64) << 32 | found.frame
-        found = replace(found, image=np.unique(frames, return_inverse=True)[1])
-    order, keep = np.argsort(found.image, kind="stable"), np.ones(len(found), bool)
-    starts = found.image.searchsorted(
-        found.image[order[_ROWS_AT_ONCE::_ROWS_AT_ONCE]], sorter=order
-    )
-
-    def settle(rows: Ints) -> None:
-        keep[rows] = _survivors(found.take(rows), suppress.across_classes, limits)
-
-    thread_map(settle, np.split(order, starts))
-    return keep
-
-
-def _survivors(found: Detections, across_classes: bool, limits: Floats) -> Bools:
+def _unsuppressed(found: Detections, across_classes: bool, limits: Floats) -> Bools:
     """Greedy suppression, settled in rounds. Of equal scores, the earlier box is the higher."""
     overlap, pairs = BoxOverlap(found, found), [np.zeros((2, 0), np.int64)]
     least = np.floor(100 * limits.min()) / 100
