@@ -6,12 +6,14 @@ import time
 import numpy as np
 import pytest
 from PIL import Image
+from pyarrow import parquet
 from scenes import DIGITS, refused, write, write_clip
 
 import fpeval
 from fpeval.core import machine
 from fpeval.infer import shard
 from fpeval.infer.model import Model
+from fpeval.read.predictions import saved
 
 SCENES = sorted(DIGITS.parent.glob("images/val/*"))
 
@@ -56,6 +58,11 @@ def test_a_clip_in_pieces_is_the_whole_clip(weights, tmp_path, copies, monkeypat
     assert len(found) and scores_by(found.frame, found, 30) == scores_by_predict(weights, clip)
     np.testing.assert_allclose(run.dataset.images.timings[0].edges, np.arange(31) / 10, atol=1e-6)
     assert len(copies) == 2
+    monkeypatch.setattr(saved, "ROWS_PER_GROUP", 10)
+    done = fpeval.predict(clip, weights, tmp_path / "out.parquet", floor=0.2)
+    assert (done.detections, done.files_with_detections) == (len(found), 1)
+    assert parquet.read_metadata(done.path).num_row_groups > 2
+    assert fpeval.load_predictions(done.path).detections.score.tolist() == found.score.tolist()
 
 
 def test_no_copy_is_made_without_memory_for_it(weights, tmp_path, copies, monkeypatch):

@@ -339,9 +339,9 @@ class TestJson:
         labels, rows = coco_labels({"a.jpg": [(1, G)] * 2}), [result_row(1, 1, G, 0.9)] * 2
         data, pred = write(tmp_path / "l.json", labels), write(tmp_path / "p.json", rows)
         labels["annotations"][1]["bbox"], rows[1] = bbox, rows[1] | {"bbox": bbox}
-        with refused(r"annotations\[1\]: `bbox` must have four|length 4.*annotations\[1\].bbox"):
+        with refused(r"annotations\[1\]: `bbox` must have four numbers"):
             fpeval.evaluate(write(tmp_path / "bad.json", labels), pred)
-        with refused(r"detection 2: the box is missing, or has a value|length 4.*\[1\].bbox"):
+        with refused(r"length 4.* at `\$\[1\].bbox`"):
             fpeval.evaluate(data, write(tmp_path / "bad.json", rows))
 
     def test_the_shortest_rows_fit_the_room_that_is_kept_for_them(self, tmp_path, monkeypatch):

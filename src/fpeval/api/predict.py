@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -107,26 +107,43 @@ def predict(
     header = saved.read_header(shards[0])
     assert header is not None
 
-    detections = with_detections = unreadable = 0
-    waiting: list[Any] = []
+    detections = unreadable = 0
+    with_detections: set[str] = set()
     with atomic(out) as partial, saved.writer(partial, saved.schema_for(header)) as writer:
-        for shard in shards:
-            with open_parquet(shard) as file:
-                waiting.append(table := file.read())
-            found = ~np.isnan(to_numpy(table["score"]))
+        for table in _row_groups(shards):
+            found, (image, names) = ~np.isnan(to_numpy(table["score"])), dictionary(table["image"])
             detections += int(found.sum())
-            with_detections += len(np.unique(dictionary(table["image"])[0][found]))
+            with_detections.update(names[row] for row in np.unique(image[found]))
             unreadable += table["width"].null_count
-            if sum(map(len, waiting)) >= saved.ROWS_PER_GROUP or shard == shards[-1]:
-                writer.write_table(pa.concat_tables(waiting), saved.ROWS_PER_GROUP)
-                waiting.clear()
+            writer.write_table(table)
     if unreadable:
         notes.append(
             f"{counted(unreadable, 'file')} could not be read; evaluating needs --skip-unreadable."
         )
     return Predicted(
-        str(out), video, len(files), with_detections, detections, unreadable, header.floor, notes
+        str(out),
+        video,
+        len(files),
+        len(with_detections),
+        detections,
+        unreadable,
+        header.floor,
+        notes,
     )
+
+
+def _row_groups(shards: list[Path]) -> Iterator[Any]:
+    """Small shards are gathered, and a long clip's is never in memory whole."""
+    waiting = []
+    for shard in shards:
+        with open_parquet(shard) as file:
+            for group in range(file.num_row_groups):
+                waiting.append(file.read_row_group(group))
+                if sum(map(len, waiting)) >= saved.ROWS_PER_GROUP:
+                    yield pa.concat_tables(waiting)
+                    waiting = []
+    if waiting:
+        yield pa.concat_tables(waiting)
 
 
 def _is_ours(path: Path) -> bool:

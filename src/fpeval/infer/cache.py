@@ -130,7 +130,8 @@ def _whole(file: Path) -> bool:
         return False
     try:
         with open_parquet(file) as shard:
-            shard.read(use_threads=False).validate(full=True)
+            for group in range(shard.num_row_groups):
+                shard.read_row_group(group, use_threads=False).validate(full=True)
             header = read_header(file)
             return bool(header and shard.schema_arrow.equals(schema_for(header)))
     except InputError:

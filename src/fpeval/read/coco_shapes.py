@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import msgspec
 import numpy as np
 
@@ -9,20 +11,8 @@ from fpeval.core.errors import MAX_PIXELS, InputError
 from fpeval.core.tables import Floats, Mask, Shape
 
 ABSENT = msgspec.Raw(b"null")
-# MessagePack writes a list of four floats as these 37 bytes.
-_PACKED_BOX = np.dtype([("list", "u1"), ("cells", [("float", "u1"), ("value", ">f8")], 4)])
-
-
-class Box(msgspec.Struct, array_like=True, frozen=True, gc=False, forbid_unknown_fields=True):
-    """Unlike a tuple, it never wakes the garbage collector."""
-
-    left: float = np.nan
-    top: float = np.nan
-    width: float = np.nan
-    height: float = np.nan
-
-
-NO_BOX = Box()
+# MessagePack writes a float as these nine bytes.
+_PACKED_FLOAT = np.dtype([("float", "u1"), ("value", ">f8")])
 
 
 class _RunLengths(msgspec.Struct):
@@ -33,11 +23,12 @@ class _RunLengths(msgspec.Struct):
 _decode = msgspec.json.Decoder(list[list[float] | float] | _RunLengths | None).decode
 
 
-def box_array(boxes: list[Box]) -> Floats:
-    """Through MessagePack is three times faster than NumPy's own way."""
-    packed = msgspec.msgpack.encode(boxes)
-    start = len(packed) - len(boxes) * _PACKED_BOX.itemsize
-    return np.frombuffer(packed, _PACKED_BOX, offset=start)["cells"]["value"].astype(np.float64)
+def float_rows(rows: Sequence[object], width: int) -> Floats:
+    """Each of `width` floats. Through MessagePack is three times faster than NumPy's own way."""
+    packed = msgspec.msgpack.encode(rows)
+    row = np.dtype([("list", "u1"), ("cells", _PACKED_FLOAT, width)])
+    start = len(packed) - len(rows) * row.itemsize
+    return np.frombuffer(packed, row, offset=start)["cells"]["value"].astype(np.float64)
 
 
 def read_shape(segmentation: msgspec.Raw, where: str) -> Shape:

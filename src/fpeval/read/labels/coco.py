@@ -13,7 +13,7 @@ from fpeval.core.classes import name_key
 from fpeval.core.errors import InputError, check_class_count, counted
 from fpeval.core.settings import BoxSettings, LabelSettings
 from fpeval.core.tables import Dataset, Floats, Images, Ints, Labels, objects
-from fpeval.read.coco_shapes import ABSENT, NO_BOX, Box, box_array, enclosing_box, read_shape
+from fpeval.read.coco_shapes import ABSENT, enclosing_box, float_rows, read_shape
 from fpeval.read.documents import parse_json, read_json
 from fpeval.read.images import posix
 from fpeval.read.labels.named import number, turned_about_centre
@@ -36,6 +36,19 @@ class Category(msgspec.Struct, gc=False):
     id: int | str
     name: str | int
     supercategory: str | None = None
+
+
+class Box(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """Unlike a tuple of any length, it never wakes the garbage collector."""
+
+    left: float = np.nan
+    top: float = np.nan
+    width: float = np.nan
+    height: float = np.nan
+    one_too_many: float = np.nan
+
+
+NO_BOX = Box()
 
 
 class Annotation(msgspec.Struct, gc=False):
@@ -144,9 +157,10 @@ def _rotations(rows: list[Annotation], where: Where) -> Iterator[tuple[int, floa
 
 
 def _boxes(rows: list[Annotation], where: Where) -> Floats:
-    ltwh = box_array([row.bbox or NO_BOX for row in rows])
-    refuse(np.isnan(ltwh[:, 3]) & ~np.isnan(ltwh[:, 0]), where, "`bbox` must have four numbers.")
-    return ltwh
+    cells = float_rows([row.bbox or NO_BOX for row in rows], 5)
+    first, fourth, fifth = ~np.isnan(cells[:, [0, 3, 4]].T)
+    refuse((first & ~fourth) | fifth, where, "`bbox` must have four numbers.")
+    return np.ascontiguousarray(cells[:, :4])
 
 
 def _rows_of(ids: list[int | str], listed: list[Any], kind: str, path: Path) -> Ints:

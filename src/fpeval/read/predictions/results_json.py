@@ -28,7 +28,7 @@ from fpeval.core.tables import (
     factorize,
     objects,
 )
-from fpeval.read.coco_shapes import ABSENT, NO_BOX, Box, box_array, enclosing_box, read_shape
+from fpeval.read.coco_shapes import ABSENT, enclosing_box, float_rows, read_shape
 from fpeval.read.documents import read_bytes, read_json
 from fpeval.read.images import posix, stem_of
 from fpeval.read.source import Source
@@ -46,7 +46,7 @@ class _Row(msgspec.Struct, gc=False, kw_only=True):
     file_name: str | None = None
     category_id: Annotated[int, msgspec.Meta(ge=0, lt=MAX_CATEGORY_ID)]
     category_name: str | int | None = None
-    bbox: Box = NO_BOX
+    bbox: tuple[float, float, float, float] = (np.nan,) * 4
     score: float
     segmentation: msgspec.Raw = ABSENT
     poly: msgspec.Raw = ABSENT
@@ -145,7 +145,7 @@ def _read_spans(path: Path, with_shapes: bool, spans: Sequence[tuple[int, int]])
 
 
 def _columns(rows: list[_Row], path: Path, with_shapes: bool, place: str) -> _Columns:
-    ltwh = box_array([row.bbox for row in rows])
+    ltwh = float_rows([row.bbox for row in rows], 4)
 
     def shape(n: int) -> Shape:
         row = rows[n]
