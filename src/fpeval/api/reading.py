@@ -216,10 +216,8 @@ class Reading(Outcome):
     @cached_property
     def _keeps(self) -> Bools:
         pooled, run = self.result.tally(), self.run
-        keeps, top = (
-            np.zeros(len(pooled.rows), bool),
-            slice(pooled.kept(min(self.confs.values()))[0]),
-        )
+        keeps = np.zeros(len(pooled.rows), bool)
+        top = slice(pooled.kept(min(self.confs.values()))[0])
         cls = run.detections.cls.take(pooled.rows[top])
         keeps[top] = self.applied.keeps(run.dataset.names, cls, pooled.score[top])
         return keeps

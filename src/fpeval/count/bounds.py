@@ -51,6 +51,15 @@ class Share:
         sums = ("x", "n", "xx", "xn", "nn")
         return replace(self, **{name: getattr(self, name) * factor for name in sums})
 
+    def without_quiet(self, trials: Array | float) -> Share:
+        """The expected sums, once so many trials that had no event are dropped at random."""
+        x, xx, quiet = self.x, self.xx, self.n - self.x
+        left = np.maximum(quiet - trials, 0)
+        stays = left / np.maximum(quiet, 1)
+        cross = stays * (self.xn - xx)
+        squares = stays**2 * (self.nn - 2 * self.xn + xx) + (1 - stays) * left
+        return Share(x, x + left, xx, xx + cross, xx + 2 * cross + squares)
+
     def lower(self, confidence: Array | float) -> Floats:
         from scipy.special import betaincinv
 
@@ -130,8 +139,7 @@ def evidence(tally: Counted, metric: str, kept: Ints) -> Share:
     """What the data say of `metric` at each of the rising prefixes `kept`."""
     share, effect = _between_groups(tally, metric, kept), design_effect(tally, metric, kept)
     if metric == "fpr" and np.any(tally.unseen):
-        left = ratio(np.maximum(share.n - tally.unseen, share.x), share.n)
-        share = replace(share, n=share.n * left, nn=share.nn * left)
+        share = share.without_quiet(tally.unseen)
     if not (effect > 1).any():
         return share
     return replace(share.times(1 / effect), effect=effect)

@@ -57,7 +57,8 @@ def like_real_above(tally: Counted) -> Floats:
     """That quantile of each target's hits' scores, which are already in order."""
     scores, hits = np.append(tally.score.take(tally.hits), 0), tally.total(tally.hits)
     place = tally.earlier(tally.hits) + (1 - LIKE_REAL) * (hits - 1)
-    return np.where(hits > 0, np.interp(place, np.arange(len(scores)), scores), np.inf)
+    quantile = np.interp(place, np.arange(len(scores)), scores).astype(np.float32)
+    return np.where(hits > 0, quantile, np.float32(np.inf))
 
 
 def unseen_objects(tally: Tally, marked: Marked) -> float:
