@@ -7,7 +7,8 @@ import pytest
 from scenes import evaluate_json, pycocotools_evaluation, random_scenes, write
 
 import fpeval
-from fpeval.count import bounds, ranked
+from fpeval.count import ranked
+from fpeval.count.evidence import evidence
 from fpeval.count.scan import accumulate
 from fpeval.decide import placing
 
@@ -57,7 +58,7 @@ def test_the_sums_under_a_bound_equal_a_plain_loop(tmp_path, group_by, metric):
     options = {"group_by": group_by, "as_is": True, "classes": range(CLASSES)}
     tallies = evaluate_json(tmp_path, *uneven_scenes(2), **options).by_class
     kept, group = tallies.kept([0.99, 0.85, 0.3]), tallies.groups.of_image
-    share = bounds.evidence(tallies, metric, kept)
+    share = evidence(tallies, metric, kept)
     for (cls, place), prefix in np.ndenumerate(kept):
         tally = tallies.each[cls]
         objects = tally.label_image[tally.label_ordinary].tolist()
@@ -96,7 +97,6 @@ def test_a_comparison_does_not_hang_on_how_its_classes_are_stacked(tmp_path, mon
         return np.array([[r.baseline, r.value, *(r.interval or [None] * 2)] for r in found], float)
 
     together = rows()
-    monkeypatch.setattr(placing, "STACK_TARGETS", 1)
     monkeypatch.setattr(placing, "FIGURES_AT_ONCE", 400)
     np.testing.assert_allclose(rows(), together, atol=1e-12)
 

@@ -10,8 +10,8 @@ from fpeval.api import listings
 from fpeval.api.reading import Place
 from fpeval.core.records import Record, records
 from fpeval.core.tables import Columns, Ints, Labels, objects
-from fpeval.count.bounds import design_effect
 from fpeval.count.evaluation import Evaluation
+from fpeval.count.evidence import design_effect
 from fpeval.count.tally import Tally
 from fpeval.decide.compare import mcnemar
 from fpeval.match.greedy import TP, match

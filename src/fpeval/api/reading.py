@@ -22,8 +22,9 @@ from fpeval.core.errors import InputError
 from fpeval.core.records import Json, Record, defined, to_json_values
 from fpeval.core.settings import Budget, Class, Scope
 from fpeval.core.tables import MARKED, Bools, Columns, Ints, Run
-from fpeval.count.bounds import MIN_GROUPS, design_effect
+from fpeval.count.bounds import MIN_GROUPS
 from fpeval.count.evaluation import Evaluation
+from fpeval.count.evidence import design_effect
 from fpeval.count.metrics import Metrics
 from fpeval.count.review import Queue, ReviewCounts
 from fpeval.count.sweep import Best, sweep

@@ -6,7 +6,7 @@ import numpy as np
 
 from fpeval.core.records import Interval, Record, records
 from fpeval.core.tables import ORDINARY, Columns, Detections, Floats, Groups, Ints, Labels
-from fpeval.count.bounds import evidence
+from fpeval.count.evidence import evidence
 from fpeval.count.ranked import count, ratio
 from fpeval.count.rates import alarm_metrics, box_metrics
 from fpeval.count.tally import Tally

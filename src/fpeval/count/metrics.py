@@ -9,7 +9,7 @@ from msgspec import UNSET, UnsetType
 
 from fpeval.core.records import Interval, Record, records
 from fpeval.core.tables import Columns, Ints
-from fpeval.count.bounds import evidence
+from fpeval.count.evidence import evidence
 from fpeval.count.rates import box_metrics, image_metrics
 from fpeval.count.tallies import Counted
 from fpeval.match.fp_types import FP_TYPES

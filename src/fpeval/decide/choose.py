@@ -8,8 +8,8 @@ import numpy as np
 
 from fpeval.core.settings import Budget
 from fpeval.core.tables import Bools, Floats, Ints
-from fpeval.count.bounds import evidence, too_few_groups
 from fpeval.count.confs import conf_keeping
+from fpeval.count.evidence import evidence, too_few_groups
 from fpeval.count.ranked import count
 from fpeval.count.tally import Tally
 from fpeval.decide import limits

@@ -10,8 +10,8 @@ from typing import Literal
 import numpy as np
 
 from fpeval.core.tables import Array, Bools, Floats, Ints
-from fpeval.count.bounds import too_few_groups
 from fpeval.count.dependence import effect_on_difference
+from fpeval.count.evidence import too_few_groups
 from fpeval.count.group_sizes import GroupSizes
 from fpeval.count.ranked import ratio
 from fpeval.count.summaries import mean_of_defined
@@ -64,7 +64,7 @@ def differences(
 ) -> Differences:
     from scipy.special import stdtrit
 
-    stacks = stacked(targets)
+    stacks = stacked(targets, resamples)
     kept, values = as_observed(stacks, plan, measures)
     before, after = values.swapaxes(0, 1)
     delta, (step, degrees, enough) = (

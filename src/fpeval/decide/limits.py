@@ -14,14 +14,8 @@ from msgspec.structs import replace
 from fpeval.core.records import Record, defined
 from fpeval.core.settings import Budget, Scope
 from fpeval.core.tables import Array, Bools, Floats, Ints, Run
-from fpeval.count.bounds import (
-    COUNTED_BY,
-    MIN_GROUPS,
-    Share,
-    design_effect,
-    evidence,
-    too_few_groups,
-)
+from fpeval.count.bounds import MIN_GROUPS, Share
+from fpeval.count.evidence import COUNTED_BY, design_effect, evidence, too_few_groups
 from fpeval.count.group_sizes import GroupSizes
 from fpeval.count.rates import observed
 from fpeval.count.tallies import Counted

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fpeval.core.tables import Bools, Floats, Ints
-from fpeval.count.bounds import design_effect
+from fpeval.count.evidence import design_effect
 from fpeval.count.rates import observed
 from fpeval.count.tallies import Counted, origins_at
 

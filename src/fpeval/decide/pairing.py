@@ -11,8 +11,9 @@ import numpy as np
 from fpeval.core.errors import some
 from fpeval.core.records import Record
 from fpeval.core.settings import Scope
-from fpeval.count.bounds import MIN_GROUPS, too_few_groups
+from fpeval.count.bounds import MIN_GROUPS
 from fpeval.count.evaluation import Evaluation
+from fpeval.count.evidence import too_few_groups
 from fpeval.count.ranked import count
 from fpeval.count.rates import box_metrics
 from fpeval.decide.advice import highest_finding_as_much

@@ -88,15 +88,13 @@ class Plan:
 _AP = Measure("ap", "curve")
 
 
-def stacked(targets: Targets) -> list[Stack]:
+def stacked(targets: Targets, resamples: int) -> list[Stack]:
     """Overall stands alone, last. A lone class is its own overall, and shares its stack."""
     *classes, overall = targets
-    starts, detections = [0], 0
+    starts, detections, most = [0], 0, min(_at_once(len(overall), resamples), STACK_TARGETS)
     for row, tallies in enumerate(classes):
         detections += (own := max(len(tally.score) for tally in tallies))
-        if row > starts[-1] and (
-            detections > STACK_DETECTIONS or row - starts[-1] == STACK_TARGETS
-        ):
+        if row > starts[-1] and (detections > STACK_DETECTIONS or row - starts[-1] == most):
             starts.append(row)
             detections = own
     stacks = [
@@ -104,6 +102,11 @@ def stacked(targets: Targets) -> list[Stack]:
         for start, stop in pairwise([*starts, len(classes)])
     ]
     return [*stacks, stacks[0] if classes == [overall] else [Tallies([run]) for run in overall]]
+
+
+def _at_once(runs: int, resamples: int) -> int:
+    """How many targets' resampled figures may be in memory."""
+    return max(FIGURES_AT_ONCE // (resamples * (runs - 1)), 2)
 
 
 def as_observed(stacks: list[Stack], plan: Plan, measures: list[Measure]) -> tuple[Ints, Floats]:
@@ -121,13 +124,12 @@ def resampled_deltas(
 ) -> Iterator[tuple[slice, Floats]]:
     """Some targets at a time, and their (target, run, measure, resample) differences."""
     groups, edges = len(stacks[0][0].groups.sizes), np.cumsum([0, *(s[0].targets for s in stacks)])
-    at_once = max(FIGURES_AT_ONCE // (resamples * (len(stacks[0]) - 1)), 2)
+    at_once = _at_once(len(stacks[0]), resamples)
     pieces = np.flatnonzero(np.diff(edges[:-1] // at_once, prepend=-1)).tolist()
 
     def of_batch(some: list[Stack], batch: range) -> Floats:
-        values = _measure_all(some, plan, measures, draw_weights(groups, batch, seed), stacks[-1])[
-            1
-        ]
+        weights = draw_weights(groups, batch, seed)
+        values = _measure_all(some, plan, measures, weights, stacks[-1])[1]
         return np.asarray(values[:, 1] - values[:, 0])
 
     summed = defined = np.zeros(())
