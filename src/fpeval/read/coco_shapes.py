@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 
 import msgspec
 import numpy as np
@@ -11,8 +12,6 @@ from fpeval.core.errors import MAX_PIXELS, InputError
 from fpeval.core.tables import Floats, Mask, Shape
 
 ABSENT = msgspec.Raw(b"null")
-# MessagePack writes a float as these nine bytes.
-_PACKED_FLOAT = np.dtype([("float", "u1"), ("value", ">f8")])
 
 
 class _RunLengths(msgspec.Struct):
@@ -25,10 +24,15 @@ _decode = msgspec.json.Decoder(list[list[float] | float] | _RunLengths | None).d
 
 def float_rows(rows: Sequence[object], width: int) -> Floats:
     """Each of `width` floats. Through MessagePack is three times faster than NumPy's own way."""
-    packed = msgspec.msgpack.encode(rows)
-    row = np.dtype([("list", "u1"), ("cells", _PACKED_FLOAT, width)])
+    packed, row = msgspec.msgpack.encode(rows), _packed_row(width)
     start = len(packed) - len(rows) * row.itemsize
     return np.frombuffer(packed, row, offset=start)["cells"]["value"].astype(np.float64)
+
+
+@cache
+def _packed_row(width: int) -> np.dtype[np.void]:
+    """How MessagePack writes a short list of floats."""
+    return np.dtype([("list", "u1"), ("cells", [("float", "u1"), ("value", ">f8")], width)])
 
 
 def read_shape(segmentation: msgspec.Raw, where: str) -> Shape:
