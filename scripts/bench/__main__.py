@@ -103,12 +103,12 @@ class Benchmark:
         row("`evaluate --json`, 1,000 classes", more, "80 classes", few)
         few, more = paired(
             *(
-                command("sweep", *self._files(made), "--max-fpr", 0.01)
+                command("sweep", *self._files(made), "--max-fpr", 0.01, "--scope", "each")
                 for made in (self.main, many)
             ),
             rounds=self.rounds,
         )
-        row("`sweep --max-fpr 0.01`, 1,000 classes", more, "80 classes", few)
+        row("`sweep --max-fpr 0.01 --scope each`, 1,000 classes", more, "80 classes", few)
         for shape, made in (("1,000 classes", many), ("20,000 classes", most)):
             second = self._run(shape, 2).path("pred.json")
             row(f"`compare`, {shape}", run(command("compare", *self._files(made), second)))
