@@ -112,7 +112,7 @@ def alarm_changes(before: Place, after: Place) -> list[AlarmChanges]:
     alarms = []
     for _, own, kept in (before, after):
         ranks = own.first(own.false_alarms, own.count(own.false_alarms, kept))
-        alarms.append(own.target_at(ranks) * own.images + own.image.take(ranks))
+        alarms.append(own.cell_at(ranks))
         # The test takes images to be independent.
         independent &= design_effect(own, "fpr", kept) == 1
     old, new, shared = (

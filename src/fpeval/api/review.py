@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fpeval.core.settings import Budget, Options
-from fpeval.core.tables import MARKED, MARKS, REAL, Marks, Run, concatenate
+from fpeval.core.tables import MARKED, REAL, Marks, Run, concatenate
 from fpeval.count.evaluation import Evaluation
 from fpeval.count.ranked import running_sum
 from fpeval.count.review import Queue, ReviewCounts, like_real_above
@@ -73,8 +73,7 @@ def queue(
 def counts(run: Run, pending: int) -> ReviewCounts:
     if run.review is None:
         return ReviewCounts(pending=pending)
-    real, false, unsure = np.bincount(run.review.marks.mark, minlength=len(MARKS)).tolist()
-    return ReviewCounts(real, false, unsure, pending, run.review.unmatched)
+    return ReviewCounts.of(run.review.marks.mark, pending, run.review.unmatched)
 
 
 def evened(results: Sequence[Evaluation]) -> list[Evaluation] | None:

@@ -16,7 +16,7 @@ from fpeval.core.classes import resolve_class
 from fpeval.core.errors import InputError
 from fpeval.core.records import Json, Record
 from fpeval.core.settings import Class
-from fpeval.core.tables import MARKS, Bools, Columns, Floats, Ints, objects
+from fpeval.core.tables import Bools, Columns, Floats, Ints, objects
 from fpeval.core.timeline import HOUR, AlarmRule, Timeline, Truth
 from fpeval.count.events import Alarms, EventMetrics, Events, Track, false_events
 from fpeval.count.review import LIKE_REAL, ReviewCounts
@@ -75,8 +75,7 @@ class VideoResult(Outcome):
         pending = sum(int(self.pending(name).sum()) for name in self.run.names)
         if self.marks is None:
             return ReviewCounts(pending=pending)
-        real, false, unsure = np.bincount(self.marks.mark, minlength=len(MARKS)).tolist()
-        return ReviewCounts(real, false, unsure, pending, self.marks.unmatched)
+        return ReviewCounts.of(self.marks.mark, pending, self.marks.unmatched)
 
     def false_events_before_review(self) -> int:
         classes = zip(self.run.names, self.run.classes, strict=True)

@@ -357,8 +357,7 @@ class Run:
 
     @property
     def images_with_detections(self) -> int:
-        image = self.detections.image
-        return int(np.count_nonzero(image[1:] != image[:-1])) + bool(len(image))
+        return int(np.count_nonzero(opens_run(self.detections.image)))
 
     @property
     def from_weights(self) -> bool:
@@ -386,6 +385,13 @@ def factorize(values: Sequence[Any]) -> tuple[Ints, list[Any]]:
     """Number the values by first appearance; give the numbers and the distinct values."""
     codes: dict[Any, int] = defaultdict(count().__next__)
     return np.fromiter(map(codes.__getitem__, values), np.int32, len(values)), list(codes)
+
+
+def opens_run(values: Array) -> Bools:
+    """Whether each value is the first of a run of equal ones."""
+    opens = np.ones(len(values), bool)
+    opens[1:] = values[1:] != values[:-1]
+    return opens
 
 
 def new_rows(keep: Bools) -> Ints:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fpeval.core.sequences import Layout
-from fpeval.core.tables import Array, Floats, Ints
+from fpeval.core.tables import Array, Floats, Ints, opens_run
 from fpeval.count import neighbours
 from fpeval.count.neighbours import centred, strata
 
@@ -100,7 +100,7 @@ def effect_on_difference(more_failures: Array, setting: Setting) -> float:
 def _in_order(values: Array, setting: Setting) -> tuple[Layout, Floats]:
     """One image of each group that has trials, by name."""
     order = np.argsort(setting.layout.place)
-    order = order[(np.diff(setting.group[order], prepend=-1) != 0) & (setting.trials[order] > 0)]
+    order = order[opens_run(setting.group[order]) & (setting.trials[order] > 0)]
     return setting.layout.take(order), values[order]
 
 

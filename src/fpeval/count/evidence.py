@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from fpeval.core.tables import Array, Bools, Floats, Ints
+from fpeval.core.tables import Array, Bools, Floats, Ints, opens_run
 from fpeval.count.bounds import (
     GROUPS_TO_SEE_BURSTS,
     IMAGES_TO_SEE_BURSTS,
@@ -111,9 +111,8 @@ def _earlier_in_group(tally: Counted, events: Ints, *flags: Array) -> list[Ints]
     """For each event: how many earlier ones its group has, then how many of them have each flag."""
     order = stable_order(group := tally.group_at(events))
     cell = (group * np.int64(tally.targets) + tally.target_at(events)).take(order)
-    place, opens = np.arange(len(events)), np.ones(len(events), bool)
-    np.not_equal(cell[1:], cell[:-1], out=opens[1:])
-    start = np.maximum.accumulate(place * opens)
+    place = np.arange(len(events))
+    start = np.maximum.accumulate(place * opens_run(cell))
     totals = []
     for before in (place, *(np.cumsum(flag.take(order)) - flag.take(order) for flag in flags)):
         totals.append(np.empty_like(place))

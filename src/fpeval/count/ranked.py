@@ -17,7 +17,7 @@ from typing import Generic, Literal, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fpeval.core.tables import Array, Bools, Floats, Groups, Ints
+from fpeval.core.tables import Array, Bools, Floats, Groups, Ints, opens_run
 from fpeval.match.greedy import FP, IGNORED, TP
 
 # A figure that each target has: a number for one target, and a column for many.
@@ -162,10 +162,13 @@ class Ranked(ABC, Generic[N]):
     def group_at(self, events: Ints) -> Ints:
         return self.groups.of_image.take(self.image.take(events))
 
+    def cell_at(self, events: Ints) -> Ints:
+        """One number for each event's target and image."""
+        return np.asarray(self.target_at(events) * self.images + self.image.take(events))
+
     def on_negatives(self, events: Ints) -> Bools:
         target, image, _ = self._labelled
-        cells = self.target_at(events) * self.images + self.image.take(events)
-        return ~np.isin(cells, target * self.images + image)
+        return ~np.isin(self.cell_at(events), target * self.images + image)
 
     def earlier(self, events: Ints) -> N:
         """How many of `events` belong to the targets before each."""
@@ -212,11 +215,11 @@ class Ranked(ABC, Generic[N]):
     def _labelled(self) -> tuple[Ints, Ints, Bools]:
         """Each target's images that have a label of it, and whether that makes them positives."""
         cells = self.label_target * self.images + self.label_image
-        keys = np.sort(2 * cells + self.label_ordinary)
-        last = np.ones(len(keys), bool)
-        np.not_equal(keys[1:] >> 1, keys[:-1] >> 1, out=last[:-1])
-        target, image = np.divmod(keys[last] >> 1, self.images)
-        return target, image, keys[last] & 1 == 1
+        # An ordinary label sorts before the others of its cell.
+        keys = np.sort(2 * cells + ~self.label_ordinary)
+        firsts = keys[opens_run(keys >> 1)]
+        target, image = np.divmod(firsts >> 1, self.images)
+        return target, image, firsts & 1 == 0
 
     @cached_property
     def _alarms(self) -> tuple[Ints, Ints]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fpeval.core.records import Record
-from fpeval.core.tables import Bools, Floats, Ints
+from fpeval.core.tables import MARKS, Bools, Floats, Ints
 from fpeval.count.ranked import count
 from fpeval.count.tallies import Counted
 from fpeval.count.tally import Tally
@@ -25,6 +25,11 @@ class ReviewCounts(Record, frozen=True):
     unsure: int = 0
     pending: int = 0
     unmatched: int = 0
+
+    @classmethod
+    def of(cls, marks: Ints, pending: int, unmatched: int) -> ReviewCounts:
+        real, false, unsure = np.bincount(marks, minlength=len(MARKS)).tolist()
+        return cls(real, false, unsure, pending, unmatched)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

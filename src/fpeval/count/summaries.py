@@ -6,7 +6,7 @@ from typing import Final
 
 import numpy as np
 
-from fpeval.core.tables import Array, Columns, Floats
+from fpeval.core.tables import Array, Columns, Floats, opens_run
 from fpeval.count.ranked import ratio
 from fpeval.count.scan import accumulate
 from fpeval.count.tallies import Counted
@@ -22,7 +22,7 @@ _SIDES: Final = ("left", "right")
 def average_precision(tally: Counted, tp: Array, fp: Array, labels: Array) -> Floats:
     """COCO's 101-point AP, as (targets, samples), from the (hits, samples) counts at each hit."""
     target = tally.target_at(tally.hits)
-    firsts = np.flatnonzero(np.diff(target, prepend=-1))
+    firsts = np.flatnonzero(opens_run(target))
     envelope = np.divide(tp, np.maximum(tp + fp, 1), dtype=float)
     accumulate(np.maximum, envelope[::-1], target[::-1])
 
@@ -41,13 +41,8 @@ def average_precision(tally: Counted, tp: Array, fp: Array, labels: Array) -> Fl
 def ap(tally: Counted) -> Floats:
     hits, start = tally.hits, tally.edges[tally.target_at(tally.hits)]
     tp = np.arange(1, len(hits) + 1) - hits.searchsorted(start)
-    fp = (
-        hits
-        + 1
-        - start
-        - tp
-        - (tally.ignored.searchsorted(hits) - tally.ignored.searchsorted(start))
-    )
+    ignored = tally.ignored.searchsorted(hits) - tally.ignored.searchsorted(start)
+    fp = hits + 1 - start - tp - ignored
     labels = np.reshape(tally.labels, (-1, 1))
     return average_precision(tally, tp[:, None], fp[:, None], labels).ravel()
 

@@ -24,7 +24,8 @@ def sweep(
     result: Evaluation, names: Sequence[str | None], table: Sequence[float]
 ) -> Sequence[tuple[tuple[Metrics, ...], Best | None]]:
     """For each target, the figures at the falling confs of `table`, lowest first, and its best."""
-    tallies = Tallies([result.tally(name) for name in names])
+    every_class = names == result.names
+    tallies = result.by_class if every_class else Tallies([result.tally(name) for name in names])
     best = [_best_confs(result, name) for name in names]
     confs = np.array([[*table, *(1.0 if conf is None else conf for conf in own)] for own in best])
     figures = iter(

@@ -67,10 +67,8 @@ def differences(
     stacks = stacked(targets, resamples)
     kept, values = as_observed(stacks, plan, measures)
     before, after = values.swapaxes(0, 1)
-    delta, (step, degrees, enough) = (
-        after - before,
-        _sample_sizes(Tallies([t[0] for t in targets]), measures),
-    )
+    delta = after - before
+    step, degrees, enough = _sample_sizes(Tallies([runs[0] for runs in targets]), measures)
     # Multiplying a difference by these makes "worse" positive.
     harm = np.array([-1 if metric in ("recall", "ap") else 1 for metric, _ in measures])
     usable = (enough > 0) & ~np.isnan(delta)
@@ -115,13 +113,14 @@ def differences(
 def _sample_sizes(baseline: Tallies, measures: list[Measure]) -> Floats:
     """What one event is worth, the degrees of freedom, and whether there are groups enough."""
     facts = np.zeros((3, baseline.targets, 1, len(measures)))
-    for m, (metric, _) in enumerate(measures):
+    for metric in {measure.metric for measure in measures}:
         sizes = GroupSizes(baseline, metric)
+        own = [measure.metric == metric for measure in measures]
         # The miss rate rests on the few top false boxes, of which one group can hold all.
         one = ratio(sizes.squares, sizes.total) if metric == "lamr" else 1
-        facts[0, ..., m] = ratio(one, sizes.total)
-        facts[1, ..., m] = np.maximum(sizes.groups - 1, 1)
-        facts[2, ..., m] = ~too_few_groups(baseline, metric)
+        facts[0, :, 0][:, own] = ratio(one, sizes.total)
+        facts[1, :, 0][:, own] = np.maximum(sizes.groups - 1, 1)
+        facts[2, :, 0][:, own] = ~too_few_groups(baseline, metric)
     return facts
 
 

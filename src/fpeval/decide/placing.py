@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from fpeval.core.parallel import thread_map
-from fpeval.core.tables import Bools, Floats, Ints
+from fpeval.core.tables import Bools, Floats, Ints, opens_run
 from fpeval.count.ranked import ratio
 from fpeval.count.resample import (
     Resampled,
@@ -125,7 +125,7 @@ def resampled_deltas(
     """Some targets at a time, and their (target, run, measure, resample) differences."""
     groups, edges = len(stacks[0][0].groups.sizes), np.cumsum([0, *(s[0].targets for s in stacks)])
     at_once = _at_once(len(stacks[0]), resamples)
-    pieces = np.flatnonzero(np.diff(edges[:-1] // at_once, prepend=-1)).tolist()
+    pieces = np.flatnonzero(opens_run(edges[:-1] // at_once)).tolist()
 
     def of_batch(some: list[Stack], batch: range) -> Floats:
         weights = draw_weights(groups, batch, seed)
@@ -151,12 +151,12 @@ def _measure_all(
 ) -> tuple[Ints, Floats]:
     """The overall AP is left out, since it is the classes' mean."""
     images = images_drawn(stacks[0][0].groups, weights)
-    lone = len(stacks) == 2 and stacks[0] is stacks[1]
-    results = [
-        _measure(stack, plan, measures, weights, images, stack is overall and not lone)
-        for stack in stacks[lone:]
-    ]
-    kept, values = (np.concatenate(part * (1 + lone)) for part in zip(*results, strict=True))
+    if len(stacks) == 2 and stacks[0] is overall:
+        # A lone class is measured once, and stands for both.
+        results = [_measure(overall, plan, measures, weights, images, pooled=False)] * 2
+    else:
+        results = [_measure(s, plan, measures, weights, images, s is overall) for s in stacks]
+    kept, values = (np.concatenate(part) for part in zip(*results, strict=True))
     return kept, values
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from fpeval.core.errors import InputError, unreadable
 from fpeval.core.settings import Overlap
-from fpeval.core.tables import ORDINARY, Array, Boxes, Dataset, Images, Predictions
+from fpeval.core.tables import ORDINARY, Array, Boxes, Dataset, Images, Predictions, opens_run
 from fpeval.read.images import learn_sizes
 
 B = TypeVar("B", bound=Boxes)
@@ -67,5 +67,5 @@ def without_boxes(boxes: B, *, worst_last: Array) -> B:
     """One row per image and class, all with the same box, so that matching tests presence alone."""
     pair = boxes.image.astype(np.int64) << 32 | boxes.cls
     order = np.lexsort((worst_last, pair))
-    kept = boxes.take(order[np.diff(pair[order], prepend=-1) != 0])
+    kept = boxes.take(order[opens_run(pair[order])])
     return replace(kept, ltwh=np.ones((len(kept), 4)), shapes=None)

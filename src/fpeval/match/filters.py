@@ -30,11 +30,8 @@ def passing(
     least = _by_class(filters.min_size, keys, 0) - 1e-3
     most = _by_class(filters.max_size, keys, np.inf) + 1e-3
     rivals = np.isin(keys, [*map(name_key, (suppress and suppress.among) or names)])
-    limits, passes = (
-        _by_class(suppress.iou if suppress else None, keys, 1),
-        np.empty(len(found), bool),
-    )
-    picture = _pictures(found)
+    limits = _by_class(suppress.iou if suppress else None, keys, 1)
+    picture, passes = _pictures(found), np.empty(len(found), bool)
 
     def settle(own: Ints) -> None:
         part = found.take(own)

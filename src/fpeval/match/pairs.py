@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fpeval.core.tables import Array, Boxes, Floats, Ints
+from fpeval.core.tables import Array, Boxes, Floats, Ints, opens_run
 from fpeval.match.ranking import by_falling_score
 
 # A block's temporaries stay in the CPU's cache, and memory stays bounded on any image.
@@ -58,10 +58,11 @@ def nearby_pairs(
         left, _, width, _ = boxes.ltwh.take(rows[part], axis=0).T
         # IoU >= t needs a common width of t times either box's, which bounds the label's left edge.
         after = width * (1 + 1e-6 - min_iou) if min_iou else np.inf
-        before = after / min_iou if min_iou else np.inf
         own = groups.take(rows[part])
-        start[part] = places.searchsorted(place(own, left - before))
         stop[part] = places.searchsorted(place(own, left + after), "right")
+        if not once:
+            before = after / min_iou if min_iou else np.inf
+            start[part] = places.searchsorted(place(own, left - before))
     if once:
         start[by_place] = np.arange(1, len(rows) + 1)
 
@@ -84,8 +85,7 @@ def nearby_pairs(
 
 def best_of_each(rows: Ints, merit: Array, tiebreak: Ints) -> Ints:
     """For each run of equal `rows`, the position of its highest merit, then highest tiebreak."""
-    opens = np.ones(len(rows), bool)
-    np.not_equal(rows[1:], rows[:-1], out=opens[1:])
+    opens = opens_run(rows)
     starts = np.flatnonzero(opens)
     if len(starts) == len(rows):
         return starts

@@ -91,6 +91,10 @@ def status_of(outcome: Outcome) -> Status:
     return "unsure" if outcome.budget.empirical else "ship" if outcome.chosen else "pass"
 
 
+def marks_text(counts: ReviewCounts) -> str:
+    return f"{counts.real:,} real, {counts.false:,} false, {counts.unsure:,} unsure"
+
+
 def review_lines(counts: ReviewCounts, noun: str, file: str | None) -> list[Line]:
     """`file` is where the thresholds are written, beside the report."""
     if not counts.pending:

@@ -14,7 +14,7 @@ from fpeval.api.reading import Reading
 from fpeval.api.video_result import VideoResult
 from fpeval.core.errors import InputError
 from fpeval.core.records import to_json_values
-from fpeval.core.settings import require, require_one_of
+from fpeval.core.settings import DEFAULT_CONF, require, require_one_of
 from fpeval.core.tables import CORNERS
 from fpeval.present import pictures, plots
 from fpeval.present.blocks import Block, Sheet, Text, printable
@@ -32,7 +32,7 @@ _COLUMNS = 4
 
 def _read(result: Shown) -> Reading | Comparison | VideoResult:
     return (
-        result.at(None if result.stored else max(0.25, result.floor.conf))
+        result.at(None if result.stored else max(DEFAULT_CONF, result.floor.conf))
         if isinstance(result, Result)
         else result
     )

@@ -64,8 +64,7 @@ def _reviewed(reading: Reading) -> list[Line]:
     """The headline's figures without the marks, and with them."""
     if not (review := reading.run.review):
         return []
-    counts, lines = reading.review, []
-    marks = f"{counts.real:,} real, {counts.false:,} false, {counts.unsure:,} unsure"
+    marks, lines = headline.marks_text(reading.review), []
     for name in _answered(reading):
         before, after = (_in_short(each, name) for each in (reading.before_review, reading))
         of = f" for {target_text(name)}" * (len(reading.deciding) > 1)

@@ -72,8 +72,7 @@ def _stuck(result: VideoResult) -> list[Line]:
 def _reviewed(result: VideoResult) -> list[Line]:
     if not (marks := result.marks):
         return []
-    counts, after = result.review, result.points[None].events.false
-    listed = f"{counts.real:,} real, {counts.false:,} false, {counts.unsure:,} unsure"
+    listed, after = headline.marks_text(result.review), result.points[None].events.false
     before = result.false_events_before_review()
     return [
         Line(

@@ -23,6 +23,7 @@ from fpeval.core.tables import (
     Shape,
     factorize,
     objects,
+    opens_run,
     to_ltwh,
 )
 from fpeval.read.images import posix
@@ -190,7 +191,7 @@ def _rows(item: Any, keys: list[str]) -> Array:
 
 def _image_rows(column: Array, listed: Any, what: str) -> tuple[Ints, list[Any]]:
     # Rows of one image are usually adjacent, so only the first of each run is looked up.
-    starts = np.flatnonzero(np.concatenate([[True], column[1:] != column[:-1]])[: len(column)])
+    starts = np.flatnonzero(opens_run(column))
     known = [] if listed is None else np.asarray(listed).tolist()
     codes, ids = factorize(known + column[starts].tolist())
     if len(set(known)) < len(known):

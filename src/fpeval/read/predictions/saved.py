@@ -28,6 +28,7 @@ from fpeval.core.tables import (
     Predictions,
     Timing,
     objects,
+    opens_run,
     to_ltwh,
 )
 from fpeval.read.arrow import dictionary, open_parquet, to_numpy
@@ -174,7 +175,7 @@ def _predictions(saved: _Saved) -> Predictions:
     image, names = dictionary(saved.table["image"])
     refuse(np.array([name is None for name in names], bool)[image], saved.where, "no image.")
     sizes = np.full((len(names), 2), np.nan)
-    changes = np.flatnonzero(np.diff(image, prepend=-1))
+    changes = np.flatnonzero(opens_run(image))
     for axis, side in enumerate(("width", "height")):
         sizes[image[changes], axis] = saved.numbers(side)[changes]
     sizes[sizes <= 0] = np.nan
