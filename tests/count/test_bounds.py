@@ -8,8 +8,8 @@ from scenes import F, G, in_memory
 from scipy import stats
 
 from fpeval.core.tables import Groups
-from fpeval.count.bounds import Share
-from fpeval.count.evidence import evidence
+from fpeval.count.uncertainty.bounds import Share
+from fpeval.count.uncertainty.cluster_sums import evidence
 
 
 def share_of(x, n):

@@ -8,9 +8,9 @@ from scenes import evaluate_json, pycocotools_evaluation, random_scenes, write
 
 import fpeval
 from fpeval.count import ranked
-from fpeval.count.evidence import evidence
-from fpeval.count.scan import accumulate
-from fpeval.decide import placing
+from fpeval.count.summaries import accumulate
+from fpeval.count.uncertainty.cluster_sums import evidence
+from fpeval.decide import operating_points as placing
 
 CLASSES = 15
 

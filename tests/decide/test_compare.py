@@ -10,7 +10,7 @@ from scipy import stats
 
 import fpeval
 from fpeval.api.compare import short_names
-from fpeval.count.resample import Resampled, denominators, draw_weights, images_drawn
+from fpeval.count.uncertainty.bootstrap import Resampled, denominators, draw_weights, images_drawn
 
 
 def arrays(seed=0, **world):
@@ -302,7 +302,7 @@ def test_a_ten_point_loss_on_500_objects_is_caught():
 
 
 def test_resampling_a_few_classes_at_a_time_changes_nothing(monkeypatch):
-    from fpeval.decide import placing
+    from fpeval.decide import operating_points as placing
 
     whole = fpeval.compare(DIGITS, V2, V1, resamples=200).pairing.measured
     monkeypatch.setattr(placing, "FIGURES_AT_ONCE", 400)

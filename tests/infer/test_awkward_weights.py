@@ -12,7 +12,7 @@ import pytest
 from scenes import DIGITS, refused, write
 
 import fpeval
-from fpeval.core.shell import command_line
+from fpeval.core.text import command_line
 
 SOURCE = DIGITS.parent / "images/val"
 

@@ -14,7 +14,8 @@ from scenes import (
 )
 
 import fpeval
-from fpeval.match import greedy, pairs
+from fpeval.core import overlap as pairs
+from fpeval.match import greedy
 from fpeval.match.greedy import FP, IGNORED, TP
 
 

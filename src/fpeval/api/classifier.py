@@ -8,8 +8,7 @@ from numpy.typing import ArrayLike
 from fpeval.core.errors import InputError
 from fpeval.core.records import Json, to_json_values
 from fpeval.core.tables import Columns, Groups
-from fpeval.count.metrics import of_images
-from fpeval.count.rates import alarm_metrics
+from fpeval.count.figures import alarm_metrics, of_images
 from fpeval.count.summaries import roc_auc
 from fpeval.count.tally import Tally
 from fpeval.match.greedy import FP, TP

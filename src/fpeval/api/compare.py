@@ -7,14 +7,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from fpeval.api.checks import refuse_doubt
-from fpeval.api.comparison import Comparison
-from fpeval.api.filters import filtered, fingerprint
-from fpeval.api.keywords import entry_point
+from fpeval.analysis.review import evened
+from fpeval.api.entry import entry_point
 from fpeval.api.load import is_path, load_runs
-from fpeval.api.reading import check_can_hold
-from fpeval.api.review import evened
-from fpeval.core.errors import InputError, not_used, some
+from fpeval.checks.leakage import fingerprint
+from fpeval.checks.missing import refuse_doubt
+from fpeval.core.errors import InputError, not_used
 from fpeval.core.settings import (
     DEFAULT_CONF,
     BoxFormat,
@@ -33,11 +31,15 @@ from fpeval.core.settings import (
     require,
     settle_scope,
 )
+from fpeval.core.text import some
 from fpeval.count.evaluation import Evaluation
-from fpeval.decide.floors import cut_to_common_floor
-from fpeval.decide.pairing import Pairing
-from fpeval.decide.placing import Plan
+from fpeval.decide.censoring import cut_to_common_floor
+from fpeval.decide.comparison import Pairing
+from fpeval.decide.operating_points import Plan
+from fpeval.deploy.runs import filtered
 from fpeval.read.training_run import TrainingRun, is_training_run
+from fpeval.results.comparison import Comparison
+from fpeval.results.reading import check_can_hold
 
 _DULL_PARTS = {"best", "last", "weights", "labels", "predictions", "results", "runs", "detect"}
 

@@ -9,15 +9,10 @@ from typing import Any
 
 from msgspec import structs
 
-from fpeval.api.choice import Choice
-from fpeval.api.display import Displayed
-from fpeval.api.filters import filtered
-from fpeval.api.keywords import entry_point, settled_by
+from fpeval.api.entry import entry_point
 from fpeval.api.load import from_training_run, load_runs
-from fpeval.api.outcome import stored_entries
-from fpeval.api.reading import Reading
-from fpeval.api.thresholds import Thresholds, as_thresholds
-from fpeval.api.training import NO_LEAK, Leak, without_training_images
+from fpeval.checks.leakage import NO_LEAK, Leak, without_training_images
+from fpeval.checks.options import settled_by
 from fpeval.core.errors import InputError
 from fpeval.core.settings import (
     DEFAULT_CONF,
@@ -38,7 +33,13 @@ from fpeval.core.settings import (
     settle_scope,
 )
 from fpeval.count.evaluation import Evaluation
+from fpeval.deploy.runs import filtered
+from fpeval.deploy.thresholds import Thresholds, as_thresholds
 from fpeval.read.splits import find_splits
+from fpeval.results.choice import Choice
+from fpeval.results.display import Displayed
+from fpeval.results.outcome import stored_entries
+from fpeval.results.reading import Reading
 
 
 @entry_point("it is for video")

@@ -8,12 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fpeval.api import keywords
-from fpeval.api.checks import checked, no_better_than_chance
-from fpeval.api.filters import filtered
-from fpeval.api.keywords import Pred, entry_point, filters_asked
-from fpeval.api.review import reviewed
-from fpeval.api.thresholds import Thresholds
+from fpeval.api.entry import entry_point
+from fpeval.checks import options as keywords
+from fpeval.checks.alignment import Fit, checked, no_better_than_chance
+from fpeval.checks.options import Pred, filters_asked
 from fpeval.core.errors import InputError, Misfit
 from fpeval.core.settings import (
     BoxFormat,
@@ -30,10 +28,12 @@ from fpeval.core.settings import (
     among,
 )
 from fpeval.core.tables import Dataset, Images, Predictions, Run
+from fpeval.deploy.runs import filtered
+from fpeval.deploy.thresholds import Thresholds
+from fpeval.join.marks import reviewed
 from fpeval.join.negatives import Negatives
 from fpeval.join.run import join
 from fpeval.join.splits import pick_split
-from fpeval.match.fit import Fit
 from fpeval.read.formats import read_predictions
 from fpeval.read.images import (
     IMAGE_SUFFIXES,

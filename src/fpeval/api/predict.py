@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fpeval.api.keywords import entry_point
-from fpeval.core.errors import InputError, cannot_apply, counted
+from fpeval.api.entry import entry_point
+from fpeval.core.errors import InputError, cannot_apply
 from fpeval.core.files import atomic
 from fpeval.core.records import Record
 from fpeval.core.settings import (
@@ -24,6 +24,7 @@ from fpeval.core.settings import (
     among,
 )
 from fpeval.core.tables import Images
+from fpeval.core.text import counted
 from fpeval.infer.cache import cached_run
 from fpeval.join.splits import pick_split
 from fpeval.read.arrow import dictionary, open_parquet, to_numpy

@@ -9,14 +9,10 @@ from typing import Any
 
 from msgspec import structs
 
-from fpeval.api.checks import refuse_doubt, with_doubt
-from fpeval.api.filters import filtered
-from fpeval.api.keywords import as_measured, entry_point, filters_asked, settled_by
+from fpeval.api.entry import entry_point
 from fpeval.api.load import join_runs, open_pred
-from fpeval.api.outcome import Target, choose_in_scope, stored_entries, thresholds_for, unless_dead
-from fpeval.api.thresholds import Entry, Thresholds, as_thresholds
-from fpeval.api.video_result import VideoResult, alarms_of
-from fpeval.api.video_review import EventMarks
+from fpeval.checks.missing import refuse_doubt, silent_clips, with_doubt
+from fpeval.checks.options import as_measured, filters_asked, settled_by
 from fpeval.core.errors import InputError, cannot_apply
 from fpeval.core.records import Inference
 from fpeval.core.settings import (
@@ -40,10 +36,20 @@ from fpeval.core.timeline import DEFAULT_COOLDOWN, DEFAULT_RULE, AlarmRule, Trut
 from fpeval.count.events import Track
 from fpeval.decide import per_hour
 from fpeval.decide.limits import Decision
+from fpeval.deploy.runs import filtered
+from fpeval.deploy.thresholds import Entry, Thresholds, as_thresholds
 from fpeval.join.frames import text_as_frames, timeline_of, true_intervals
-from fpeval.match.silence import silent_clips
+from fpeval.join.marks import EventMarks
 from fpeval.read.clips import list_clips, timed
 from fpeval.read.intervals import read_intervals
+from fpeval.results.outcome import (
+    Target,
+    choose_in_scope,
+    stored_entries,
+    thresholds_for,
+    unless_dead,
+)
+from fpeval.results.video import VideoResult, alarms_of
 
 
 @entry_point("`video` counts events in clips, not boxes in labelled images")

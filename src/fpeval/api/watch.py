@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from fpeval.api.choice import Choice
 from fpeval.core.classes import resolve_class
 from fpeval.core.errors import InputError
 from fpeval.core.settings import (
@@ -26,6 +25,7 @@ from fpeval.core.tables import Array
 from fpeval.count.evaluation import Evaluation
 from fpeval.join.run import join
 from fpeval.read.memory import dataset_from_arrays, predictions_from_memory
+from fpeval.results.choice import Choice
 
 KEYS = ("fpeval/recall", "fpeval/conf", "fpeval/fppi", "fpeval/fpr")
 ONE_GPU = "`fpeval.watch` cannot follow training on several GPUs. Train on one, or leave it out."

@@ -12,9 +12,9 @@ import click
 import fpeval
 from fpeval.cli.emit import Output
 from fpeval.cli.options import Command, flags, section
-from fpeval.core.errors import InputError, counted
+from fpeval.core.errors import InputError
 from fpeval.core.settings import Budget, among
-from fpeval.core.shell import command_line
+from fpeval.core.text import command_line, counted
 
 _INPUT = " ".join(map(section, ("Reading labels", "Reading predictions"))) + " split class config"
 _MODEL = section("Running weights").replace("stride", "")

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any, TextIO
 from fpeval.core.errors import InputError
 
 if TYPE_CHECKING:
+    from fpeval.api.mine import Mined
     from fpeval.api.predict import Predicted
     from fpeval.present.blocks import Line, Text
-    from fpeval.present.mine import Mined
     from fpeval.present.output import Presentable
 
 

@@ -6,8 +6,9 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from fpeval.core.errors import InputError, some
+from fpeval.core.errors import InputError
 from fpeval.core.settings import Class
+from fpeval.core.text import some
 
 _SEPARATOR = re.compile(r"(?<=[^\W_])[-_ ]+(?=[^\W_])")
 

@@ -1,6 +1,6 @@
 """The one error that bad input raises, and the limits beyond which input is refused."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection
 
 MAX_NESTING = 64
 MAX_BOXES_PER_IMAGE = 50_000
@@ -34,19 +34,6 @@ def cannot_apply(keyword: str, reason: str, optional: Collection[str]) -> str:
 
 def not_used(keyword: str, reason: str) -> str:
     return f"--{keyword.replace('_', '-')} was not used: {reason}."
-
-
-def some(items: Iterable[object], shown: int = 3) -> str:
-    """The first few items, for a message."""
-    listed: Sequence[object] = list(items)
-    rest = f" and {len(listed) - shown:,} more" if len(listed) > shown else ""
-    return ", ".join(str(item) for item in listed[:shown]) + rest
-
-
-def counted(count: int, noun: str) -> str:
-    """`count` with its noun in the right number: "1 image", "2 boxes"."""
-    ending = "" if count == 1 else "es" if noun.endswith(("x", "s")) else "s"
-    return f"{count:,} {noun}{ending}"
 
 
 def check_class_count(count: float, source: object) -> None:

@@ -7,6 +7,8 @@ import os
 import sys
 from pathlib import Path
 
+from fpeval.core.errors import InputError
+
 CGROUP = Path("/sys/fs/cgroup")
 # More threads than this wait for the GIL.
 MOST_THREADS = 8
@@ -38,3 +40,13 @@ def _numbers(*files: str) -> list[int]:
     except OSError:
         return []
     return [int(word) for word in words if word.isdecimal()]
+
+
+def require_opencv() -> None:
+    try:
+        import cv2  # noqa: F401
+    except ImportError as error:
+        raise InputError(
+            f"OpenCV cannot be loaded ({error}). On a server, run `apt install libgl1 "
+            "libglib2.0-0`, or replace opencv-python with opencv-python-headless."
+        ) from None

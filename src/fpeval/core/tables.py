@@ -7,16 +7,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import compress, count
-from typing import Any, NamedTuple, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fpeval.core.errors import InputError
-from fpeval.core.filters import Filters
 from fpeval.core.parallel import thread_map
 from fpeval.core.records import Provenance
 from fpeval.core.settings import LabelSettings, Size, require
+
+if TYPE_CHECKING:
+    from fpeval.deploy.filters import Filters
 
 Ints = NDArray[np.signedinteger[Any]]
 Floats = NDArray[np.floating[Any]]

@@ -5,27 +5,28 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fpeval.core.classes import resolve_class
 from fpeval.core.errors import InputError
+from fpeval.core.overlap import BoxOverlap
 from fpeval.core.sequences import Sequences
 from fpeval.core.settings import Class, MatchSettings
 from fpeval.core.tables import MARKED, Columns, Dataset, Detections, Floats, Floor, Ints, Run
 from fpeval.count import summaries
 from fpeval.count.confs import conf_keeping
-from fpeval.count.metrics import Metrics, of_boxes, of_images
-from fpeval.count.rates import alarm_metrics, box_metrics
-from fpeval.count.review import Marked, unseen_objects
+from fpeval.count.figures import Metrics, alarm_metrics, box_metrics, of_boxes, of_images
+from fpeval.count.ranked import count
 from fpeval.count.tallies import Counted, Tallies
 from fpeval.count.tally import Tally
 from fpeval.count.targets import tallies
+from fpeval.join.marks import mark_of
 from fpeval.match.fp_types import Diagnosis
 from fpeval.match.greedy import FP, Matches, match
-from fpeval.match.marks import mark_of
-from fpeval.match.overlap import BoxOverlap, overlap_for
+from fpeval.match.shapes import overlap_for
 
 _CLASSES_EXAMINED = 12
 
@@ -248,3 +249,29 @@ class Evaluation:
     def _tallies(self, matches: Matches) -> tuple[Tallies, Tally]:
         run = self.run
         return tallies(run.detections, run.dataset.labels, matches.status, run.groups, run.classes)
+
+
+class Marked(NamedTuple):
+    """For one target: the images that only a real mark keeps from being negatives, and the first
+    rank at which an unreviewed box raises a false alarm.
+    """
+
+    images: Ints
+    depth: int
+
+
+def unseen_objects(tally: Tally, marked: Marked) -> float:
+    """How many negatives hold an object that never alarmed, or not above the review's depth.
+
+    The review found its images among the alarms down to some score. At that score the model alarms
+    on a share of the labelled positives, and presumably on the same share of the unlabelled ones.
+    """
+    own = np.flatnonzero(np.isin(tally.image, marked.images))
+    firsts = np.sort(own[np.unique(tally.image[own], return_index=True)[1]])
+    if not len(firsts) or not tally.positives:
+        return 0.0
+    # Marks from another model's review lie below this one's depth, so both depths are tried.
+    depths = np.array([min(marked.depth, firsts[-1] + 1), firsts[-1] + 1])
+    caught = (count(tally.true_alarms, depths) + 1) / (tally.positives + 1)
+    implied = float((count(firsts, depths) / caught).max())
+    return float(np.clip(implied - len(marked.images), 0, 0.9 * tally.negatives))

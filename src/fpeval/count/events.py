@@ -12,7 +12,7 @@ import numpy as np
 from fpeval.core.records import Interval, Record
 from fpeval.core.tables import Array, Bools, Detections, Floats, Ints
 from fpeval.core.timeline import EPSILON, HOUR, AlarmRule, Timeline, Truth, without_overlap
-from fpeval.count.bounds import GROUPS_TO_SEE_BURSTS, extrapolated, gamma_quantile
+from fpeval.count.uncertainty.bounds import GROUPS_TO_SEE_BURSTS, extrapolated, gamma_quantile
 
 # A nuisance that flickers gives several events, nearly always within one such block.
 BURST_SECONDS = 120

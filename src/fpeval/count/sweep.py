@@ -8,8 +8,7 @@ import numpy as np
 
 from fpeval.core.records import Record
 from fpeval.count.evaluation import Evaluation
-from fpeval.count.metrics import Metrics
-from fpeval.count.rates import alarm_metrics, box_metrics
+from fpeval.count.figures import Metrics, alarm_metrics, box_metrics
 from fpeval.count.tallies import Tallies
 
 

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from fpeval.core.sequences import Sequences
 from fpeval.core.tables import Array, Bools, Floats, Groups, Ints, new_rows
-from fpeval.count.dependence import INDEPENDENT, Dependence, Failures, Setting, measure
 from fpeval.count.ranked import Ranked, count
+from fpeval.count.uncertainty.dependence import INDEPENDENT, Dependence, Failures, Setting, measure
 
 NEGATIVE, POSITIVE, EXCLUDED = 0, 1, 2
 

@@ -8,10 +8,10 @@ from itertools import pairwise
 import numpy as np
 
 from fpeval.core.parallel import thread_map
+from fpeval.core.sorting import PACKED, score_keys
 from fpeval.core.tables import ORDINARY, Array, Detections, Groups, Ints, Labels
 from fpeval.count.tallies import Tallies
 from fpeval.count.tally import Tally
-from fpeval.match.ranking import PACKED, score_keys
 
 
 def tallies(

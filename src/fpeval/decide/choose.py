@@ -9,12 +9,11 @@ import numpy as np
 from fpeval.core.settings import Budget
 from fpeval.core.tables import Bools, Floats, Ints
 from fpeval.count.confs import conf_keeping
-from fpeval.count.evidence import evidence, too_few_groups
 from fpeval.count.ranked import count
 from fpeval.count.tally import Tally
+from fpeval.count.uncertainty.cluster_sums import evidence, too_few_groups
 from fpeval.decide import limits
-from fpeval.decide.limits import CEILINGS, Basis, Decision, in_words, show, within
-from fpeval.decide.search import passing_run
+from fpeval.decide.limits import CEILINGS, Basis, Decision, in_words, passing_run, show, within
 
 PRECISION_STARTS = 3
 GROWTHS = np.array([1.25, 1.5, 2, 3, 5, 10, 20, 50, 100])

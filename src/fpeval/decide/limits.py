@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
 import msgspec
@@ -14,13 +14,18 @@ from msgspec.structs import replace
 from fpeval.core.records import Record, defined
 from fpeval.core.settings import Budget, Scope
 from fpeval.core.tables import Array, Bools, Floats, Ints, Run
-from fpeval.count.bounds import MIN_GROUPS, Share
-from fpeval.count.evidence import COUNTED_BY, design_effect, evidence, too_few_groups
-from fpeval.count.group_sizes import GroupSizes
-from fpeval.count.rates import observed
+from fpeval.count.figures import observed
 from fpeval.count.tallies import Counted
 from fpeval.count.tally import Tally
-from fpeval.decide.origins import held_on
+from fpeval.count.uncertainty.bounds import MIN_GROUPS, Share
+from fpeval.count.uncertainty.cluster_sums import (
+    COUNTED_BY,
+    GroupSizes,
+    design_effect,
+    evidence,
+    too_few_groups,
+)
+from fpeval.decide.strata import held_on
 
 CEILINGS = ("fpr", "fppi", "per_hour")
 TITLES = {"fpr": "FPR", "fppi": "FPPI", "per_hour": "false-event rate"}
@@ -233,3 +238,22 @@ def _dependent_shortage(
         f"{math.ceil(need):,} independent images. Neighbours behave alike here, as frames do, so "
         f"your {have:,} are worth about {worth:,.0f}."
     )
+
+
+PROBES = 48
+
+
+def passing_run(holds: Callable[[Ints], Bools], candidates: int) -> int:
+    """How many candidates, from the first, hold before one fails.
+
+    It probes a few rising positions at a time, then narrows in on the first that failed.
+    """
+    passed, failed = 0, candidates
+    while passed < failed:
+        probes = np.linspace(passed, failed - 1, min(PROBES, failed - passed)).round().astype(int)
+        held = holds(probes)
+        if held.all():
+            return failed
+        first = int(np.argmin(held))
+        passed, failed = int(probes[first - 1]) + 1 if first else passed, int(probes[first])
+    return passed

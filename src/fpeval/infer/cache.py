@@ -13,11 +13,12 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from fpeval.core.errors import InputError, cannot_apply, counted, unreadable
+from fpeval.core.errors import InputError, cannot_apply, unreadable
 from fpeval.core.files import atomic
 from fpeval.core.parallel import progress
 from fpeval.core.settings import InferenceSettings
 from fpeval.core.tables import Images
+from fpeval.core.text import counted
 from fpeval.infer.shard import Shard
 from fpeval.infer.spec import Spec
 from fpeval.infer.workers import run_shards

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from typing import Any
 from unittest.mock import patch
 
-from fpeval.core.errors import InputError, some
-from fpeval.core.shell import command_line
+from fpeval.core.errors import InputError
+from fpeval.core.text import command_line, some
 from fpeval.read.predictions.yolo_text import SAVE_COMMAND
 
 

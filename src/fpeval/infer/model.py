@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fpeval.core.errors import InputError, counted
+from fpeval.core.errors import InputError
 from fpeval.core.files import sha256
 from fpeval.core.machine import free_memory
 from fpeval.core.records import Inference
 from fpeval.core.settings import DEFAULT_MAX_DET
 from fpeval.core.tables import Array, Shape
+from fpeval.core.text import counted
 from fpeval.infer.checkpoint import open_weights, path_as_given
 from fpeval.infer.isolation import Log, loading
 from fpeval.infer.spec import Spec, installed_version

@@ -9,9 +9,10 @@ from dataclasses import replace
 import numpy as np
 
 from fpeval.core.classes import name_key, resolve_class
-from fpeval.core.errors import InputError, check_class_count, counted, some
+from fpeval.core.errors import InputError, check_class_count
 from fpeval.core.settings import JoinSettings, Names
 from fpeval.core.tables import ONLY_CLASS, Dataset, Predictions
+from fpeval.core.text import counted, some
 from fpeval.read.names import distinct, read_names
 
 UNKNOWN, MODEL_ONLY = -1, -2

@@ -10,9 +10,18 @@ from typing import TypeVar
 
 import numpy as np
 
-from fpeval.core.errors import InputError, unreadable
+from fpeval.core.errors import MAX_BOXES_PER_IMAGE, InputError, unreadable
 from fpeval.core.settings import Overlap
-from fpeval.core.tables import ORDINARY, Array, Boxes, Dataset, Images, Predictions, opens_run
+from fpeval.core.tables import (
+    ORDINARY,
+    Array,
+    Boxes,
+    Dataset,
+    Detections,
+    Images,
+    Predictions,
+    opens_run,
+)
 from fpeval.read.images import learn_sizes
 
 B = TypeVar("B", bound=Boxes)
@@ -69,3 +78,28 @@ def without_boxes(boxes: B, *, worst_last: Array) -> B:
     order = np.lexsort((worst_last, pair))
     kept = boxes.take(order[opens_run(pair[order])])
     return replace(kept, ltwh=np.ones((len(kept), 4)), shapes=None)
+
+
+def check_boxes(boxes: Boxes, images: Images, source: str, match: Overlap) -> None:
+    """Detections must be sorted by image."""
+    image = boxes.image if isinstance(boxes, Detections) else np.sort(boxes.image)
+    crowded = image[MAX_BOXES_PER_IMAGE:] == image[:-MAX_BOXES_PER_IMAGE]
+    if crowded.any() and images.timings is None:
+        raise InputError(
+            f"{source}: {images.names[image[crowded.argmax()]]} has more boxes than the limit of "
+            f"{MAX_BOXES_PER_IMAGE:,} for one image."
+        )
+    if match != "box" and len(boxes):
+        _check_shapes(boxes, images, source, match)
+
+
+def _check_shapes(boxes: Boxes, images: Images, source: str, match: Overlap) -> None:
+    if boxes.shapes is None or not any(boxes.shapes):
+        raise InputError(f"{source} has only plain boxes, so `match={match!r}` cannot apply.")
+    if match == "mask":
+        need_sizes(images, boxes)
+    for image, shape in zip(boxes.image, boxes.shapes, strict=True):
+        if isinstance(shape, dict) and match == "obb":
+            raise InputError(f"{source} has masks, not oriented boxes. Use `match='mask'`.")
+        if isinstance(shape, dict) and list(shape["size"][::-1]) != images.sizes[image].tolist():
+            raise InputError(f"{source}: a mask on {images.names[image]} is not the image's size.")

@@ -6,9 +6,10 @@ import os
 
 import numpy as np
 
-from fpeval.core.errors import InputError, Misfit, counted, some, unreadable
+from fpeval.core.errors import InputError, Misfit, unreadable
 from fpeval.core.settings import JoinSettings
 from fpeval.core.tables import Bools, Dataset, Ints, Predictions
+from fpeval.core.text import counted, some
 from fpeval.read.images import stem_of, unreadable_among
 
 

@@ -9,8 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from fpeval.core.classes import resolve_class
-from fpeval.core.errors import InputError, counted, some
+from fpeval.core.errors import InputError
 from fpeval.core.tables import Images, Ints, Predictions, Run, factorize
+from fpeval.core.text import counted, some
 from fpeval.core.timeline import Timeline, Truth
 from fpeval.join.images import UNKNOWN, ImageIndex
 from fpeval.read.images import stem_of

@@ -6,10 +6,11 @@ import re
 from pathlib import Path
 
 from fpeval.core.classes import name_key
-from fpeval.core.errors import InputError, counted, some
+from fpeval.core.errors import InputError
 from fpeval.core.sequences import ROBOFLOW_COPY
 from fpeval.core.settings import JoinSettings
 from fpeval.core.tables import Groups, Images
+from fpeval.core.text import counted, some
 from fpeval.join.images import UNKNOWN, ImageIndex
 
 

@@ -9,8 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from fpeval.core.errors import InputError, some
+from fpeval.core.errors import InputError
 from fpeval.core.tables import Images, Ints
+from fpeval.core.text import some
 from fpeval.read.images import SPLIT_WORDS, loose_stem, stem_of
 
 UNKNOWN = -1

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from fpeval.core.errors import InputError, counted, some
+from fpeval.core.errors import InputError
 from fpeval.core.tables import Dataset, Images, Predictions, no_labels
+from fpeval.core.text import counted, some
 
 
 @dataclass(frozen=True)

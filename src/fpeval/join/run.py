@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fpeval.core.errors import InputError, Misfit, counted, some
+from fpeval.core.errors import InputError, Misfit
 from fpeval.core.settings import JoinSettings
 from fpeval.core.tables import (
     Bools,
@@ -20,9 +20,9 @@ from fpeval.core.tables import (
     concatenate,
     new_rows,
 )
+from fpeval.core.text import counted, some
 from fpeval.join import classes, coordinates
-from fpeval.join.boxes import check_boxes
-from fpeval.join.coordinates import Coordinates
+from fpeval.join.coordinates import Coordinates, check_boxes
 from fpeval.join.coverage import refuse_wrong_length, unreadable_images
 from fpeval.join.floor import cut_below, floor_of
 from fpeval.join.groups import group_images, image_facts

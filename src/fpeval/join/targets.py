@@ -8,9 +8,10 @@ from difflib import get_close_matches
 import numpy as np
 
 from fpeval.core.classes import name_key, resolve_class
-from fpeval.core.errors import InputError, some
+from fpeval.core.errors import InputError
 from fpeval.core.settings import JoinSettings
 from fpeval.core.tables import ONLY_CLASS, Dataset, Detections, Predictions
+from fpeval.core.text import some
 from fpeval.join.classes import MODEL_ONLY, by_name
 
 

@@ -6,13 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fpeval.core.overlap import NEAR_IOU, BoxOverlap, best_of_each, nearby_pairs
 from fpeval.core.tables import MARKED, ORDINARY, Floats, Ints, Labels
-from fpeval.match.overlap import BoxOverlap
-from fpeval.match.pairs import best_of_each, nearby_pairs
 
 FP_TYPES = ("duplicate", "localization", "wrong_class", "both", "background")
 DUPLICATE, LOCALIZATION, WRONG_CLASS, BOTH, BACKGROUND = range(len(FP_TYPES))
-NEAR_IOU = 0.1
 
 
 @dataclass(frozen=True, eq=False, repr=False)

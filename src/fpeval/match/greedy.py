@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fpeval.core.overlap import BoxOverlap, best_of_each, nearby_pairs
 from fpeval.core.parallel import thread_map
 from fpeval.core.tables import (
     CROWD,
@@ -19,8 +20,6 @@ from fpeval.core.tables import (
     Ints,
     Labels,
 )
-from fpeval.match.overlap import BoxOverlap
-from fpeval.match.pairs import best_of_each, nearby_pairs
 
 FP, TP, IGNORED = 0, 1, 2
 

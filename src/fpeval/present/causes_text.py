@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from typing import NamedTuple
 
-from fpeval.api.causes import Box, Cell, slicings_of
-from fpeval.api.reading import Reading
-from fpeval.core.errors import some
-from fpeval.count.causes import Slice, by_slice
+from fpeval.analysis.breakdowns import Slice, by_slice
+from fpeval.analysis.causes import Box, Cell, slicings_of
+from fpeval.core.text import some
 from fpeval.present.blocks import Sheet, out_of, rate, score, share
+from fpeval.results.reading import Reading
 
 CLASSES_IN_MATRIX, MOST_SLICES = 12, 600
 _SIZES = {

@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 
-from fpeval.api.comparison import Comparison, Difference
-from fpeval.api.outcome import Target
-from fpeval.core.errors import counted, some
-from fpeval.count.metrics import Metrics
+from fpeval.core.text import counted, some
+from fpeval.count.figures import Metrics
 from fpeval.decide import limits
-from fpeval.decide.pairing import Ranking
+from fpeval.decide.comparison import Ranking
 from fpeval.present.blocks import (
     UNDEFINED,
     Block,
@@ -29,6 +27,8 @@ from fpeval.present.blocks import (
 from fpeval.present.folder import THRESHOLDS
 from fpeval.present.headline import OVERALL, review_lines
 from fpeval.present.reading_text import reading_header
+from fpeval.results.comparison import Comparison, Difference
+from fpeval.results.outcome import Target
 
 TITLES = limits.TITLES | {"ap": "AP", "lamr": "miss rate (log-avg)"}
 _SAID = {"better": "better than", "worse": "worse than", "unclear": "not clearly different from"}

@@ -9,9 +9,10 @@ from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
 
-from fpeval.core.errors import InputError, some
+from fpeval.core.errors import InputError
 from fpeval.core.files import atomic, sha256
 from fpeval.core.records import Record
+from fpeval.core.text import some
 from fpeval.read.documents import read_json
 
 MANIFEST, THRESHOLDS, EARLIER = ".fpeval.json", "thresholds.yaml", "earlier"

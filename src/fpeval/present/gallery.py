@@ -10,7 +10,7 @@ from itertools import islice
 import numpy as np
 from msgspec.structs import replace
 
-from fpeval.api import listings
+from fpeval.analysis import rows as listings
 from fpeval.core.parallel import thread_map
 from fpeval.core.records import Record
 from fpeval.core.tables import CORNERS, MARKED

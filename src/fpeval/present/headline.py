@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from pathlib import PurePosixPath
 
-from fpeval.api.outcome import Outcome, Target
-from fpeval.api.thresholds import Thresholds
-from fpeval.core.errors import counted, some
-from fpeval.core.shell import command_line
-from fpeval.count.review import ReviewCounts
+from fpeval.analysis.review import ReviewCounts
+from fpeval.core.text import command_line, counted, some
 from fpeval.decide.limits import in_words, limit_in_words, show
+from fpeval.deploy.thresholds import Thresholds
 from fpeval.present.blocks import UNDEFINED, Block, Line, Sheet, Status
 from fpeval.present.folder import THRESHOLDS
+from fpeval.results.outcome import Outcome, Target
 
 OVERALL = "overall"
 MOST_FAILURES = 5

@@ -8,10 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fpeval.api.comparison import Comparison
 from fpeval.api.evaluate import Result
-from fpeval.api.reading import Reading
-from fpeval.api.video_result import VideoResult
 from fpeval.core.errors import InputError
 from fpeval.core.records import to_json_values
 from fpeval.core.settings import DEFAULT_CONF, require, require_one_of
@@ -20,11 +17,14 @@ from fpeval.present import pictures, plots
 from fpeval.present.blocks import Block, Sheet, Text, printable
 from fpeval.present.comparison_text import describe_comparison
 from fpeval.present.gallery import images_found
+from fpeval.present.plots import traces_of
 from fpeval.present.reading_text import describe_reading
 from fpeval.present.terminal import to_terminal
-from fpeval.present.traces import traces_of
 from fpeval.present.video_text import describe_video
 from fpeval.read.clips import frames_at
+from fpeval.results.comparison import Comparison
+from fpeval.results.reading import Reading
+from fpeval.results.video import VideoResult
 
 Shown = Result | Reading | Comparison | VideoResult
 _COLUMNS = 4

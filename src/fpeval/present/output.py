@@ -7,19 +7,18 @@ from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
 
-from fpeval.api.comparison import Comparison
 from fpeval.api.evaluate import Result
-from fpeval.api.reading import Reading
-from fpeval.api.video_result import VideoResult
 from fpeval.core.settings import PathLike
 from fpeval.present.csv_files import write_csv
 from fpeval.present.folder import THRESHOLDS, Writer, Written, write_folder, write_text
 from fpeval.present.gallery import NOT_FOUND, images_found
 from fpeval.present.json_text import to_json
-from fpeval.present.plots import plot_writers
+from fpeval.present.plots import plot_writers, traces_of
 from fpeval.present.report import comparison_report, reading_report
-from fpeval.present.traces import traces_of
 from fpeval.present.video_report import video_report
+from fpeval.results.comparison import Comparison
+from fpeval.results.reading import Reading
+from fpeval.results.video import VideoResult
 
 Presentable = Reading | Comparison | VideoResult
 

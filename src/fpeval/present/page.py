@@ -9,12 +9,12 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fpeval.api.outcome import Outcome
 from fpeval.core.records import Json
 from fpeval.core.tables import CORNERS, ReviewFile
 from fpeval.core.version import __version__
 from fpeval.decide.limits import in_words
 from fpeval.present.blocks import Sheet, Text
+from fpeval.results.outcome import Outcome
 
 
 def render(

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fpeval.core.errors import InputError
-from fpeval.core.opencv import require_opencv
+from fpeval.core.machine import require_opencv
 from fpeval.core.records import Record
 from fpeval.core.tables import Array, Floats
 from fpeval.read.images import read_sizes

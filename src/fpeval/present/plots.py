@@ -10,12 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from fpeval.api.video_result import VideoResult
 from fpeval.core.settings import require_one_of
 from fpeval.core.tables import Floats
-from fpeval.count.metrics import Metrics
+from fpeval.count.figures import Metrics
 from fpeval.present.blocks import printable
-from fpeval.present.series import Series
+from fpeval.present.series import Series, lowest_conf, series
+from fpeval.results.comparison import Comparison
+from fpeval.results.reading import Reading
+from fpeval.results.video import VideoResult
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
@@ -182,3 +184,19 @@ def _finish(axes: Any, legend_title: str | None) -> None:
     # Set afterwards, so that a name with "$" or a leading "_" is shown as it is.
     for text, line in zip(legend.get_texts(), lines, strict=True):
         text.set(text=printable(line.get_label())[:40], parse_math=False)
+
+
+def traces_of(result: Reading | Comparison) -> list[Trace]:
+    if isinstance(result, Comparison):
+        leading, lowest = result.pairing.leading, lowest_conf(result.readings)
+        target = leading[0] if len(leading) == 1 else None
+        runs = zip(result.names, result.readings, result.points, strict=True)
+        return [Trace(run, series(r.result, target, lowest), own[target]) for run, r, own in runs]
+    plotted: list[str | None] = [*result.run.names]
+    if len(plotted) > len(COLOURS) or (result.decisions and result.deciding == [None]):
+        plotted = [None, *plotted * (len(plotted) < len(COLOURS))]
+    lowest = result.run.floor.conf
+    return [
+        Trace(n or "all classes", series(result.result, n, lowest), result.points[n])
+        for n in plotted
+    ]

@@ -4,11 +4,8 @@ from __future__ import annotations
 
 from itertools import repeat
 
-from fpeval.api.choice import Choice
-from fpeval.api.outcome import Target
-from fpeval.api.reading import Reading
-from fpeval.core.errors import counted, some
-from fpeval.count.metrics import Metrics
+from fpeval.core.text import counted, some
+from fpeval.count.figures import Metrics
 from fpeval.decide.limits import TITLES
 from fpeval.present import headline
 from fpeval.present.blocks import (
@@ -26,6 +23,9 @@ from fpeval.present.blocks import (
     share,
 )
 from fpeval.present.headline import target_text
+from fpeval.results.choice import Choice
+from fpeval.results.outcome import Target
+from fpeval.results.reading import Reading
 
 FEW_NEGATIVES, MOST_ANSWERS = 10, 5
 _TYPES = {"localization": "loose box", "wrong_class": "wrong class", "both": "near another class"}

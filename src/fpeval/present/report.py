@@ -6,15 +6,12 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 
-from fpeval.api.causes import Box
-from fpeval.api.comparison import Comparison
-from fpeval.api.filters import suggestions
-from fpeval.api.outcome import Target
-from fpeval.api.reading import Point, Reading
-from fpeval.api.thresholds import without_blanks
-from fpeval.core.filters import Filters
+from fpeval.analysis.causes import Box
+from fpeval.analysis.suggestions import suggestions
 from fpeval.core.records import Json, to_json_values
-from fpeval.count.metrics import Metrics
+from fpeval.count.figures import Metrics
+from fpeval.deploy.filters import Filters
+from fpeval.deploy.thresholds import without_blanks
 from fpeval.present import causes_text
 from fpeval.present.blocks import Text, rate, share
 from fpeval.present.comparison_text import describe_comparison
@@ -25,6 +22,9 @@ from fpeval.present.plots import COLOURS
 from fpeval.present.reading_text import describe_reading, listed
 from fpeval.present.series import lowest_conf, series
 from fpeval.present.tiles import ranked_tiles
+from fpeval.results.comparison import Comparison
+from fpeval.results.outcome import Target
+from fpeval.results.reading import Point, Reading
 
 # Classes times runs. Each costs about 25 kB.
 MOST_TARGETS = 200

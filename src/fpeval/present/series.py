@@ -7,11 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fpeval.api.reading import Reading
 from fpeval.core.tables import Columns, Ints
 from fpeval.count.evaluation import Evaluation
-from fpeval.count.metrics import Metrics
-from fpeval.count.rates import alarm_metrics, box_metrics
+from fpeval.count.figures import Metrics, alarm_metrics, box_metrics
+from fpeval.results.reading import Reading
 
 CURVE_POINTS = 80
 

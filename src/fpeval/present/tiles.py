@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from fpeval.api import listings
-from fpeval.api.changes import Changes
-from fpeval.api.reading import Reading
+from fpeval.analysis import rows as listings
+from fpeval.analysis.changes import Changes
 from fpeval.core.records import Record, records
 from fpeval.core.sequences import is_clip, series_and_number
 from fpeval.core.tables import CORNERS, MARKS, Boxes, Columns, Ints, factorize
 from fpeval.count.evaluation import Evaluation
-from fpeval.match.marks import overlapping
+from fpeval.join.marks import overlapping
 from fpeval.present.pictures import Corners, Picture
+from fpeval.results.reading import Reading
 
 MOST_TILES, MOST_OF_A_CLASS, BELOW_THE_CONF = 2500, 600, 150
 TWIN_IOU = 0.7

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from fpeval.api.video_result import VideoResult
 from fpeval.core.parallel import thread_map
 from fpeval.core.records import to_json_values
 from fpeval.core.tables import MARKS, Boxes, Floats, factorize, to_xyxy
@@ -19,6 +18,7 @@ from fpeval.present.page import render, review_data
 from fpeval.present.tiles import DECIDING, Tile, twin_heads
 from fpeval.present.video_text import describe_video
 from fpeval.read.clips import frames_at
+from fpeval.results.video import VideoResult
 
 MOST_TILES, MOST_CLIPS, FRAME_SIDE = 300, 300, 640
 TIMELINE_CELLS = 500

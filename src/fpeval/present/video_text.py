@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from fpeval.api.video_result import Setting, VideoResult
-from fpeval.core.errors import counted, some
+from fpeval.core.text import counted, some
 from fpeval.present import headline
 from fpeval.present.blocks import (
     UNDEFINED,
@@ -18,6 +17,7 @@ from fpeval.present.blocks import (
     rate,
 )
 from fpeval.present.reading_text import MOST_ANSWERS
+from fpeval.results.video import Setting, VideoResult
 
 STUCK = 0.5
 _HEADERS = [

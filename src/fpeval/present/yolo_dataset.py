@@ -13,7 +13,7 @@ import numpy as np
 import yaml
 
 from fpeval.core.errors import InputError
-from fpeval.core.opencv import require_opencv
+from fpeval.core.machine import require_opencv
 from fpeval.core.tables import MARKED, Dataset, Floats, Labels, Mask
 from fpeval.join.coordinates import need_sizes
 from fpeval.read.clips import frames_at

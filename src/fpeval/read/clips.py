@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from fpeval.core.errors import InputError
-from fpeval.core.opencv import require_opencv
+from fpeval.core.machine import require_opencv
 from fpeval.core.parallel import progress
 from fpeval.core.tables import Images, Timing, objects
 from fpeval.read.documents import read_bytes

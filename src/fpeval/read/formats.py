@@ -11,9 +11,10 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from fpeval.core.errors import InputError, counted, some
+from fpeval.core.errors import InputError
 from fpeval.core.settings import LabelSettings, PredictionSettings, require_one_of
 from fpeval.core.tables import Dataset, Predictions
+from fpeval.core.text import counted, some
 from fpeval.read.foreign import naming_foreign_formats
 from fpeval.read.labels.folders import annotations_in, has_class_folders, has_voc_files, is_labelme
 from fpeval.read.predictions.folders import file_in, has_text, weights_in, with_val_note

@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from fpeval.core.classes import name_key
-from fpeval.core.errors import InputError, some
+from fpeval.core.errors import InputError
 from fpeval.core.tables import Floats, Images, Ints
+from fpeval.core.text import some
 from fpeval.read import columns, roles
 from fpeval.read.names import NEGATIVE_WORDS
 from fpeval.read.table import Table

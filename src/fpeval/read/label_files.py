@@ -6,7 +6,8 @@ import os
 import re
 from collections import defaultdict
 
-from fpeval.core.errors import InputError, counted, some
+from fpeval.core.errors import InputError
+from fpeval.core.text import counted, some
 from fpeval.read.documents import opening
 from fpeval.read.images import list_files, plain, stem_of
 

@@ -9,9 +9,10 @@ from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
-from fpeval.core.errors import InputError, some
+from fpeval.core.errors import InputError
 from fpeval.core.settings import PathLike
 from fpeval.core.tables import Images
+from fpeval.core.text import some
 from fpeval.read.images import IMAGE_SUFFIXES, absolute, list_files, loose_stem, plain, stem_of
 
 

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from fpeval.core.classes import name_key
-from fpeval.core.errors import InputError, some
+from fpeval.core.errors import InputError
+from fpeval.core.text import some
 from fpeval.read.images import IMAGE_SUFFIXES, loose_stem, posix, suffix_of
 from fpeval.read.table import Table, header_key, read_table
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from fpeval.core.errors import counted
 from fpeval.core.tables import Bools, Dataset, Floats
+from fpeval.core.text import counted
 from fpeval.read.images import read_sizes
 
 

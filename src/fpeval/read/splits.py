@@ -12,9 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
-from fpeval.core.errors import InputError, some
+from fpeval.core.errors import InputError
 from fpeval.core.settings import LabelSettings
 from fpeval.core.tables import Dataset, Images
+from fpeval.core.text import some
 from fpeval.read.documents import read_yaml
 from fpeval.read.foreign import naming_foreign_formats
 from fpeval.read.formats import read_labels, without_empty_marks

@@ -10,9 +10,10 @@ import msgspec
 import numpy as np
 
 from fpeval.core.classes import name_key
-from fpeval.core.errors import InputError, check_class_count, counted
+from fpeval.core.errors import InputError, check_class_count
 from fpeval.core.settings import BoxSettings, LabelSettings
 from fpeval.core.tables import Dataset, Floats, Images, Ints, Labels, objects
+from fpeval.core.text import counted
 from fpeval.read.coco_shapes import ABSENT, enclosing_box, float_rows, read_shape
 from fpeval.read.documents import parse_json, read_json
 from fpeval.read.images import posix

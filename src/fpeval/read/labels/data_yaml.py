@@ -8,8 +8,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from fpeval.core.errors import InputError, check_class_count, counted, some
+from fpeval.core.errors import InputError, check_class_count
 from fpeval.core.tables import Images
+from fpeval.core.text import counted, some
 from fpeval.read.documents import read_json, read_lines, read_yaml
 from fpeval.read.images import IMAGE_SUFFIXES, SPLIT_WORDS, absolute, images_at, list_files, posix
 from fpeval.read.label_files import label_folder

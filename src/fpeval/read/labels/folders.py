@@ -8,9 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from fpeval.core.classes import name_key
-from fpeval.core.errors import InputError, counted, some
+from fpeval.core.errors import InputError
 from fpeval.core.settings import LabelSettings
 from fpeval.core.tables import Dataset, Images, no_labels
+from fpeval.core.text import counted, some
 from fpeval.read.documents import opening, read_xml
 from fpeval.read.foreign import annotations_under
 from fpeval.read.images import (

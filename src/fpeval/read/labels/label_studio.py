@@ -10,9 +10,10 @@ from urllib.parse import parse_qs, unquote, urlsplit
 import msgspec
 import numpy as np
 
-from fpeval.core.errors import InputError, counted
+from fpeval.core.errors import InputError
 from fpeval.core.settings import LabelSettings
 from fpeval.core.tables import Dataset, Images, Shape
+from fpeval.core.text import counted
 from fpeval.read.coco_shapes import enclosing_box
 from fpeval.read.documents import read_json
 from fpeval.read.images import IMAGE_SUFFIXES, posix, suffix_of

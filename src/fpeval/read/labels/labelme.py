@@ -9,10 +9,11 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from fpeval.core.errors import InputError, counted
+from fpeval.core.errors import InputError
 from fpeval.core.parallel import in_pieces, process_map
 from fpeval.core.settings import LabelSettings
 from fpeval.core.tables import Dataset, Floats, Images
+from fpeval.core.text import counted
 from fpeval.read.coco_shapes import enclosing_box
 from fpeval.read.documents import read_json
 from fpeval.read.images import IMAGE_SUFFIXES, absolute, images_at, list_files, posix

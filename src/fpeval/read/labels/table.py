@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from fpeval.core.classes import name_key
-from fpeval.core.errors import check_class_count, counted
+from fpeval.core.errors import check_class_count
 from fpeval.core.settings import LabelSettings
 from fpeval.core.tables import CROWD, DIFFICULT, Bools, Dataset, Floats, Images, Labels
+from fpeval.core.text import counted
 from fpeval.read import columns, roles
 from fpeval.read.images import (
     IMAGE_SUFFIXES,

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fpeval.core.errors import InputError, counted, some
+from fpeval.core.errors import InputError
 from fpeval.core.parallel import in_pieces, process_map
 from fpeval.core.settings import LabelSettings
 from fpeval.core.tables import DIFFICULT, ORDINARY, Dataset, Images
+from fpeval.core.text import counted, some
 from fpeval.read.coco_shapes import enclosing_box
 from fpeval.read.documents import read_lines, read_xml
 from fpeval.read.images import IMAGE_SUFFIXES, absolute, list_files, plain, posix, stem_of

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fpeval.core.classes import name_key
-from fpeval.core.errors import counted
 from fpeval.core.settings import LabelSettings
 from fpeval.core.tables import AS_ASKED, Bools, Dataset, Images, Ints, Labels, to_ltwh
+from fpeval.core.text import counted
 from fpeval.read.text_rows import TextRows, read_rows
 from fpeval.read.validate import checked_boxes, checked_classes, refuse
 

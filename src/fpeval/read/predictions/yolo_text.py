@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from fpeval.core.errors import InputError, counted
+from fpeval.core.errors import InputError
 from fpeval.core.settings import PredictionSettings
 from fpeval.core.tables import AS_ASKED, Detections, Floats, Images, Ints, Predictions, to_ltwh
+from fpeval.core.text import counted
 from fpeval.read.documents import read_text
 from fpeval.read.images import images_at
 from fpeval.read.text_rows import TextRows, read_rows

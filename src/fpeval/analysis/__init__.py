@@ -1,0 +1,1 @@
+"""What lies behind the figures: causes, changes, rows, and what waits for a review."""

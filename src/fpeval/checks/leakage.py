@@ -1,0 +1,91 @@
+"""What the images that a budget is held on have in common with the training split."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from fpeval.core.errors import InputError
+from fpeval.core.files import sha256
+from fpeval.core.records import Record
+from fpeval.core.sequences import ROBOFLOW_COPY, is_clip, series_and_number
+from fpeval.core.tables import Bools, Dataset, Images, Run
+from fpeval.read.splits import splits_around
+
+ALL_TRAINED_ON = "Every image is also a training image, so these figures carry no guarantee."
+
+
+class Leak(Record, frozen=True):
+    """Images with the bytes of a training image; and of the rest, the clips and the Roboflow
+    source photos that feed both splits.
+    """
+
+    images: int = 0
+    clips: int = 0
+    photos: int = 0
+    # If all images are the training split's, none is left out.
+    everything: bool = False
+
+
+NO_LEAK = Leak()
+
+
+def without_training_images(run: Run) -> tuple[Run, Leak]:
+    if (training := _training_images(run.dataset)) is None:
+        return run, NO_LEAK
+    own = run.dataset.images
+    shared = ~run.added if run.dataset.split == "train" else same_content(own, training)
+    if shared[~run.added].all():
+        return run, Leak(int(shared.sum()), everything=True)
+    run = run.on_images(~shared) if shared.any() else run
+    bases = [
+        [name.rpartition("/")[2] for name in each.names] for each in (run.dataset.images, training)
+    ]
+    photos = [{ROBOFLOW_COPY.sub("", name) for name in names if ".rf." in name} for names in bases]
+    ours, theirs = ({series_and_number(name)[0] for name in names} for names in bases)
+    # Each clip's frames may well be called `frame_1` and so on.
+    clips = sum(is_clip(s) and s.lower().strip("_- ") != "frame" for s in ours & theirs)
+    return run, Leak(int(shared.sum()), clips, len(photos[0] & photos[1]))
+
+
+def _training_images(dataset: Dataset) -> Images | None:
+    if dataset.path is None or dataset.read_with is None:
+        return None
+    try:
+        splits = splits_around(Path(dataset.path), dataset.split, dataset.read_with)[2]
+        return splits["train"].images() if "train" in splits else None
+    except InputError:
+        # Datasets often travel without their training images.
+        return None
+
+
+def same_content(images: Images, others: Images) -> Bools:
+    """Which of `images` have the very bytes of one of `others`. Only equal sizes are hashed."""
+    by_size = defaultdict(list)
+    for path in filter(os.path.isfile, others.paths or ()):
+        by_size[os.path.getsize(path)].append(path)
+    hashes: set[str] = set()
+    sizes, shared = set(by_size), np.zeros(len(images), bool)
+    for row, path in enumerate(images.paths or ()):
+        if os.path.isfile(path) and (size := os.path.getsize(path)) in sizes:
+            hashes.update(map(sha256, by_size.pop(size, ())))
+            shared[row] = sha256(path) in hashes
+    return shared
+
+
+TUNED_HERE = (
+    "These filters were suggested on these very images, so there is no guarantee on them. "
+    "Use another split."
+)
+
+
+def fingerprint(run: Run) -> str:
+    import hashlib
+
+    bases = sorted(
+        name.rpartition("/")[2] for name in np.compress(~run.added, run.dataset.images.names)
+    )
+    return "sha256:" + hashlib.sha256(ascii(list(map(str, bases))).encode()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""Bounds, design effects and the bootstrap."""

@@ -1,0 +1,1 @@
+"""What ships: `Thresholds`, its steps, cameras and `Monitor`. It imports no torch."""

@@ -1,0 +1,284 @@
+"""A result read at an operating point: its figures, and the rows behind its counts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+import msgspec
+import numpy as np
+from msgspec import UNSET, UnsetType, structs
+
+from fpeval.analysis import review
+from fpeval.analysis import rows as listings
+from fpeval.analysis.causes import Causes, causes
+from fpeval.analysis.review import Queue, ReviewCounts
+from fpeval.checks.leakage import ALL_TRAINED_ON, TUNED_HERE, Leak, fingerprint
+from fpeval.checks.missing import refuse_doubt
+from fpeval.core.errors import InputError
+from fpeval.core.records import Json, Record, defined, to_json_values
+from fpeval.core.settings import Budget, Class, Scope
+from fpeval.core.tables import MARKED, Bools, Columns, Ints, Run
+from fpeval.count.evaluation import Evaluation
+from fpeval.count.figures import Metrics
+from fpeval.count.sweep import Best, sweep
+from fpeval.count.tallies import Counted, origins_at
+from fpeval.count.tally import Tally
+from fpeval.count.uncertainty.bounds import MIN_GROUPS
+from fpeval.count.uncertainty.cluster_sums import design_effect
+from fpeval.decide.limits import Decision, gate
+from fpeval.deploy.thresholds import Entry, Evidence, Thresholds
+from fpeval.join.marks import unreviewed
+from fpeval.results.outcome import Outcome, Target, thresholds_for, title_of, unless_dead
+
+SWEEP_CONFS = [step / 20 for step in range(1, 20)]
+R = TypeVar("R", bound="Reading")
+
+
+class Summary(Record, frozen=True, kw_only=True):
+    ap: float | None
+    map: float | UnsetType | None = UNSET
+    roc_auc: float | None
+    lamr: float | None
+    froc: float | None
+
+
+class Point(Metrics, frozen=True, kw_only=True):
+    """One target at its operating point, and in a sweep at each conf of the table too."""
+
+    summary: Summary
+    sweep: tuple[Metrics, ...] = ()
+    best: Best | None = None
+    # How many images are worth one independent image, where that is more than one.
+    design_effect: dict[str, float] = msgspec.field(default_factory=dict)
+    # With added negatives: the dataset's own images, and those.
+    origins: tuple[Metrics, ...] = ()
+
+
+class Place(NamedTuple):
+    """Some targets, their tallies, and the prefix of each that is kept."""
+
+    names: Sequence[Target]
+    tally: Counted
+    kept: Ints
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Reading(Outcome):
+    """`points` holds each class's figures, and under None their joint effect."""
+
+    result: Evaluation
+    # The falling confs of a sweep's table.
+    table: tuple[float, ...] = ()
+
+    @staticmethod
+    def of(result: Evaluation, confs: Mapping[str, float], scope: Scope) -> Reading:
+        applied = thresholds_at(result, scope, {name: Entry(conf) for name, conf in confs.items()})
+        return Reading(
+            run=result.run, result=result, applied=applied, budget=Budget(), decisions={}
+        )
+
+    def gated(self, budget: Budget) -> Reading:
+        check_can_hold(self.result, budget)
+        decisions: dict[Target, Decision] = {}
+        for names, tally, kept in self.places if budget.limits else ():
+            titles = [title_of(self.run, name) for name in names]
+            below = [self.run.floor.hides(self._conf_of(name)[1]) for name in names]
+            found = gate(tally, kept, budget, titles, below)
+            for name, own, decision in zip(names, tally.each, found, strict=True):
+                decisions[name] = unless_dead(self.run, decision, has_truth=own.labels > 0)
+        return replace(self, budget=budget, decisions=decisions)
+
+    def despite(self: R, leak: Leak, whole: Run) -> R:
+        """The same, unless the model was trained on its images, or the filters tuned on them."""
+        decisions = self.decisions
+        tuned = self.run.filters and self.run.filters.suggested_on == fingerprint(whole)
+        if (leak.everything or tuned) and not self.budget.empirical:
+            reason = TUNED_HERE if tuned else ALL_TRAINED_ON
+            decisions = {
+                n: Decision("closest" if d.basis == "closest" else "empirical", reason, d.limits)
+                for n, d in decisions.items()
+            }
+        return replace(self, leak=leak, decisions=decisions)
+
+    def over(self: R, confs: Iterable[float] | None) -> R:
+        """The same, with a table over `confs`."""
+        floor = self.run.floor
+        if confs is None:
+            confs = [conf for conf in SWEEP_CONFS if conf >= floor.conf] or [floor.conf]
+        checked = {floor.check(conf, self.run.source) for conf in confs}
+        return replace(self, table=tuple(sorted(checked, reverse=True)))
+
+    @cached_property
+    def points(self) -> dict[Target, Point]:
+        # One pass types the false positives for every class, which then only look them up.
+        self.result.diagnosis(self._lowest_conf())
+        classes, overall = (self._points(*place) for place in self.places)
+        return classes | overall
+
+    @cached_property
+    def kept(self) -> Tally:
+        """The kept detections of all the target classes."""
+        return self.result.tally().only(np.flatnonzero(self._keeps))
+
+    @cached_property
+    def breakdown(self) -> Causes:
+        """Where the false positives come from: by type, class, size, slice and spot."""
+        return causes(self.result, self.kept)
+
+    @cached_property
+    def review(self) -> ReviewCounts:
+        """The marks, and the false positives that still wait for one."""
+        result, confs = self.result, np.array([*self.confs.values()])[:, None]
+        queue = review.queue(result, result.by_class, confs, self.budget, chosen=self.chosen)
+        return review.counts(self.run, int(queue.pending.sum()))
+
+    def queue(self, name: str, more: int = 0) -> Queue:
+        tally, conf = self.result.tally(name), self.applied.of(name)
+        return review.queue(self.result, tally, conf, self.budget, chosen=self.chosen, more=more)
+
+    @cached_property
+    def before_review(self) -> Reading:
+        """What the same command gives without the marks."""
+        result = Evaluation(unreviewed(self.run), self.result.settings)
+        return self._again(result)
+
+    def _again(self, result: Evaluation) -> Reading:
+        return Reading.of(result, self.confs, self.scope).gated(self.budget)
+
+    def point(self, name: Class | None = None) -> Json:
+        """One class's part of the document, or with None the overall part."""
+        target = self.result.target(name)
+        return self._point_json(self.point_of(target), target)
+
+    def causes(self) -> Json:
+        """The document's `causes`."""
+        return dict(to_json_values(self.breakdown))
+
+    def to_dict(self) -> Json:
+        """The JSON document. Each call builds a new one."""
+        return self.document(self.points) | {"causes": self.causes()}
+
+    def document(self, points: Mapping[Target, Point]) -> Json:
+        run, matching = self.run, self.result.settings
+        settings: Json = {"data": run.dataset.source, "split": run.dataset.split, "conf": self.conf}
+        settings |= {"match": matching.match, "match_iou": matching.match_iou}
+        settings |= {"floor_known": run.floor.known, "group_by": run.group_by}
+        settings |= {"same_sources": run.sources is not None}
+        settings |= {"negatives_per_day": matching.negatives_per_day}
+        settings |= {"budget": self.budget if self.budget.limits else None}
+        counts = {
+            "images": len(run.dataset.images),
+            "images_with_detections": run.images_with_detections,
+            "groups": len((run.sources or run.groups).sizes),
+            "labels": int((run.dataset.labels.kind != MARKED).sum()),
+            "detections": len(run.detections),
+        }
+        return self._document(
+            settings, counts, {n: self._point_json(p, n) for n, p in points.items()}
+        )
+
+    def false_positives(self) -> Columns:
+        """The kept false positives by falling score: image, class, box, type and nearest label."""
+        return listings.false_positives(self.result, self.kept.rows[self.kept.false_boxes])
+
+    def missed(self) -> Columns:
+        """The labels that no kept detection found."""
+        return listings.labels(self.result, listings.missed_rows(self.result, self.kept))
+
+    def images(self) -> Columns:
+        """Each image's counts and outcome, over the target classes."""
+        return listings.images(self.result, self.kept)
+
+    @property
+    def warnings(self) -> list[str]:
+        groups = self.run.groups
+        few = (
+            f"There are only {len(groups.sizes)} groups. Intervals need about {MIN_GROUPS} to "
+            "hold, so these carry no guarantee."
+        )
+        return super().warnings + [few] * (groups.clustered and len(groups.sizes) < MIN_GROUPS)
+
+    @property
+    def places(self) -> tuple[Place, Place]:
+        """Of the classes, and of all together."""
+        by_class = self._kept_by_class[self.run.classes, None]
+        return Place(self.run.names, self.result.by_class, by_class), self._place(None)
+
+    def _place(self, name: Target) -> Place:
+        tally = self.result.tally(name)
+        if name is not None:
+            return Place([name], tally, self._kept_by_class[[self.run.dataset.names.index(name)]])
+        if self.conf is None:
+            tally = tally.only(np.argsort(~self._keeps, kind="stable"))
+        return Place([None], tally, np.array([len(self.kept.rows)]))
+
+    @cached_property
+    def _keeps(self) -> Bools:
+        pooled, run = self.result.tally(), self.run
+        keeps = np.zeros(len(pooled.rows), bool)
+        top = slice(pooled.kept(min(self.confs.values()))[0])
+        cls = run.detections.cls.take(pooled.rows[top])
+        keeps[top] = self.applied.keeps(run.dataset.names, cls, pooled.score[top])
+        return keeps
+
+    @cached_property
+    def _kept_by_class(self) -> Ints:
+        cls = self.run.detections.cls.take(self.kept.rows)
+        return np.bincount(cls, minlength=len(self.run.dataset.names))
+
+    def _conf_of(self, name: Target) -> tuple[float | None, float]:
+        """A target's conf, and the lowest of those of its classes."""
+        if name is None:
+            return self.conf, min(self.confs.values())
+        return self.applied.of(name), self.applied.of(name)
+
+    def _lowest_conf(self) -> float:
+        return min(*self.confs.values(), *self.table, 1)
+
+    def point_of(self, name: Target) -> Point:
+        return self._points(*self._place(name))[name]
+
+    def _points(self, names: Sequence[Target], tally: Counted, kept: Ints) -> dict[Target, Point]:
+        result, (confs, lows) = self.result, zip(*map(self._conf_of, names), strict=True)
+        own, *origins = (
+            result.metrics_of(*part, confs, min(lows))
+            for part in [(tally, kept), *origins_at(tally, kept)]
+        )
+        effects = {
+            m: design_effect(tally, m, kept).ravel().tolist() for m in ("fpr", "fppi", "recall")
+        }
+        sweeps = sweep(result, names, self.table) if self.table else [((), None)] * len(names)
+        return {
+            name: Point(
+                **structs.asdict(own[n]),
+                summary=Summary(**{k: defined(value) for k, value in result.summary(name).items()}),
+                sweep=sweeps[n][0],
+                best=sweeps[n][1],
+                design_effect={m: round(each[n], 2) for m, each in effects.items() if each[n] > 1},
+                origins=tuple(part[n] for part in origins),
+            )
+            for n, name in enumerate(names)
+        }
+
+    def _with_sizes(self, evidence: Evidence, name: Target) -> Evidence:
+        tally = self.result.tally(name)
+        return structs.replace(
+            evidence, images=tally.images, negatives=tally.negatives, labels=tally.labels
+        )
+
+
+def thresholds_at(result: Evaluation, scope: Scope, classes: dict[str, Entry]) -> Thresholds:
+    matching = result.settings
+    return thresholds_for(
+        result.run, scope, classes, match=matching.match, match_iou=matching.match_iou
+    )
+
+
+def check_can_hold(result: Evaluation, budget: Budget) -> None:
+    if budget.limits:
+        refuse_doubt(result.run)
+    if budget.max_fppi is not None and not result.dataset.has_boxes:
+        raise InputError("`max_fppi=` counts boxes, and there are none here. Use `max_fpr=`.")
