@@ -15,7 +15,7 @@ import numpy as np
 
 import fpeval
 from fpeval.core.timeline import AlarmRule, Timeline, Truth
-from fpeval.count.events import Alarms, Track
+from fpeval.count.events import Alarms, FrameScores
 
 POPULATION = 1_000_000
 BUDGETS = {"max_fpr": 0.15, "max_fppi": 0.25, "min_recall": 0.6, "min_precision": 0.8}
@@ -241,7 +241,9 @@ def hourly_trials(clips: int, per_hour: float, spread: float, trials: int) -> fl
         levels = np.zeros((clips, frames), np.float32)
         levels[:, ::2] = np.arange(frames // 2) < rng.poisson(rates)[:, None]
         kept = np.flatnonzero(levels)
-        alarm = Alarms(timeline, [Track(kept, levels.ravel()[kept], kept, Truth.nothing())], 1.0)
+        alarm = Alarms(
+            timeline, [FrameScores(kept, levels.ravel()[kept], kept, Truth.nothing())], 1.0
+        )
         events = alarm.at(0.5, AlarmRule(1, 1))
         covered += alarm.rate_bound(events, 0.025) <= per_hour <= alarm.rate_bound(events, 0.975)
     return covered / trials

@@ -23,7 +23,7 @@ from scipy.special import expit, logit, ndtr, ndtri
 import fpeval
 from fpeval.core.settings import Budget
 from fpeval.core.timeline import AlarmRule, Timeline, Truth
-from fpeval.count.events import Alarms, Track
+from fpeval.count.events import Alarms, FrameScores
 from fpeval.decide import per_hour
 
 BUDGETS = {"max_fpr": 0.1, "max_fppi": 0.15, "min_recall": 0.7, "min_precision": 0.7}
@@ -194,7 +194,7 @@ def flickering(hours: float, rng: Any) -> Alarms:
     np.maximum.at(levels, at[shows], scores[shows])
     kept = np.flatnonzero(levels)
     timeline = Timeline.of([np.arange(frames + 1) / 2])
-    return Alarms(timeline, [Track(kept, levels[kept], kept, Truth.nothing())], 1.0)
+    return Alarms(timeline, [FrameScores(kept, levels[kept], kept, Truth.nothing())], 1.0)
 
 
 def flicker_trials(

@@ -8,12 +8,12 @@ from scenes import F, G, in_memory
 from scipy import stats
 
 from fpeval.core.tables import Groups
-from fpeval.count.uncertainty.bounds import Share
-from fpeval.count.uncertainty.cluster_sums import evidence
+from fpeval.count.uncertainty.bounds import ClusteredProportion
+from fpeval.count.uncertainty.cluster_sums import cluster_sums
 
 
 def share_of(x, n):
-    return Share(*(np.sum(each, axis=-1) for each in (x, n, x * x, x * n, n * n)))
+    return ClusteredProportion(*(np.sum(each, axis=-1) for each in (x, n, x * x, x * n, n * n)))
 
 
 def test_dropping_quiet_trials_gives_the_sums_that_a_simulation_does():
@@ -36,7 +36,7 @@ def test_unseen_objects_only_raise_the_bound_of_groups_that_all_alarm_alike():
     groups = Groups.by([str(image // 20) for image in range(801)])
     tally = replace(tally, groups=groups, sequences=None)
     bounds = [
-        evidence(replace(tally, unseen=unseen), "fpr", tally.kept(0.5)).upper(0.95)[0]
+        cluster_sums(replace(tally, unseen=unseen), "fpr", tally.kept(0.5)).upper(0.95)[0]
         for unseen in (0, 5, 100, 300, 700)
     ]
     assert (np.diff(bounds) > 0).all()

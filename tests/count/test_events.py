@@ -8,7 +8,7 @@ from scipy import stats
 
 from fpeval import Budget
 from fpeval.core.timeline import AlarmRule, Timeline, Truth
-from fpeval.count.events import Alarms, Track
+from fpeval.count.events import Alarms, FrameScores
 from fpeval.decide import per_hour
 
 
@@ -19,7 +19,7 @@ def alarms_on(clips, cooldown=1.0, intervals=(), fps=10):
     clip, scores = clip.astype(int), np.concatenate(clips).astype(np.float32)
     truth = Truth(0 * clip, clip, start + timeline.offsets[clip], end + timeline.offsets[clip])
     frames = np.flatnonzero(scores)
-    return Alarms(timeline, [Track(frames, scores[frames], frames, truth)], cooldown)
+    return Alarms(timeline, [FrameScores(frames, scores[frames], frames, truth)], cooldown)
 
 
 def pattern(text):

@@ -9,7 +9,7 @@ from scenes import evaluate_json, pycocotools_evaluation, random_scenes, write
 import fpeval
 from fpeval.count import ranked
 from fpeval.count.summaries import accumulate
-from fpeval.count.uncertainty.cluster_sums import evidence
+from fpeval.count.uncertainty.cluster_sums import cluster_sums
 from fpeval.decide import operating_points as placing
 
 CLASSES = 15
@@ -58,7 +58,7 @@ def test_the_sums_under_a_bound_equal_a_plain_loop(tmp_path, group_by, metric):
     options = {"group_by": group_by, "as_is": True, "classes": range(CLASSES)}
     tallies = evaluate_json(tmp_path, *uneven_scenes(2), **options).by_class
     kept, group = tallies.kept([0.99, 0.85, 0.3]), tallies.groups.of_image
-    share = evidence(tallies, metric, kept)
+    share = cluster_sums(tallies, metric, kept)
     for (cls, place), prefix in np.ndenumerate(kept):
         tally = tallies.each[cls]
         objects = tally.label_image[tally.label_ordinary].tolist()

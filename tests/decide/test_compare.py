@@ -304,8 +304,8 @@ def test_a_ten_point_loss_on_500_objects_is_caught():
 def test_resampling_a_few_classes_at_a_time_changes_nothing(monkeypatch):
     from fpeval.decide import operating_points as placing
 
-    whole = fpeval.compare(DIGITS, V2, V1, resamples=200).pairing.measured
+    whole = fpeval.compare(DIGITS, V2, V1, resamples=200).paired.measured
     monkeypatch.setattr(placing, "FIGURES_AT_ONCE", 400)
-    pieces = fpeval.compare(DIGITS, V2, V1, resamples=200).pairing.measured
+    pieces = fpeval.compare(DIGITS, V2, V1, resamples=200).paired.measured
     assert whole.fails.any() and (whole.fails == pieces.fails).all()
     np.testing.assert_allclose([whole.low, whole.high], [pieces.low, pieces.high], atol=1e-12)

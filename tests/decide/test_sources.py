@@ -184,8 +184,8 @@ class TestTrainingImages:
             )
             for path in tmp_path.glob(f"images/{split}/*"):
                 picture(path, shade=shade * 99)
-        leak = fpeval.evaluate(data, {}).choose(max_fppi=1).leak
-        assert (leak.images, leak.clips, leak.photos) == (0, 1, 1)
+        leakage = fpeval.evaluate(data, {}).choose(max_fppi=1).leakage
+        assert (leakage.images, leakage.clips, leakage.photos) == (0, 1, 1)
 
 
 def test_flicker():

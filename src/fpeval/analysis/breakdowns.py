@@ -10,7 +10,7 @@ from fpeval.core.tables import ORDINARY, Columns, Detections, Floats, Groups, In
 from fpeval.count.figures import alarm_metrics, box_metrics
 from fpeval.count.ranked import count, ratio
 from fpeval.count.tally import Tally
-from fpeval.count.uncertainty.cluster_sums import evidence
+from fpeval.count.uncertainty.cluster_sums import cluster_sums
 from fpeval.match.fp_types import WRONG_CLASS, Diagnosis
 
 NO_CLASS = -1
@@ -100,7 +100,7 @@ def by_slice(kept: Tally, slices: Groups, most: int = MOST_SLICES) -> list[Slice
         columns = {key: boxes[key] for key in ("tp", "fp", "fn", "fppi", "recall")}
         columns |= {"false_alarms": alarms["fp"], "fpr": alarms["fpr"]}
         for metric in ("fppi", "fpr", "recall"):
-            columns[f"{metric}_interval"] = evidence(part, metric, everything).interval()
+            columns[f"{metric}_interval"] = cluster_sums(part, metric, everything).interval()
         value, images, negatives = [slices.names[chosen]], [part.images], [part.negatives]
         rows += records(Slice, columns, value=value, images=images, negatives=negatives)
     return rows

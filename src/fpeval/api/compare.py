@@ -11,7 +11,7 @@ from fpeval.analysis.review import evened
 from fpeval.api.entry import entry_point
 from fpeval.api.load import is_path, load_runs
 from fpeval.checks.leakage import fingerprint
-from fpeval.checks.missing import refuse_doubt
+from fpeval.checks.missing import refuse_missing
 from fpeval.core.errors import InputError, not_used
 from fpeval.core.settings import (
     DEFAULT_CONF,
@@ -34,8 +34,8 @@ from fpeval.core.settings import (
 from fpeval.core.text import some
 from fpeval.count.evaluation import Evaluation
 from fpeval.decide.censoring import cut_to_common_floor
-from fpeval.decide.comparison import Pairing
-from fpeval.decide.operating_points import Plan
+from fpeval.decide.comparison import PairedRuns
+from fpeval.decide.operating_points import OperatingPoints
 from fpeval.deploy.runs import filtered
 from fpeval.read.training_run import TrainingRun, is_training_run
 from fpeval.results.comparison import Comparison
@@ -154,7 +154,7 @@ def compare(
     baseline = results[0]
     check_can_hold(baseline, budget)
     for run in runs if budget.limits or fail_if_worse else ():
-        refuse_doubt(run)
+        refuse_missing(run)
     if conf is not None and budget.limits:
         notes.append(not_used("conf", "a budget says that each run's conf will be chosen again"))
     if runs[-1].filters and runs[-1].filters.suggested_on == fingerprint(runs[-1]):
@@ -165,7 +165,7 @@ def compare(
             "`fpeval sweep` gives the conf to ship."
         )
     only_fpr = list(budget.limits) == ["fpr"] or not baseline.dataset.has_boxes
-    plan = Plan(
+    plan = OperatingPoints(
         confs=confs,
         limits=budget.limits,
         same_conf=same_conf,
@@ -185,24 +185,24 @@ def compare(
             f"Every image has {some(lacking)}, so there is no FPR to equalise. "
             "Use `max_fppi=`, or add images with `negatives=`."
         )
-    pairing = Pairing(titles, results, plan, scope, resamples, seed, evened(results))
-    if pairing.evened:
+    paired = PairedRuns(titles, results, plan, scope, resamples, seed, evened(results))
+    if paired.evened:
         notes.append(
             "Some boxes have no mark yet. A verdict is given only where it would stand if all "
             "those "
             "were real."
         )
-    if (effect := pairing.measured.effects.max()) > 1 or baseline.run.sources:
+    if (effect := paired.measured.effects.max()) > 1 or baseline.run.sources:
         notes.append(
             f"Neighbouring images behave alike, so up to {effect:.1f} of them count as one. The "
             "verdicts are for more images from these same sources."
         )
-    if same_conf and pairing.read_at != confs:
+    if same_conf and paired.read_at != confs:
         notes.append(
             f"conf {min(confs):g} is below a run's floor, so they are compared at "
             f"{max(plan.floors):g}."
         )
-    return Comparison.of(pairing, budget, notes, gated=fail_if_worse)
+    return Comparison.of(paired, budget, notes, gated=fail_if_worse)
 
 
 def _of_training_runs(*folders: Any) -> tuple[Path, tuple[Path, ...], list[str]]:

@@ -11,7 +11,7 @@ from msgspec import structs
 
 from fpeval.api.entry import entry_point
 from fpeval.api.load import from_training_run, load_runs
-from fpeval.checks.leakage import NO_LEAK, Leak, without_training_images
+from fpeval.checks.leakage import NO_LEAKAGE, Leakage, without_training_images
 from fpeval.checks.options import settled_by
 from fpeval.core.errors import InputError
 from fpeval.core.settings import (
@@ -215,12 +215,12 @@ class Result(Displayed, Evaluation):
         else:
             confs, stored = dict.fromkeys(self.names, self.floor.check(conf, self.run.source)), None
         scope = settle_scope(scope, stored, classes_named=self.run.classes_named)
-        result, leak = self._untrained_on if budget.limits else (self, NO_LEAK)
+        result, leakage = self._untrained_on if budget.limits else (self, NO_LEAKAGE)
         reading = Reading.of(result, confs, scope)
         if isinstance(conf, Thresholds):
             applied = structs.replace(reading.applied, source=conf.source)
             reading = replace(reading, applied=applied, notes=notes)
-        return reading.gated(budget).despite(leak, self.run)
+        return reading.gated(budget).with_leakage(leakage, self.run)
 
     def sweep(self, confs: Iterable[float] | None = None, *, scope: Scope | None = None) -> Reading:
         """The figures at each of `confs` (default: steps of 0.05), and the best-F1 point."""
@@ -259,8 +259,8 @@ class Result(Displayed, Evaluation):
         """
         budget = among(Budget, locals())
         scope = settle_scope(scope, None, classes_named=self.run.classes_named)
-        result, leak = self._untrained_on
-        choice = Choice.within(result, budget, scope).despite(leak, self.run)
+        result, leakage = self._untrained_on
+        choice = Choice.within(result, budget, scope).with_leakage(leakage, self.run)
         if not self.picked_here:
             return choice
         note = "Training picked these weights on these images, which flatters them a little."
@@ -271,6 +271,6 @@ class Result(Displayed, Evaluation):
         return replace(choice, notes=[*choice.notes, note])
 
     @cached_property
-    def _untrained_on(self) -> tuple[Result, Leak]:
-        run, leak = without_training_images(self.run)
-        return self if run is self.run else replace(self, run=run), leak
+    def _untrained_on(self) -> tuple[Result, Leakage]:
+        run, leakage = without_training_images(self.run)
+        return self if run is self.run else replace(self, run=run), leakage

@@ -10,9 +10,9 @@ from typing import Any
 
 from fpeval.api.entry import entry_point
 from fpeval.checks import options as keywords
-from fpeval.checks.alignment import Fit, checked, no_better_than_chance
+from fpeval.checks.alignment import Alignment, checked, no_better_than_chance
 from fpeval.checks.options import Pred, filters_asked
-from fpeval.core.errors import InputError, Misfit
+from fpeval.core.errors import InputError, Misalignment
 from fpeval.core.settings import (
     BoxFormat,
     Classes,
@@ -162,13 +162,13 @@ def load_runs(
         runs = join_runs(dataset, opened, options, stored, reading)
         for run, pred in zip(runs, opened, strict=True):
             if not options.as_is and no_better_than_chance(run):
-                _refuse_if_another_split_fits(dataset, pred, options, Fit.of(run).share())
+                _refuse_if_another_split_fits(dataset, pred, options, Alignment.of(run).share())
         filters = filters_asked(options, stored)
         return [filtered(reviewed(checked(run, options), options), filters) for run in runs]
-    except Misfit as misfit:
+    except Misalignment as misaligned:
         for pred in opened:
-            if isinstance(pred, Predictions) and pred.source in misfit.finding:
-                _refuse_if_another_split_fits(dataset, pred, options, 0, misfit.finding + " ")
+            if isinstance(pred, Predictions) and pred.source in misaligned.finding:
+                _refuse_if_another_split_fits(dataset, pred, options, 0, misaligned.finding + " ")
         raise
 
 
@@ -184,7 +184,7 @@ def _refuse_if_another_split_fits(
             (run,) = join(splits[other].read(), [pred], None, options.only(JoinSettings))
         except InputError:
             continue
-        if run.dataset.has_boxes and Fit.of(run).is_far_better_than(share):
+        if run.dataset.has_boxes and Alignment.of(run).is_far_better_than(share):
             cure = f"{root} as DATA, with " * (root != path) + f"`split={other!r}`"
             raise InputError(
                 f"{finding}The boxes of {pred.source} fit the labels of the {other!r} split. "

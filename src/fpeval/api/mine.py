@@ -217,7 +217,7 @@ def _mine_clips(
         cannot_apply("whole_split", "it is for images", options.optional)
     result = video(clips, pred, **{k: v for k, v in given.items() if k in taken and k != "pred"})
     timeline, paths = result.timeline, result.run.dataset.images.paths or []
-    truth = alarms_of(result.tracks, None, timeline, 0).truth
+    truth = alarms_of(result.frame_scores, None, timeline, 0).truth
     events, held_back = [], 0
     for name in result.run.names:
         listed = result.events(name)

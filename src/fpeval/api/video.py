@@ -11,7 +11,7 @@ from msgspec import structs
 
 from fpeval.api.entry import entry_point
 from fpeval.api.load import join_runs, open_pred
-from fpeval.checks.missing import refuse_doubt, silent_clips, with_doubt
+from fpeval.checks.missing import missing_on_clips, refuse_missing, with_missing
 from fpeval.checks.options import as_measured, filters_asked, settled_by
 from fpeval.core.errors import InputError, cannot_apply
 from fpeval.core.records import Inference
@@ -33,7 +33,7 @@ from fpeval.core.settings import (
 )
 from fpeval.core.tables import Dataset, Images, Predictions, Run, no_labels
 from fpeval.core.timeline import DEFAULT_COOLDOWN, DEFAULT_RULE, AlarmRule, Truth
-from fpeval.count.events import Track
+from fpeval.count.events import FrameScores
 from fpeval.decide import per_hour
 from fpeval.decide.limits import Decision
 from fpeval.deploy.runs import filtered
@@ -140,18 +140,18 @@ def video(
     marks = EventMarks.read(review, run, timeline) if review else None
     true = marks.added_to(given) if marks else given
     if not run.provenance and not all_processed:
-        run = with_doubt(run, silent_clips(run, timeline, true))
+        run = with_missing(run, missing_on_clips(run, timeline, true))
     if budget.limits:
-        refuse_doubt(run)
-    tracks = {
-        n: Track.of(c, run.detections, timeline, true)
+        refuse_missing(run)
+    frame_scores = {
+        n: FrameScores.of(c, run.detections, timeline, true)
         for n, c in zip(run.names, run.classes, strict=True)
     }
     scope = settle_scope(scope, stored.scope if stored else None, classes_named=run.classes_named)
     tried, decisions = rules or [AlarmRule.parse(DEFAULT_RULE)], dict[Target, Decision]()
 
     def choose(name: Target) -> tuple[Entry, Decision]:
-        alarms = alarms_of(tracks, name, timeline, cooldown)
+        alarms = alarms_of(frame_scores, name, timeline, cooldown)
         conf, rule, decision = per_hour.choose(alarms, tried, budget, run.floor.conf)
         return Entry(conf, str(rule)), unless_dead(
             run, decision, has_truth=len(alarms.truth.start) > 0
@@ -183,7 +183,7 @@ def video(
         chosen=bool(decisions),
         notes=notes,
         timeline=timeline,
-        tracks=tracks,
+        frame_scores=frame_scores,
         rules=tried,
         given_truth=given,
         marks=marks,

@@ -9,8 +9,13 @@ from functools import cached_property
 
 import numpy as np
 
-from fpeval.checks.missing import IF_PROCESSED, silent_labelled, silent_negatives, with_doubt
-from fpeval.core.errors import InputError, Misfit
+from fpeval.checks.missing import (
+    IF_PROCESSED,
+    missing_on_labelled,
+    missing_on_negatives,
+    with_missing,
+)
+from fpeval.core.errors import InputError, Misalignment
 from fpeval.core.overlap import NEAR_IOU, BoxOverlap, best_of_each, nearby_pairs
 from fpeval.core.settings import Options
 from fpeval.core.tables import Detections, Floats, Ints, Labels, Run, to_ltwh
@@ -23,14 +28,14 @@ _USUAL_SIZES = (640, 320, 416, 512, 1024, 1280)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Alignment:
     """Some of a run's confident boxes on labelled images, and the labels of those images."""
 
     boxes: Detections
     labels: Labels
 
     @classmethod
-    def of(cls, run: Run) -> Fit:
+    def of(cls, run: Run) -> Alignment:
         found, labels = run.detections, run.dataset.labels
         labelled = np.bincount(labels.image, minlength=len(run.dataset.images)) > 0
         rows = np.flatnonzero(found.score > CONFIDENT)
@@ -159,61 +164,68 @@ _ENOUGH_BOXES = 20
 def checked(run: Run, options: Options) -> Run:
     """A model that we ran ourselves gets its figures, however bad."""
     if run.dataset.has_boxes and len(run.dataset.labels):
-        fit, trusted = Fit.of(run), options.as_is or run.provenance is not None
-        if not trusted and (finding := _misplaced(run, fit) or _stretched(run, fit)):
-            raise Misfit(finding, f" {_IF_RIGHT}")
-        if finding := _misnumbered(run, fit):
+        alignment, trusted = Alignment.of(run), options.as_is or run.provenance is not None
+        if not trusted and (finding := _misplaced(run, alignment) or _stretched(run, alignment)):
+            raise Misalignment(finding, f" {_IF_RIGHT}")
+        if finding := _misnumbered(run, alignment):
             if not trusted and options.class_offset is None and options.pred_names is None:
                 raise InputError(
                     f"{finding} Settle it with `pred_names=` or `class_offset=`. {_IF_RIGHT}"
                 )
             run = replace(run, notes=[*run.notes, finding])
     _refuse_hidden_alarms(run)
-    if finding := silent_labelled(run):
-        raise Misfit(f"{finding}.", f" {IF_PROCESSED}")
-    return with_doubt(run, silent_negatives(run))
+    if finding := missing_on_labelled(run):
+        raise Misalignment(f"{finding}.", f" {IF_PROCESSED}")
+    return with_missing(run, missing_on_negatives(run))
 
 
 def no_better_than_chance(run: Run) -> bool:
     if not run.dataset.has_boxes or run.provenance:
         return False
-    fit = Fit.of(run)
-    return len(fit.boxes) >= 3 and fit.share() < 0.7 and fit.share() <= fit.by_chance() + 0.15
+    alignment = Alignment.of(run)
+    return (
+        len(alignment.boxes) >= 3
+        and alignment.share() < 0.7
+        and alignment.share() <= alignment.by_chance() + 0.15
+    )
 
 
-def _misplaced(run: Run, fit: Fit) -> str | None:
-    if not len(fit.boxes) or fit.share() >= 0.6:
+def _misplaced(run: Run, alignment: Alignment) -> str | None:
+    if not len(alignment.boxes) or alignment.share() >= 0.6:
         return None
     images, boxes = (
         run.dataset.images,
-        f"{counted(len(fit.boxes), 'confident box')} of {run.source}",
+        f"{counted(len(alignment.boxes), 'confident box')} of {run.source}",
     )
     if not run.dataset.normalised:
-        learn_sizes(images, np.unique(fit.boxes.image))
+        learn_sizes(images, np.unique(alignment.boxes.image))
     sizes = np.ones_like(images.sizes) if run.dataset.normalised else images.sizes
-    if how := fit.misreading(sizes):
-        return f"Only {fit.count():,} of {boxes} lie on a label, but most would if they were {how}."
-    if (outside := fit.outside(sizes)) >= max(2, 0.3 * len(fit.boxes)):
+    if how := alignment.misreading(sizes):
+        return (
+            f"Only {alignment.count():,} of {boxes} lie on a label, but most would if they "
+            f"were {how}."
+        )
+    if (outside := alignment.outside(sizes)) >= max(2, 0.3 * len(alignment.boxes)):
         return (
             f"{outside:,} of {boxes} lie outside their image. They may be scaled to another size."
         )
     # Large boxes touch some label whichever image they are for.
-    by_chance = min(fit.by_chance(NEAR_IOU), 0.25)
+    by_chance = min(alignment.by_chance(NEAR_IOU), 0.25)
     if (
-        len(fit.boxes) >= _ENOUGH_BOXES
-        and fit.share() <= 0.1
-        and fit.share(NEAR_IOU) <= by_chance + 0.12
+        len(alignment.boxes) >= _ENOUGH_BOXES
+        and alignment.share() <= 0.1
+        and alignment.share(NEAR_IOU) <= by_chance + 0.12
     ):
         return (
-            f"Only {fit.count():,} of {boxes} lie on a label, as if by chance. They may be for "
-            "other images, "
+            f"Only {alignment.count():,} of {boxes} lie on a label, as if by chance. They may "
+            "be for other images, "
             "such as another split's, or scaled to another size."
         )
     return None
 
 
-def _stretched(run: Run, fit: Fit) -> str | None:
-    if (by := fit.stretch()) is None:
+def _stretched(run: Run, alignment: Alignment) -> str | None:
+    if (by := alignment.stretch()) is None:
         return None
     return (
         f"The confident boxes of {run.source} are stretched by {by[0]:.2f} in x and {by[1]:.2f} "
@@ -221,9 +233,9 @@ def _stretched(run: Run, fit: Fit) -> str | None:
     )
 
 
-def _misnumbered(run: Run, fit: Fit) -> str | None:
+def _misnumbered(run: Run, alignment: Alignment) -> str | None:
     """One class that is taken for another is a false alarm. A numbering displaces several."""
-    displaced, names = fit.displaced(), run.dataset.names
+    displaced, names = alignment.displaced(), run.dataset.names
     chained = {
         cls: (other, count)
         for cls, (other, count) in displaced.items()
@@ -240,12 +252,12 @@ def _misnumbered(run: Run, fit: Fit) -> str | None:
     if (
         run.by_number
         and not (asked_for and len(displaced) == 1)
-        and fit.count() >= enough
-        and fit.agreeing() <= 0.1 * fit.count()
+        and alignment.count() >= enough
+        and alignment.agreeing() <= 0.1 * alignment.count()
     ):
         return (
-            f"Only {fit.agreeing()} of {fit.count()} confident boxes of {run.source} that lie on a "
-            "label have its class, so the classes may be numbered differently."
+            f"Only {alignment.agreeing()} of {alignment.count()} confident boxes of {run.source} "
+            "that lie on a label have its class, so the classes may be numbered differently."
         )
     return None
 

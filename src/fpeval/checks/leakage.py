@@ -18,7 +18,7 @@ from fpeval.read.splits import splits_around
 ALL_TRAINED_ON = "Every image is also a training image, so these figures carry no guarantee."
 
 
-class Leak(Record, frozen=True):
+class Leakage(Record, frozen=True):
     """Images with the bytes of a training image; and of the rest, the clips and the Roboflow
     source photos that feed both splits.
     """
@@ -30,16 +30,16 @@ class Leak(Record, frozen=True):
     everything: bool = False
 
 
-NO_LEAK = Leak()
+NO_LEAKAGE = Leakage()
 
 
-def without_training_images(run: Run) -> tuple[Run, Leak]:
+def without_training_images(run: Run) -> tuple[Run, Leakage]:
     if (training := _training_images(run.dataset)) is None:
-        return run, NO_LEAK
+        return run, NO_LEAKAGE
     own = run.dataset.images
     shared = ~run.added if run.dataset.split == "train" else same_content(own, training)
     if shared[~run.added].all():
-        return run, Leak(int(shared.sum()), everything=True)
+        return run, Leakage(int(shared.sum()), everything=True)
     run = run.on_images(~shared) if shared.any() else run
     bases = [
         [name.rpartition("/")[2] for name in each.names] for each in (run.dataset.images, training)
@@ -48,7 +48,7 @@ def without_training_images(run: Run) -> tuple[Run, Leak]:
     ours, theirs = ({series_and_number(name)[0] for name in names} for names in bases)
     # Each clip's frames may well be called `frame_1` and so on.
     clips = sum(is_clip(s) and s.lower().strip("_- ") != "frame" for s in ours & theirs)
-    return run, Leak(int(shared.sum()), clips, len(photos[0] & photos[1]))
+    return run, Leakage(int(shared.sum()), clips, len(photos[0] & photos[1]))
 
 
 def _training_images(dataset: Dataset) -> Images | None:

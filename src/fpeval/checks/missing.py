@@ -26,7 +26,7 @@ PARTS_OF_A_CLIP = 32
 LOW_FLOOR, MANY_BOXES = 0.01, 5
 
 
-def silent_labelled(run: Run) -> str | None:
+def missing_on_labelled(run: Run) -> str | None:
     """A stretch of labelled images without predictions, of classes that the model does find."""
     if run.seen.all():
         return None
@@ -49,7 +49,7 @@ def _all_or_nothing(run: Run, among: Bools) -> str | None:
     return None
 
 
-def silent_negatives(run: Run) -> str | None:
+def missing_on_negatives(run: Run) -> str | None:
     """Negatives without predictions, where the other images make that unlikely."""
     if run.seen.all() or not run.seen.any():
         return None
@@ -73,7 +73,7 @@ def silent_negatives(run: Run) -> str | None:
     return None
 
 
-def silent_clips(run: Run, timeline: Timeline, truth: Truth) -> str | None:
+def missing_on_clips(run: Run, timeline: Timeline, truth: Truth) -> str | None:
     """Whole clips without predictions, or the end of one, where the rest is seldom quiet."""
     found, names = run.detections, run.dataset.images.names
     assert found.frame is not None
@@ -155,14 +155,14 @@ def _silent_stretches(
 IF_PROCESSED = "Predict on all of them, or if they were processed, add `all_processed=True`."
 
 
-def with_doubt(run: Run, finding: str | None) -> Run:
+def with_missing(run: Run, finding: str | None) -> Run:
     if not finding:
         return run
     note = f"{finding}. If those were never processed, the false alarms are undercounted."
-    return replace(run, doubt=finding, notes=[*run.notes, note])
+    return replace(run, missing=finding, notes=[*run.notes, note])
 
 
-def refuse_doubt(run: Run) -> None:
+def refuse_missing(run: Run) -> None:
     """A clean model is silent too, so only a budget or a gate stops for this."""
-    if run.doubt:
-        raise InputError(f"{run.doubt}. {IF_PROCESSED}")
+    if run.missing:
+        raise InputError(f"{run.missing}. {IF_PROCESSED}")

@@ -17,7 +17,7 @@ class InputError(ValueError):
     """
 
 
-class Misfit(InputError):
+class Misalignment(InputError):
     """Predictions that do not seem to be for these images, as when they are another split's."""
 
     def __init__(self, finding: str, cure: str = "") -> None:

@@ -341,7 +341,7 @@ class Run:
     # Whether the predictions show that each image was processed, or the user has said so.
     seen: Bools
     # Why some negatives may never have been processed. No budget is held on such a run.
-    doubt: str | None = None
+    missing: str | None = None
     review: Review | None = None
     filters: Filters | None = None
     unfiltered: Detections | None = None

@@ -50,7 +50,7 @@ class _Blocks(NamedTuple):
         return shares
 
 
-class Track(NamedTuple):
+class FrameScores(NamedTuple):
     """One class: the rising frames that it is detected in, with the top detection of each."""
 
     frames: Ints
@@ -59,7 +59,7 @@ class Track(NamedTuple):
     truth: Truth
 
     @classmethod
-    def of(cls, target: int, found: Detections, timeline: Timeline, truth: Truth) -> Track:
+    def of(cls, target: int, found: Detections, timeline: Timeline, truth: Truth) -> FrameScores:
         assert found.frame is not None
         rows = np.flatnonzero(found.cls == target)
         frames = timeline.first_frame[found.image[rows]] + found.frame[rows]
@@ -101,13 +101,13 @@ class Alarms:
     """Some classes, counted together. Each has its own events, which only its own truth excuses."""
 
     timeline: Timeline
-    tracks: Sequence[Track]
+    frame_scores: Sequence[FrameScores]
     cooldown: float
 
     def at(self, conf: float, rule: AlarmRule) -> list[Events]:
-        return [self.events(t, t.scores > np.float32(conf), rule) for t in self.tracks]
+        return [self.events(t, t.scores > np.float32(conf), rule) for t in self.frame_scores]
 
-    def events(self, track: Track, kept: Bools, rule: AlarmRule) -> Events:
+    def events(self, track: FrameScores, kept: Bools, rule: AlarmRule) -> Events:
         timeline, edges, truth = self.timeline, self.timeline.edges, track.truth
         # The alarm is on from a kept frame until the Nth last one leaves the window or the clip.
         frames = track.frames[kept]
@@ -136,7 +136,7 @@ class Alarms:
 
     @cached_property
     def truth(self) -> Truth:
-        return Truth(*map(np.concatenate, zip(*(t.truth for t in self.tracks), strict=True)))
+        return Truth(*map(np.concatenate, zip(*(t.truth for t in self.frame_scores), strict=True)))
 
     def _cut(self, seconds: float) -> _Blocks:
         """Clips, with long ones cut into blocks of about `seconds`."""
@@ -186,11 +186,11 @@ class Alarms:
     def _bursts_further_down(self, rules: tuple[AlarmRule, ...]) -> float:
         """The top events are too few to show how nuisances flicker, so look at lower confs."""
         if rules not in self._bursts:
-            scores = np.sort(np.concatenate([track.scores for track in self.tracks]))[::-1]
+            scores = np.sort(np.concatenate([track.scores for track in self.frame_scores]))[::-1]
             self._bursts[rules] = 1.0
             for level in range(2, len(scores).bit_length() + 1):
                 lowest = scores[min(2**level, len(scores)) - 1]
-                pairs = zip(self.tracks, rules, strict=True)
+                pairs = zip(self.frame_scores, rules, strict=True)
                 starts = self._false_starts(
                     [self.events(t, t.scores >= lowest, r) for t, r in pairs]
                 )

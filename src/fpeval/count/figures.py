@@ -11,7 +11,7 @@ from fpeval.core.records import Interval, Record, records
 from fpeval.core.tables import Columns, Floats, Ints
 from fpeval.count.ranked import ratio
 from fpeval.count.tallies import Counted
-from fpeval.count.uncertainty.cluster_sums import evidence
+from fpeval.count.uncertainty.cluster_sums import cluster_sums
 from fpeval.match.fp_types import FP_TYPES
 
 
@@ -91,7 +91,9 @@ def of_boxes(tally: Counted, kept: Ints, types: Ints) -> list[BoxMetrics]:
 
 
 def _intervals(tally: Counted, kept: Ints, metrics: Sequence[str]) -> Columns:
-    return {f"{m}_interval": evidence(tally, m, kept).interval().reshape(-1, 2) for m in metrics}
+    return {
+        f"{m}_interval": cluster_sums(tally, m, kept).interval().reshape(-1, 2) for m in metrics
+    }
 
 
 def _flat(columns: Columns) -> Columns:

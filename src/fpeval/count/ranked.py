@@ -138,7 +138,7 @@ class Ranked(ABC, Generic[N]):
     def false_alarms(self) -> Ints:
         return self._alarms[1]
 
-    def events(self, metric: str) -> Ints:
+    def indices(self, metric: str) -> Ints:
         """What "fpr", "tpr", "fppi" or "recall" counts."""
         if metric in ("fpr", "tpr"):
             return self.false_alarms if metric == "fpr" else self.true_alarms

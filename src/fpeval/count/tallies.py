@@ -26,10 +26,10 @@ class Tallies(Ranked[Array]):
             setattr(self, column, parts[0] if len(parts) == 1 else np.concatenate(parts))
 
     @cached_property
-    def origins(self) -> tuple[Tallies, Tallies] | None:
-        if not self.each[0].origins:
+    def strata(self) -> tuple[Tallies, Tallies] | None:
+        if not self.each[0].strata:
             return None
-        own, added = zip(*(tally.origins for tally in self.each if tally.origins), strict=True)
+        own, added = zip(*(tally.strata for tally in self.each if tally.strata), strict=True)
         return Tallies(own), Tallies(added)
 
     @cached_property
@@ -64,9 +64,9 @@ Counted = Tally | Tallies
 C = TypeVar("C", bound=Counted)
 
 
-def origins_at(tally: C, kept: Ints) -> list[tuple[C, Ints]]:
-    """Each of a tally's `origins`, with the prefixes of it that `kept` stand for."""
-    if tally.added is None or not tally.origins:
+def strata_at(tally: C, kept: Ints) -> list[tuple[C, Ints]]:
+    """Each of a tally's `strata`, with the prefixes of it that `kept` stand for."""
+    if tally.added is None or not tally.strata:
         return []
     more = tally.count(np.flatnonzero(tally.added[tally.image]), kept)
-    return list(zip(tally.origins, (kept - more, more), strict=True))  # type: ignore[arg-type]
+    return list(zip(tally.strata, (kept - more, more), strict=True))  # type: ignore[arg-type]

@@ -76,7 +76,7 @@ class Tally(Ranked[int]):
         return np.add(np.flatnonzero(last), 1, dtype=np.int32)
 
     @cached_property
-    def origins(self) -> tuple[Tally, Tally] | None:
+    def strata(self) -> tuple[Tally, Tally] | None:
         """The tallies of the dataset's own images and of the added negatives, if it has both."""
         if self.added is None or self.added.all() or not self.added.any():
             return None
@@ -112,7 +112,7 @@ class Tally(Ranked[int]):
 
     def events_by_image(self, metric: str, kept: int) -> Ints:
         """The false alarms, the false boxes or the hits that a prefix has."""
-        ranks = self.events(metric)
+        ranks = self.indices(metric)
         return np.bincount(self.image.take(ranks[ranks < kept]), minlength=self.images)
 
     def trials_by_image(self, metric: str) -> Ints:
@@ -120,7 +120,7 @@ class Tally(Ranked[int]):
         return usual + step * np.bincount(image, minlength=self.images)
 
     def _failures(self, metric: str) -> Failures:
-        ranks = self.events(metric)
+        ranks = self.indices(metric)
         if metric in ("fpr", "fppi"):
             return Failures(self.image.take(ranks), self.score.take(ranks))
         ranks = ranks[::-1]

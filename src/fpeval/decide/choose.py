@@ -11,7 +11,7 @@ from fpeval.core.tables import Bools, Floats, Ints
 from fpeval.count.confs import conf_keeping
 from fpeval.count.ranked import count
 from fpeval.count.tally import Tally
-from fpeval.count.uncertainty.cluster_sums import evidence, too_few_groups
+from fpeval.count.uncertainty.cluster_sums import cluster_sums, too_few_groups
 from fpeval.decide import limits
 from fpeval.decide.limits import CEILINGS, Basis, Decision, in_words, passing_run, show, within
 
@@ -128,7 +128,7 @@ def _precision_risks(tally: Tally, kept: Ints, budget: Budget) -> Floats:
     most = max(fewest, min(0.7 * tally.labels, possible[-1]))
     starts = np.linspace(min(2 * fewest, most), most, PRECISION_STARTS)
     places = np.minimum(possible.searchsorted(starts), len(possible) - 1)
-    chances = evidence(tally, "precision", possible).chance_below(limit)
+    chances = cluster_sums(tally, "precision", possible).chance_below(limit)
     spent = 0.0
     for start, end in zip(places, [*places[1:], len(possible)], strict=True):
         spent += share

@@ -18,7 +18,7 @@ from fpeval.count.uncertainty.bounds import MIN_GROUPS
 from fpeval.count.uncertainty.cluster_sums import too_few_groups
 from fpeval.decide.advice import highest_finding_as_much
 from fpeval.decide.limits import MAYBE_DEAD, TITLES, deciding, show
-from fpeval.decide.operating_points import Measure, Plan
+from fpeval.decide.operating_points import Measure, OperatingPoints
 from fpeval.decide.paired_bootstrap import Differences, differences
 
 
@@ -37,12 +37,12 @@ class Ranking(Record, frozen=True):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Pairing:
+class PairedRuns:
     """Run 0 is the baseline. A target is a class, or None for all together."""
 
     names: list[str]
     results: Sequence[Evaluation]
-    plan: Plan
+    plan: OperatingPoints
     scope: Scope
     resamples: int
     seed: int

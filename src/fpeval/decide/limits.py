@@ -17,12 +17,12 @@ from fpeval.core.tables import Array, Bools, Floats, Ints, Run
 from fpeval.count.figures import observed
 from fpeval.count.tallies import Counted
 from fpeval.count.tally import Tally
-from fpeval.count.uncertainty.bounds import MIN_GROUPS, Share
+from fpeval.count.uncertainty.bounds import MIN_GROUPS, ClusteredProportion
 from fpeval.count.uncertainty.cluster_sums import (
     COUNTED_BY,
     GroupSizes,
+    cluster_sums,
     design_effect,
-    evidence,
     too_few_groups,
 )
 from fpeval.decide.strata import held_on
@@ -106,7 +106,7 @@ def within(metric: str, values: Array, limit: float) -> Bools:
     return values <= limit + 1e-12 if metric in CEILINGS else values >= limit - 1e-12
 
 
-def worst_case(metric: str, share: Share, confidence: Array | float) -> Floats:
+def worst_case(metric: str, share: ClusteredProportion, confidence: Array | float) -> Floats:
     return share.upper(confidence) if metric in CEILINGS else share.lower(confidence)
 
 
@@ -120,14 +120,14 @@ def bound_on(
     """`growth` asks what it would be on that many times the images, at the same rates."""
 
     def bound(part: Counted, own: Ints) -> Floats:
-        return worst_case(metric, evidence(part, metric, own).times(growth), budget.confidence)
+        return worst_case(metric, cluster_sums(part, metric, own).times(growth), budget.confidence)
 
     return held_on(tally, metric, budget.limits[metric], kept, bound)
 
 
 def average_figure(tally: Counted, kept: Ints, budget: Budget, metric: str) -> Floats:
     def average(part: Counted, own: Ints) -> Floats:
-        return evidence(part, metric, own).on_average(upper=metric in CEILINGS)
+        return cluster_sums(part, metric, own).on_average(upper=metric in CEILINGS)
 
     return held_on(tally, metric, budget.limits[metric], kept, average)
 
@@ -192,8 +192,8 @@ def why_not(failed: Check, too_few: str | None, below_floor: bool) -> str:
 
 def shortage(tally: Tally, budget: Budget, metric: str, name: str) -> str | None:
     """Say so if these data are too few to show the limit, however good the model."""
-    if metric == "fppi" and tally.origins:
-        tally = tally.origins[0]
+    if metric == "fppi" and tally.strata:
+        tally = tally.strata[0]
     limit, risk, grouped = budget.limits[metric], 1 - budget.confidence, tally.groups.clustered
     have = int(GroupSizes(tally, metric).groups)
     if metric == "fpr" and not (grouped or budget.empirical):

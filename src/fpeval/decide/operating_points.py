@@ -43,7 +43,7 @@ class Measure(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
+class OperatingPoints:
     """Where runs are read. Run 0 is the baseline."""
 
     # Each run's conf as it stands; with `limits`, these play no part.
@@ -109,7 +109,9 @@ def _at_once(runs: int, resamples: int) -> int:
     return max(FIGURES_AT_ONCE // (resamples * (runs - 1)), 2)
 
 
-def as_observed(stacks: list[Stack], plan: Plan, measures: list[Measure]) -> tuple[Ints, Floats]:
+def as_observed(
+    stacks: list[Stack], plan: OperatingPoints, measures: list[Measure]
+) -> tuple[Ints, Floats]:
     """Each run's prefix, and the values: (target, before or after, run, measure)."""
     weights = unweighted(len(stacks[0][0].groups.sizes))
     kept, values = _measure_all(stacks, plan, measures, weights, stacks[-1])
@@ -120,7 +122,7 @@ def as_observed(stacks: list[Stack], plan: Plan, measures: list[Measure]) -> tup
 
 
 def resampled_deltas(
-    stacks: list[Stack], plan: Plan, measures: list[Measure], resamples: int, seed: int
+    stacks: list[Stack], plan: OperatingPoints, measures: list[Measure], resamples: int, seed: int
 ) -> Iterator[tuple[slice, Floats]]:
     """Some targets at a time, and their (target, run, measure, resample) differences."""
     groups, edges = len(stacks[0][0].groups.sizes), np.cumsum([0, *(s[0].targets for s in stacks)])
@@ -147,7 +149,11 @@ def resampled_deltas(
 
 
 def _measure_all(
-    stacks: list[Stack], plan: Plan, measures: list[Measure], weights: Floats, overall: Stack
+    stacks: list[Stack],
+    plan: OperatingPoints,
+    measures: list[Measure],
+    weights: Floats,
+    overall: Stack,
 ) -> tuple[Ints, Floats]:
     """The overall AP is left out, since it is the classes' mean."""
     images = images_drawn(stacks[0][0].groups, weights)
@@ -162,7 +168,7 @@ def _measure_all(
 
 def _measure(
     stack: Stack,
-    plan: Plan,
+    plan: OperatingPoints,
     measures: list[Measure],
     weights: Floats,
     images: Floats,
@@ -197,7 +203,9 @@ def _measure(
     return np.stack(placed, axis=1), np.moveaxis(values, -2, 0)
 
 
-def _at_equal_alarms(runs: list[Resampled], at_conf: list[Ints], plan: Plan) -> list[Ints]:
+def _at_equal_alarms(
+    runs: list[Resampled], at_conf: list[Ints], plan: OperatingPoints
+) -> list[Ints]:
     """Each run's lowest conf within the limits, or within the baseline's false alarms."""
     allowed = {metric: limit * runs[0].totals[metric] for metric, limit in plan.limits.items()}
     allowed = allowed or {plan.alarm_metric: runs[0].events[plan.alarm_metric].total(at_conf[0])}
@@ -223,7 +231,7 @@ def _at_equal_alarms(runs: list[Resampled], at_conf: list[Ints], plan: Plan) -> 
 
 
 def _at_equal_recall(
-    runs: tuple[Resampled, Resampled], kept: tuple[Ints, Ints], plan: Plan
+    runs: tuple[Resampled, Resampled], kept: tuple[Ints, Ints], plan: OperatingPoints
 ) -> list[Ints]:
     """Both runs at the lower of their recalls.
 

@@ -18,7 +18,7 @@ from fpeval.count.uncertainty.cluster_sums import GroupSizes, too_few_groups
 from fpeval.count.uncertainty.dependence import effect_on_difference
 from fpeval.decide.operating_points import (
     Measure,
-    Plan,
+    OperatingPoints,
     Targets,
     as_observed,
     resampled_deltas,
@@ -66,7 +66,7 @@ class Differences:
 
 
 def differences(
-    targets: Targets, plan: Plan, measures: list[Measure], resamples: int, seed: int
+    targets: Targets, plan: OperatingPoints, measures: list[Measure], resamples: int, seed: int
 ) -> Differences:
     from scipy.special import stdtrit
 
@@ -130,7 +130,9 @@ def _sample_sizes(baseline: Tallies, measures: list[Measure]) -> Floats:
     return facts
 
 
-def _effects(tallies: Sequence[Tally], placed: Ints, plan: Plan, measures: list[Measure]) -> Floats:
+def _effects(
+    tallies: Sequence[Tally], placed: Ints, plan: OperatingPoints, measures: list[Measure]
+) -> Floats:
     """Resampling takes images to be independent. These are the design effects that it misses."""
 
     @cache

@@ -8,7 +8,7 @@ import numpy as np
 
 from fpeval.core.tables import Bools, Floats, Ints
 from fpeval.count.figures import observed
-from fpeval.count.tallies import Counted, origins_at
+from fpeval.count.tallies import Counted, strata_at
 from fpeval.count.uncertainty.cluster_sums import design_effect
 
 RISK = 0.05
@@ -32,7 +32,7 @@ def parts(
     For FPPI the dataset's own images always must. For FPR, an origin must where it is over the
     limit and Fisher's one-sided test shows it to be the worse.
     """
-    if metric not in ("fpr", "fppi") or not (both := origins_at(tally, kept)):
+    if metric not in ("fpr", "fppi") or not (both := strata_at(tally, kept)):
         return []
     if metric == "fppi":
         return [(*both[0], np.ones(kept.shape, bool))]

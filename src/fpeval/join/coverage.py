@@ -6,7 +6,7 @@ import os
 
 import numpy as np
 
-from fpeval.core.errors import InputError, Misfit, unreadable
+from fpeval.core.errors import InputError, Misalignment, unreadable
 from fpeval.core.settings import JoinSettings
 from fpeval.core.tables import Bools, Dataset, Ints, Predictions
 from fpeval.core.text import counted, some
@@ -34,7 +34,7 @@ def unreadable_images(
         raise unreadable(paths[broken[0]] if paths else names[broken[0]])
     unprocessed = sorted(set(quiet.tolist()) - set(broken))
     if predictions.complete and unprocessed and not settings.all_processed:
-        raise Misfit(
+        raise Misalignment(
             f"{predictions.source} never processed {counted(len(unprocessed), noun)} of the "
             f"dataset: {some(names[row] for row in unprocessed)}.",
             " Predict on all of them, or check "

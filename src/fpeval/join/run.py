@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fpeval.core.errors import InputError, Misfit
+from fpeval.core.errors import InputError, Misalignment
 from fpeval.core.settings import JoinSettings
 from fpeval.core.tables import (
     Bools,
@@ -181,7 +181,7 @@ def _join_file(
     if strangers := [predictions.images.names[i] for i in np.flatnonzero(rows == UNKNOWN)]:
         what = f"{counted(len(strangers), noun)} that the dataset lacks ({some(strangers)})"
         if len(strangers) == len(rows):
-            raise Misfit(
+            raise Misalignment(
                 f"No {noun} of {source} ({some(strangers, 2)}) is in the dataset "
                 f"({some(dataset.images.names, 2)}).",
                 " Check DATA and `split=`; `drop_unknown=True` would leave nothing.",
@@ -214,5 +214,7 @@ def _drop_unknown(
     source: str, what: str, count: int, settings: JoinSettings, notes: list[str]
 ) -> None:
     if not settings.drop_unknown:
-        raise Misfit(f"{source} names {what}.", " To leave them out, add `drop_unknown=True`.")
+        raise Misalignment(
+            f"{source} names {what}.", " To leave them out, add `drop_unknown=True`."
+        )
     notes.append(f"Dropped {counted(count, 'detection')} of {source}, which names {what}.")

@@ -55,7 +55,7 @@ def describe_comparison(
             _sheets(comparison),
         )
     if comparison.gated:
-        failures = comparison.pairing.failures
+        failures = comparison.paired.failures
         # What is shown to be worse leads. What cannot be judged fails too, but is no headline.
         worse, unjudged = (
             [Line(f"FAIL: {f.text}", "bad") for f in failures if f.worse is w]
@@ -114,14 +114,12 @@ def _passing_lines(comparison: Comparison, command: str | None) -> list[Line]:
 
 
 def _where(comparison: Comparison, at: str) -> str:
-    pairing = comparison.pairing
+    paired = comparison.paired
     if at == "conf":
-        return f"At conf {' and '.join(map(str, dict.fromkeys(pairing.read_at)))}"
-    budget = " and ".join(
-        f"{TITLES[m]} {limits.show(m, v)}" for m, v in pairing.plan.limits.items()
-    )
-    at_alarms = budget or f"the baseline's false alarms for conf {pairing.read_at[0]}"
-    return f"At equal recall{pairing.equal_recall_from}" if at == "recall" else f"At {at_alarms}"
+        return f"At conf {' and '.join(map(str, dict.fromkeys(paired.read_at)))}"
+    budget = " and ".join(f"{TITLES[m]} {limits.show(m, v)}" for m, v in paired.plan.limits.items())
+    at_alarms = budget or f"the baseline's false alarms for conf {paired.read_at[0]}"
+    return f"At equal recall{paired.equal_recall_from}" if at == "recall" else f"At {at_alarms}"
 
 
 def _value(metric: str, value: float | None) -> str:
@@ -138,22 +136,22 @@ def _change(row: Difference) -> str:
 
 def _telling_rows(comparison: Comparison, names: Iterable[Target]) -> list[Difference]:
     """For each target, the rows of the headline: at one conf both, else the first that is clear."""
-    pairing, telling = comparison.pairing, []
+    paired, telling = comparison.paired, []
     rows = {(row.name, row.measure): row for row in comparison.rows}
     for name in names:
         own = [
-            rows[name, m] for m in pairing.plan.headline(pairing.results[0].tally(name).labels > 0)
+            rows[name, m] for m in paired.plan.headline(paired.results[0].tally(name).labels > 0)
         ]
         own = [row for row in own if row.delta is not None]
         clear = [row for row in own if row.verdict != "unclear"]
-        telling += own if pairing.plan.same_conf else (clear or own)[:1]
+        telling += own if paired.plan.same_conf else (clear or own)[:1]
     return telling
 
 
 def _verdict_lines(comparison: Comparison) -> list[Line]:
     (baseline, run), lines = comparison.names, []
     alike = defaultdict(list)
-    for row in _telling_rows(comparison, comparison.pairing.leading):
+    for row in _telling_rows(comparison, comparison.paired.leading):
         alike[row.verdict, row.metric, row.at].append(row)
     order = ["worse", "better", "unclear"]
     for (verdict, metric, at), rows in sorted(alike.items(), key=lambda e: order.index(e[0][0])):
@@ -174,12 +172,12 @@ def _finds(point: Metrics) -> str:
 
 def _replacement_lines(comparison: Comparison) -> list[Line]:
     """A gate speaks only of the confs that it has passed."""
-    pairing, lines = comparison.pairing, []
+    paired, lines = comparison.paired, []
     for run, name, point in ((r.run, r.name, r.point) for r in comparison.replacements[:5]):
-        if comparison.gated and not (comparison.passed and point.conf == pairing.read_at[1]):
+        if comparison.gated and not (comparison.passed and point.conf == paired.read_at[1]):
             continue
-        conf, of = pairing.read_at[0], f" for '{name}'" * (name is not None)
-        (before,) = pairing.results[0].metrics(name, [conf])
+        conf, of = paired.read_at[0], f" for '{name}'" * (name is not None)
+        (before,) = paired.results[0].metrics(name, [conf])
         verb = f"Conf {conf} stays" if point.conf == conf else f"Conf {point.conf} replaces {conf}"
         lines.append(
             Line(
@@ -193,13 +191,13 @@ def _replacement_lines(comparison: Comparison) -> list[Line]:
 
 def _louder_classes(comparison: Comparison, conf: float) -> list[str]:
     """Equal false alarms overall can hide a class with many more."""
-    pairing = comparison.pairing
+    paired = comparison.paired
     before, after = (
         (tallies := result.by_class).count(tallies.false_boxes, tallies.kept(at)).ravel()
-        for result, at in zip(pairing.results, (pairing.read_at[0], conf), strict=True)
+        for result, at in zip(paired.results, (paired.read_at[0], conf), strict=True)
     )
     louder = (after - before > 2 * (after + before) ** 0.5).nonzero()[0]
-    return [f"'{pairing.results[0].names[n]}' ({after[n]:,} against {before[n]:,})" for n in louder]
+    return [f"'{paired.results[0].names[n]}' ({after[n]:,} against {before[n]:,})" for n in louder]
 
 
 def _point_cells(point: Metrics) -> list[str]:
@@ -215,13 +213,13 @@ def _point_cells(point: Metrics) -> list[str]:
 
 
 def _point_headers(comparison: Comparison) -> list[str]:
-    return ["conf", *(["recall", "FPPI"] if comparison.pairing.plan.has_boxes else ["TPR"]), "FPR"]
+    return ["conf", *(["recall", "FPPI"] if comparison.paired.plan.has_boxes else ["TPR"]), "FPR"]
 
 
 def _ranking_lines(comparison: Comparison, ranking: Ranking) -> list[Line]:
-    pairing = comparison.pairing
-    at = pairing.plan.headline(pairing.results[0].tally().labels > 0)[0].at
-    classes = [repr(name) for name in pairing.leading if name is not None]
+    paired = comparison.paired
+    at = paired.plan.headline(paired.results[0].tally().labels > 0)[0].at
+    classes = [repr(name) for name in paired.leading if name is not None]
     best = (
         f"{ranking.order[0]} is the best of {len(ranking.order)} runs"
         + f" for {some(classes, 6)}" * bool(classes)
@@ -256,7 +254,7 @@ def _ranked(comparison: Comparison, ranking: Ranking) -> Block:
             *_point_cells(comparison.points[comparison.names.index(run)][name]),
         ]
         for rank, run in enumerate(ranking.order, start=1)
-        for name in comparison.pairing.leading
+        for name in comparison.paired.leading
     ]
     return Sheet(
         "The runs, best first",
@@ -276,11 +274,11 @@ def _cells(row: Difference) -> list[str]:
 
 
 def _sheets(comparison: Comparison) -> list[Block]:
-    pairing, (baseline, run) = comparison.pairing, comparison.names
-    plan, title = pairing.plan, f"{run} against {baseline}"
+    paired, (baseline, run) = comparison.paired, comparison.names
+    plan, title = paired.plan, f"{run} against {baseline}"
     points = [
         [run, name or OVERALL, *_point_cells(own[name])]
-        for name in pairing.leading
+        for name in paired.leading
         for run, own in zip(comparison.names, comparison.points, strict=True)
     ]
     heading = "Where each run is read" + ", with no guarantee" * (not plan.same_conf)
@@ -288,7 +286,7 @@ def _sheets(comparison: Comparison) -> list[Block]:
         Sheet(heading, ["run", "class", *_point_headers(comparison)], points, 2, by_class=True)
     ]
 
-    leading = set(pairing.leading)
+    leading = set(paired.leading)
     held_equal = [(metric, "alarms") for metric in plan.limits or [plan.alarm_metric]]
     places = {"recall": " at equal recall", "conf": " as it stands" * (not plan.same_conf)}
     rows = [
@@ -299,9 +297,9 @@ def _sheets(comparison: Comparison) -> list[Block]:
         and row.delta is not None
     ]
     sheets.append(
-        Sheet(title, ["class", "metric", *_HEADERS], rows, 2, by_class=len(pairing.leading) > 3)
+        Sheet(title, ["class", "metric", *_HEADERS], rows, 2, by_class=len(paired.leading) > 3)
     )
-    if pairing.leading == [None]:
+    if paired.leading == [None]:
         rows = [
             [
                 row.name or OVERALL,
@@ -312,7 +310,7 @@ def _sheets(comparison: Comparison) -> list[Block]:
                 *_cells(row),
             ]
             for row in sorted(
-                _telling_rows(comparison, pairing.results[0].names),
+                _telling_rows(comparison, paired.results[0].names),
                 key=lambda row: row.verdict != "worse",
             )
         ]
@@ -324,13 +322,13 @@ def _sheets(comparison: Comparison) -> list[Block]:
 
 
 def _changed(comparison: Comparison, title: str) -> Sheet:
-    several, leading = len(comparison.readings[0].run.names) > 1, set(comparison.pairing.leading)
+    several, leading = len(comparison.readings[0].run.names) > 1, set(comparison.paired.leading)
     rows = [
         [
             row.name or OVERALL,
             *(f"{each:,}" for each in counts),
             f"+{alarms.new:,} -{alarms.fixed:,}"
-            if comparison.pairing.results[0].tally(row.name).negatives
+            if comparison.paired.results[0].tally(row.name).negatives
             else UNDEFINED,
         ]
         for row in sorted(
@@ -343,5 +341,5 @@ def _changed(comparison: Comparison, title: str) -> Sheet:
         if (several if row.name is None else any(counts) or row.name in leading)
     ]
     headers = "class, new FP, fixed FP, shared FP, lost, gained, false alarms".split(", ")
-    at = "the shared confs" if comparison.pairing.leading == [None] else "those confs"
+    at = "the shared confs" if comparison.paired.leading == [None] else "those confs"
     return Sheet(f"{title}: what changed at {at}", headers, rows, by_class=True)

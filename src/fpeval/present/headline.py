@@ -121,7 +121,7 @@ def _same_sources(outcome: Outcome) -> bool:
 
 def _caveats(outcome: Outcome) -> list[Line]:
     """What the guarantee does not cover."""
-    leak, run, lines = outcome.leak, outcome.run, []
+    leakage, run, lines = outcome.leakage, outcome.run, []
     if _same_sources(outcome) and run.dataset.images.noun == "image":
         lines.append(
             "For new sources, leave out --same-sources."
@@ -129,12 +129,14 @@ def _caveats(outcome: Outcome) -> list[Line]:
             else "These images come in sequences, as frames do. To ask about new cameras or "
             "clips, name them with --group-by."
         )
-    if leak.images and not leak.everything:
+    if leakage.images and not leakage.everything:
         lines.append(
-            f"Left out {counted(leak.images, 'image')} with the bytes of a training image."
+            f"Left out {counted(leakage.images, 'image')} with the bytes of a training image."
         )
     shared = [
-        counted(n, what) for n, what in ((leak.clips, "clip"), (leak.photos, "source photo")) if n
+        counted(n, what)
+        for n, what in ((leakage.clips, "clip"), (leakage.photos, "source photo"))
+        if n
     ]
     if shared:
         lines.append(

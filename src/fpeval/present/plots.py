@@ -188,7 +188,7 @@ def _finish(axes: Any, legend_title: str | None) -> None:
 
 def traces_of(result: Reading | Comparison) -> list[Trace]:
     if isinstance(result, Comparison):
-        leading, lowest = result.pairing.leading, lowest_conf(result.readings)
+        leading, lowest = result.paired.leading, lowest_conf(result.readings)
         target = leading[0] if len(leading) == 1 else None
         runs = zip(result.names, result.readings, result.points, strict=True)
         return [Trace(run, series(r.result, target, lowest), own[target]) for run, r, own in runs]

@@ -15,7 +15,7 @@ from fpeval.analysis.review import ReviewCounts
 from fpeval.core.records import Interval, Json, Record, records, to_json_values
 from fpeval.core.settings import Budget, Scope
 from fpeval.count.figures import Metrics
-from fpeval.decide.comparison import Pairing, Ranking
+from fpeval.decide.comparison import PairedRuns, Ranking
 from fpeval.decide.paired_bootstrap import Verdict
 from fpeval.results.display import Displayed
 from fpeval.results.outcome import SCHEMA, Target
@@ -52,7 +52,7 @@ class Replacement(Record, frozen=True, rename={"name": "class"}):
 class Comparison(Displayed):
     """`readings` are the runs at the confs of the headline; the rows that changed are theirs."""
 
-    pairing: Pairing
+    paired: PairedRuns
     readings: list[Reading]
     budget: Budget
     # Whether the gate was asked for; only then are `passing_confs` looked for.
@@ -63,22 +63,22 @@ class Comparison(Displayed):
     notes: list[str]
 
     @staticmethod
-    def of(pairing: Pairing, budget: Budget, notes: list[str], *, gated: bool) -> Comparison:
-        scope: Scope = "total" if pairing.leading == [None] else "each"
-        readings = [_reading(pairing, run, scope) for run in range(len(pairing.names))]
+    def of(paired: PairedRuns, budget: Budget, notes: list[str], *, gated: bool) -> Comparison:
+        scope: Scope = "total" if paired.leading == [None] else "each"
+        readings = [_reading(paired, run, scope) for run in range(len(paired.names))]
         return Comparison(
-            pairing=pairing,
+            paired=paired,
             readings=readings,
             budget=budget,
             gated=gated,
-            passing_confs=pairing.passing_confs() if gated else None,
-            ranking=pairing.ranking() if len(readings) > 2 else None,
+            passing_confs=paired.passing_confs() if gated else None,
+            ranking=paired.ranking() if len(readings) > 2 else None,
             notes=list(dict.fromkeys([note for r in readings for note in r.all_notes] + notes)),
         )
 
     @property
     def names(self) -> list[str]:
-        return self.pairing.names
+        return self.paired.names
 
     @property
     def passed(self) -> bool:
@@ -87,22 +87,22 @@ class Comparison(Displayed):
 
     @property
     def failures(self) -> list[str]:
-        return [failure.text for failure in self.pairing.failures]
+        return [failure.text for failure in self.paired.failures]
 
     @cached_property
     def points(self) -> list[dict[Target, Point]]:
         """For each run: every class at a conf of its own, and under None all at a shared one."""
         return [
-            _reading(self.pairing, run, "each").points
-            | {None: _reading(self.pairing, run, "total").point_of(None)}
+            _reading(self.paired, run, "each").points
+            | {None: _reading(self.paired, run, "total").point_of(None)}
             for run in range(len(self.names))
         ]
 
     @cached_property
     def rows(self) -> list[Difference]:
         """Each run against the first, for every target and measure."""
-        measured = self.pairing.measured
-        places = list(product(self.names[1:], self.pairing.targets, measured.measures))
+        measured = self.paired.measured
+        places = list(product(self.names[1:], self.paired.targets, measured.measures))
         before, after, low, high, verdict = (
             each.swapaxes(0, 1).ravel()
             for each in (
@@ -126,10 +126,10 @@ class Comparison(Displayed):
     @cached_property
     def replacements(self) -> list[Replacement]:
         return [
-            Replacement(self.names[run], name, self.pairing.results[run].metrics(name, [conf])[0])
+            Replacement(self.names[run], name, self.paired.results[run].metrics(name, [conf])[0])
             for run in range(1, len(self.names))
-            for name in self.pairing.leading
-            if (conf := self.pairing.replacement(run, name)) is not None
+            for name in self.paired.leading
+            if (conf := self.paired.replacement(run, name)) is not None
         ]
 
     @property
@@ -151,7 +151,7 @@ class Comparison(Displayed):
             table = np.transpose([*by_kind.values()])[first.run.classes]
             table = np.vstack([table, table.sum(axis=0)]).tolist()
             for name, own, alarms in zip(
-                self.pairing.targets, table, classes + overall, strict=True
+                self.paired.targets, table, classes + overall, strict=True
             ):
                 counts = dict(zip(by_kind, own, strict=True))
                 objects = {kind: counts.pop(kind) for kind in ("lost", "gained")}
@@ -171,20 +171,20 @@ class Comparison(Displayed):
 
     def differences(self) -> list[Json]:
         """Each run against the first: a row per class and metric, as in the document."""
-        same_conf = self.pairing.plan.same_conf
+        same_conf = self.paired.plan.same_conf
         rows = _json_rows([row for row in self.rows if same_conf or row.at != "conf"])
         return [r | {"metric": r["metric"] + "_at_recall" * (r["at"] == "recall")} for r in rows]
 
     def to_dict(self) -> Json:
         """The JSON document."""
-        pairing, budget = self.pairing, self.budget
-        settings = {"conf": pairing.plan.confs[0], "confs": list(pairing.plan.confs)}
-        settings |= {"same_conf": pairing.plan.same_conf, "read_at": pairing.read_at[0]}
-        settings |= {"max_fpr": budget.max_fpr, "max_fppi": budget.max_fppi, "scope": pairing.scope}
+        paired, budget = self.paired, self.budget
+        settings = {"conf": paired.plan.confs[0], "confs": list(paired.plan.confs)}
+        settings |= {"same_conf": paired.plan.same_conf, "read_at": paired.read_at[0]}
+        settings |= {"max_fpr": budget.max_fpr, "max_fppi": budget.max_fppi, "scope": paired.scope}
         runs = zip(self.names, self.readings, self.points, strict=True)
         return {
             "schema": SCHEMA,
-            "settings": settings | {"resamples": pairing.resamples, "seed": pairing.seed},
+            "settings": settings | {"resamples": paired.resamples, "seed": paired.seed},
             "notes": list(self.notes),
             "review": to_json_values(self.review),
             "runs": [
@@ -209,9 +209,9 @@ class Comparison(Displayed):
         return [Changes.between(first.result, first.kept, o.result, o.kept) for o in others]
 
 
-def _reading(pairing: Pairing, run: int, scope: Scope) -> Reading:
-    result, shared = pairing.results[run], pairing.conf_of(run, None)
-    confs = {n: pairing.conf_of(run, n) if scope == "each" else shared for n in result.names}
+def _reading(paired: PairedRuns, run: int, scope: Scope) -> Reading:
+    result, shared = paired.results[run], paired.conf_of(run, None)
+    confs = {n: paired.conf_of(run, n) if scope == "each" else shared for n in result.names}
     return Reading.of(result, confs, scope)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import asdict, replace
 
 from fpeval.analysis.review import ReviewCounts
-from fpeval.checks.leakage import NO_LEAK, Leak
+from fpeval.checks.leakage import NO_LEAKAGE, Leakage
 from fpeval.core.errors import InputError
 from fpeval.core.records import Json, Record, to_json_values
 from fpeval.core.settings import Budget, Scope
@@ -40,7 +40,7 @@ class Outcome(Displayed):
     # Whether the confs were chosen for the budget, and not given.
     chosen: bool = False
     notes: Sequence[str] = ()
-    leak: Leak = NO_LEAK
+    leakage: Leakage = NO_LEAKAGE
 
     @property
     def scope(self) -> Scope:
@@ -95,7 +95,9 @@ class Outcome(Displayed):
     def warnings(self) -> list[str]:
         """The notes that weaken what the figures say."""
         run = self.run
-        notes = [n for n in run.notes if n == VAL_NOTE or (run.doubt and n.startswith(run.doubt))]
+        notes = [
+            n for n in run.notes if n == VAL_NOTE or (run.missing and n.startswith(run.missing))
+        ]
         notes += self.notes
         if run.floor.hides(lowest := self._lowest_conf()):
             notes.append(
@@ -150,7 +152,7 @@ class Outcome(Displayed):
             "settings": to_json_values(settings | shared),
             "counts": counts
             | {"cut_by_max_det": self.cut_by_max_det}
-            | ({"in_training": to_json_values(self.leak)} if self.decisions else {}),
+            | ({"in_training": to_json_values(self.leakage)} if self.decisions else {}),
             "notes": self.all_notes,
             "review": to_json_values(self.review),
             "classes": {name: points[name] for name in run.names},

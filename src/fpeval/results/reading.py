@@ -15,8 +15,8 @@ from fpeval.analysis import review
 from fpeval.analysis import rows as listings
 from fpeval.analysis.causes import Causes, causes
 from fpeval.analysis.review import Queue, ReviewCounts
-from fpeval.checks.leakage import ALL_TRAINED_ON, TUNED_HERE, Leak, fingerprint
-from fpeval.checks.missing import refuse_doubt
+from fpeval.checks.leakage import ALL_TRAINED_ON, TUNED_HERE, Leakage, fingerprint
+from fpeval.checks.missing import refuse_missing
 from fpeval.core.errors import InputError
 from fpeval.core.records import Json, Record, defined, to_json_values
 from fpeval.core.settings import Budget, Class, Scope
@@ -24,7 +24,7 @@ from fpeval.core.tables import MARKED, Bools, Columns, Ints, Run
 from fpeval.count.evaluation import Evaluation
 from fpeval.count.figures import Metrics
 from fpeval.count.sweep import Best, sweep
-from fpeval.count.tallies import Counted, origins_at
+from fpeval.count.tallies import Counted, strata_at
 from fpeval.count.tally import Tally
 from fpeval.count.uncertainty.bounds import MIN_GROUPS
 from fpeval.count.uncertainty.cluster_sums import design_effect
@@ -91,17 +91,17 @@ class Reading(Outcome):
                 decisions[name] = unless_dead(self.run, decision, has_truth=own.labels > 0)
         return replace(self, budget=budget, decisions=decisions)
 
-    def despite(self: R, leak: Leak, whole: Run) -> R:
+    def with_leakage(self: R, leakage: Leakage, whole: Run) -> R:
         """The same, unless the model was trained on its images, or the filters tuned on them."""
         decisions = self.decisions
         tuned = self.run.filters and self.run.filters.suggested_on == fingerprint(whole)
-        if (leak.everything or tuned) and not self.budget.empirical:
+        if (leakage.everything or tuned) and not self.budget.empirical:
             reason = TUNED_HERE if tuned else ALL_TRAINED_ON
             decisions = {
                 n: Decision("closest" if d.basis == "closest" else "empirical", reason, d.limits)
                 for n, d in decisions.items()
             }
-        return replace(self, leak=leak, decisions=decisions)
+        return replace(self, leakage=leakage, decisions=decisions)
 
     def over(self: R, confs: Iterable[float] | None) -> R:
         """The same, with a table over `confs`."""
@@ -245,7 +245,7 @@ class Reading(Outcome):
         result, (confs, lows) = self.result, zip(*map(self._conf_of, names), strict=True)
         own, *origins = (
             result.metrics_of(*part, confs, min(lows))
-            for part in [(tally, kept), *origins_at(tally, kept)]
+            for part in [(tally, kept), *strata_at(tally, kept)]
         )
         effects = {
             m: design_effect(tally, m, kept).ravel().tolist() for m in ("fpr", "fppi", "recall")
@@ -279,6 +279,6 @@ def thresholds_at(result: Evaluation, scope: Scope, classes: dict[str, Entry]) -
 
 def check_can_hold(result: Evaluation, budget: Budget) -> None:
     if budget.limits:
-        refuse_doubt(result.run)
+        refuse_missing(result.run)
     if budget.max_fppi is not None and not result.dataset.has_boxes:
         raise InputError("`max_fppi=` counts boxes, and there are none here. Use `max_fpr=`.")

@@ -16,7 +16,7 @@ from fpeval.core.records import Json, Record
 from fpeval.core.settings import Class
 from fpeval.core.tables import Bools, Columns, Floats, Ints, objects
 from fpeval.core.timeline import HOUR, AlarmRule, Timeline, Truth
-from fpeval.count.events import Alarms, EventMetrics, Events, Track, false_events
+from fpeval.count.events import Alarms, EventMetrics, Events, FrameScores, false_events
 from fpeval.decide import per_hour
 from fpeval.deploy.thresholds import Evidence
 from fpeval.join.marks import EventMarks
@@ -39,9 +39,11 @@ class VideoPoint(Setting, frozen=True):
 
 
 def alarms_of(
-    tracks: Mapping[str, Track], name: Target, timeline: Timeline, cooldown: float
+    frame_scores: Mapping[str, FrameScores], name: Target, timeline: Timeline, cooldown: float
 ) -> Alarms:
-    return Alarms(timeline, list(tracks.values()) if name is None else [tracks[name]], cooldown)
+    return Alarms(
+        timeline, list(frame_scores.values()) if name is None else [frame_scores[name]], cooldown
+    )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -49,7 +51,7 @@ class VideoResult(Outcome):
     """Every event belongs to one class. `points` has them all together under None."""
 
     timeline: Timeline
-    tracks: Mapping[str, Track]
+    frame_scores: Mapping[str, FrameScores]
     # The rules of the table over conf.
     rules: Sequence[AlarmRule]
     truth_source: str | None
@@ -80,8 +82,10 @@ class VideoResult(Outcome):
     def false_events_before_review(self) -> int:
         classes = zip(self.run.names, self.run.classes, strict=True)
         truth = self.given_truth
-        tracks = {n: self.tracks[n]._replace(truth=truth.take(truth.cls == c)) for n, c in classes}
-        return false_events(list(replace(self, tracks=tracks)._events.values()))
+        frame_scores = {
+            n: self.frame_scores[n]._replace(truth=truth.take(truth.cls == c)) for n, c in classes
+        }
+        return false_events(list(replace(self, frame_scores=frame_scores)._events.values()))
 
     def marks_on(self, name: str) -> Ints:
         """The mark on each of a class's events, or -1."""
@@ -93,13 +97,13 @@ class VideoResult(Outcome):
         )
 
     def pending(self, name: str) -> Bools:
-        false, peaks = self._events[name].false, self.tracks[name].scores[self._peaks[name]]
+        false, peaks = self._events[name].false, self.frame_scores[name].scores[self._peaks[name]]
         like_real = peaks > (np.inf if false.all() else np.quantile(peaks[~false], LIKE_REAL))
         return np.asarray(false & like_real & (self.marks_on(name) < 0))
 
     def frames_of(self, name: str, event: int) -> Ints:
         """The frames of an event that keep a detection, as places on the timeline."""
-        track, events = self.tracks[name], self._events[name]
+        track, events = self.frame_scores[name], self._events[name]
         inside = (track.frames >= events.first[event]) & (track.frames < events.stop[event])
         return np.compress(
             inside & (track.scores > np.float32(self.applied.of(name))), track.frames
@@ -140,7 +144,7 @@ class VideoResult(Outcome):
         """Each event: its class and clip, its times there, whether it is false, and its peak."""
         timeline, parts = self.timeline, []
         for own in self._names(name):
-            events, track, peaks = self._events[own], self.tracks[own], self._peaks[own]
+            events, track, peaks = self._events[own], self.frame_scores[own], self._peaks[own]
             clip = timeline.clip_of(events.first)
             frame = track.frames[peaks] - timeline.first_frame[clip]
             parts.append(
@@ -153,7 +157,7 @@ class VideoResult(Outcome):
     def true_intervals(self, name: Class | None = None) -> Columns:
         """Each true interval, with the delay to its first alarm: NaN if it was missed."""
         parts = [
-            self._spans(own, *self.tracks[own].truth[1:])
+            self._spans(own, *self.frame_scores[own].truth[1:])
             | {"delay": self._events[own].delay.round(6)}
             for own in self._names(name)
         ]
@@ -162,7 +166,7 @@ class VideoResult(Outcome):
     def peak_boxes(self, name: Class | None = None) -> Floats:
         """Each event's highest-scoring box: left, top, width, height in fractions of the frame."""
         rows = np.concatenate(
-            [self.tracks[own].rows[self._peaks[own]] for own in self._names(name)]
+            [self.frame_scores[own].rows[self._peaks[own]] for own in self._names(name)]
         )
         boxes, dataset = self.run.detections.take(rows), self.run.dataset
         return (boxes if dataset.normalised else boxes.scaled(1 / dataset.images.sizes)).ltwh
@@ -172,12 +176,12 @@ class VideoResult(Outcome):
             return self.run.names
         if (
             own := self.run.dataset.names[resolve_class(self.run.dataset.names, name)]
-        ) not in self.tracks:
+        ) not in self.frame_scores:
             raise InputError(f"{own!r} is not one of the target classes.")
         return [own]
 
     def _alarms(self, name: Target) -> Alarms:
-        return alarms_of(self.tracks, name, self.timeline, self.applied.cooldown or 0)
+        return alarms_of(self.frame_scores, name, self.timeline, self.applied.cooldown or 0)
 
     def _rule(self, name: str) -> AlarmRule:
         return AlarmRule.parse(self.applied.classes[name].rule or "")
@@ -188,7 +192,7 @@ class VideoResult(Outcome):
         keeps = self.applied.keeps(self.run.dataset.names, found.cls, found.score)
         return {
             name: self._alarms(name).events(track, keeps[track.rows], self._rule(name))
-            for name, track in self.tracks.items()
+            for name, track in self.frame_scores.items()
         }
 
     @cached_property
@@ -200,7 +204,7 @@ class VideoResult(Outcome):
             opening = self.timeline.first_frame[self.timeline.clip_of(first)]
             since, track = (
                 np.maximum(first - self._rule(name).window + 1, opening),
-                self.tracks[name],
+                self.frame_scores[name],
             )
             spans = zip(
                 track.frames.searchsorted(since), track.frames.searchsorted(stop), strict=True

@@ -131,7 +131,7 @@ class Resampled:
         self.tally, self.weights, self.totals = tally, weights, totals
         self.events = {"recall": _Events(tally, tally.hits, weights, block=1)}
         for metric in ("fppi", "fpr"):
-            ranks = tally.events(metric)
+            ranks = tally.indices(metric)
             # Longer blocks make the sums quicker, and each look-up slower.
             block = int(np.clip(np.sqrt(len(ranks) / tally.targets) / 6, 1, LARGEST_BLOCK))
             self.events[metric] = _Events(tally, ranks, weights, block)

@@ -19,11 +19,11 @@ MIN_GROUPS = 30
 # Above the top false boxes nothing shows how they cluster, so look down to this many groups.
 IMAGES_TO_SEE_BURSTS, GROUPS_TO_SEE_BURSTS = 5, 12
 
-S = TypeVar("S", bound="Share")
+S = TypeVar("S", bound="ClusteredProportion")
 
 
 @dataclass(frozen=True)
-class Share:
+class ClusteredProportion:
     """`x` events out of `n`, with the sums over groups of x squared, x times n and n squared.
 
     The extra group is of typical size, or holds `burst` false boxes if that is more.
@@ -43,14 +43,14 @@ class Share:
         sums = ("x", "n", "xx", "xn", "nn")
         return replace(self, **{name: getattr(self, name) * factor for name in sums})
 
-    def without_quiet(self, trials: Array | float) -> Share:
+    def without_quiet(self, trials: Array | float) -> ClusteredProportion:
         """The expected sums, once so many trials that had no event are dropped at random."""
         x, xx, quiet = self.x, self.xx, self.n - self.x
         left = np.maximum(quiet - trials, 0)
         stays = left / np.maximum(quiet, 1)
         cross = stays * (self.xn - xx)
         squares = stays**2 * (self.nn - 2 * self.xn + xx) + (1 - stays) * left
-        return Share(x, x + left, xx, xx + cross, xx + 2 * cross + squares)
+        return ClusteredProportion(x, x + left, xx, xx + cross, xx + 2 * cross + squares)
 
     def lower(self, confidence: Array | float) -> Floats:
         from scipy.special import betaincinv
@@ -60,7 +60,7 @@ class Share:
 
     def upper(self, confidence: Array | float) -> Floats:
         x, n, xx, xn, nn = self.x, self.n, self.xx, self.xn, self.nn
-        return 1 - Share(n - x, n, nn - 2 * xn + xx, nn - xn, nn).lower(confidence)
+        return 1 - ClusteredProportion(n - x, n, nn - 2 * xn + xx, nn - xn, nn).lower(confidence)
 
     def on_average(self, *, upper: bool) -> Floats:
         """The share with the extra group. A conf chosen on this holds its limit on average over
@@ -95,7 +95,7 @@ class Share:
         return mean * trials, (1 - mean) * trials
 
 
-class Rate(Share):
+class ClusteredRate(ClusteredProportion):
     """Events per `n`, of which a group can have any number."""
 
     def lower(self, confidence: Array | float) -> Floats:

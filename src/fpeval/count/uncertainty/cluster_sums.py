@@ -14,8 +14,8 @@ from fpeval.count.uncertainty.bounds import (
     GROUPS_TO_SEE_BURSTS,
     IMAGES_TO_SEE_BURSTS,
     MIN_GROUPS,
-    Rate,
-    Share,
+    ClusteredProportion,
+    ClusteredRate,
     extrapolated,
 )
 from fpeval.match.greedy import IGNORED, TP
@@ -24,7 +24,7 @@ COUNTED_BY = {metric: [metric] for metric in ("fpr", "fppi", "recall", "tpr")}
 COUNTED_BY |= {"precision": ["fppi", "recall"], "ppv": ["fpr", "tpr"]}
 
 
-def evidence(tally: Counted, metric: str, kept: Ints) -> Share:
+def cluster_sums(tally: Counted, metric: str, kept: Ints) -> ClusteredProportion:
     """What the data say of `metric` at each of the rising prefixes `kept`."""
     share, effect = _between_groups(tally, metric, kept), design_effect(tally, metric, kept)
     if metric == "fpr" and np.any(tally.unseen):
@@ -40,19 +40,19 @@ def design_effect(tally: Counted, metric: str, kept: Ints) -> Floats:
     largest = np.ones(prefixes.shape)
     for part, (n, own) in product(COUNTED_BY[metric], enumerate(tally.each)):
         if (dependence := own.dependence(part)).effects is not None:
-            x = own.count(own.events(part), prefixes[n])
+            x = own.count(own.indices(part), prefixes[n])
             failures = x if part in ("fpr", "fppi") else len(own.trials(part).image) - x
             largest[n] = np.maximum(largest[n], dependence.effect(failures))
     return largest.reshape(kept.shape)
 
 
 def too_few_groups(tally: Counted, metric: str) -> Bools:
-    own = tally.origins[0] if metric == "fppi" and tally.origins else None
+    own = tally.strata[0] if metric == "fppi" and tally.strata else None
     few = tally.groups.clustered and GroupSizes(tally, metric).groups < MIN_GROUPS
     return np.asarray(few | (own is not None and too_few_groups(own, metric)))
 
 
-def _between_groups(tally: Counted, metric: str, kept: Ints) -> Share:
+def _between_groups(tally: Counted, metric: str, kept: Ints) -> ClusteredProportion:
     if metric == "precision":
         ranks = tally.within(kept)
         judged = ranks[tally.status.take(ranks) != IGNORED]
@@ -65,12 +65,14 @@ def _between_groups(tally: Counted, metric: str, kept: Ints) -> Share:
     if metric == "fppi":
         x, events, earlier, burst = _false_boxes(tally, kept)
     else:
-        x = tally.count(tally.events(metric), kept)
-        events = tally.first(tally.events(metric), x)
+        x = tally.count(tally.indices(metric), kept)
+        events = tally.first(tally.indices(metric), x)
         (earlier,) = _earlier_in_group(tally, events)
     sizes = GroupSizes(tally, metric)
     xx, xn = (tally.sum_first(events, steps, x) for steps in (2 * earlier + 1, sizes.at(events)))
-    return (Rate if metric == "fppi" else Share)(x, sizes.total, xx, xn, sizes.squares, burst)
+    return (ClusteredRate if metric == "fppi" else ClusteredProportion)(
+        x, sizes.total, xx, xn, sizes.squares, burst
+    )
 
 
 def _false_boxes(tally: Counted, kept: Ints) -> tuple[Ints, Ints, Ints, Array | float]:
@@ -97,13 +99,13 @@ def _false_boxes(tally: Counted, kept: Ints) -> tuple[Ints, Ints, Ints, Array | 
     return x, events, earlier, extrapolated(largest[(tally.earlier(events) + seen) * (seen > 0)])
 
 
-def _share_of_kept(tally: Counted, judged: Ints, hit: Array, kept: Ints) -> Share:
+def _share_of_kept(tally: Counted, judged: Ints, hit: Array, kept: Ints) -> ClusteredProportion:
     """The share of the kept events `judged` that are hits: its denominator grows too."""
     boxes, hits = _earlier_in_group(tally, judged, hit)
     n = tally.count(judged, kept)
     steps = hit * (2 * hits + 1), hits + hit * (boxes + 1), 2 * boxes + 1
     xx, xn, nn = (tally.sum_first(judged, step, n) for step in steps)
-    return Share(tally.count(judged[hit], kept), n, xx, xn, nn)
+    return ClusteredProportion(tally.count(judged[hit], kept), n, xx, xn, nn)
 
 
 def _earlier_in_group(tally: Counted, events: Ints, *flags: Array) -> list[Ints]:
