@@ -21,7 +21,7 @@ from scipy.signal import lfilter
 from scipy.special import expit, logit, ndtr, ndtri
 
 import fpeval
-from fpeval.core.settings import Budget
+from fpeval.core.budget import Budget
 from fpeval.core.timeline import AlarmRule, Timeline, Truth
 from fpeval.count.events import Alarms, FrameScores
 from fpeval.decide import per_hour

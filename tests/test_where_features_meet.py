@@ -44,7 +44,6 @@ def distinct_dataset(root, labels, seed=0, split="val"):
     return data
 
 
-@fails
 @pytest.mark.parametrize("own", [None, {"max_size": 15}])
 def test_at_takes_thresholds_with_other_filters(tmp_path, own):
     chosen = fpeval.evaluate(DIGITS, V2, classes="9", filters={"min_size": 20}).choose(max_fpr=0.05)
@@ -341,7 +340,6 @@ def test_a_conf_for_each_class_is_a_dict():
     assert result.at({"9": 0.5}).point("9") == result.at(0.5).point("9")
 
 
-@fails
 def test_a_size_may_be_written_as_on_the_command_line(tmp_path):
     shutil.copytree(DIGITS.parent / "labels/val", tmp_path / "labels")
     first, second = (

@@ -8,9 +8,9 @@ from .api.mine import mine as mine
 from .api.predict import predict as predict
 from .api.video import video as video
 from .api.watch import watch as watch
+from .core.budget import Budget as Budget
 from .core.errors import InputError as InputError
-from .core.settings import Budget as Budget
-from .core.settings import Options as Options
+from .core.options import Options as Options
 from .core.version import __version__ as __version__
 from .deploy.monitor import Monitor as Monitor
 from .deploy.thresholds import Thresholds as Thresholds

@@ -1,7 +1,6 @@
 """The public functions as an editor, a notebook and a careless caller meet them."""
 
 import builtins
-import dataclasses
 import doctest
 import inspect
 import os
@@ -52,13 +51,6 @@ def test_keywords_are_named_and_documented_with_an_example_that_runs(function, p
     assert all(each.kind != each.VAR_KEYWORD for each in parameters.values())
     text = function.__doc__ + fpeval.evaluate.__doc__ * ("As in `evaluate`" in function.__doc__)
     assert parameters.keys() - {"self"} <= set(re.findall(r"\w+", text))
-    defaults = {
-        field.name: field.default
-        for field in (*dataclasses.fields(fpeval.Options), *dataclasses.fields(fpeval.Budget))
-    }
-    assert {
-        name: each.default for name, each in parameters.items() if name in defaults
-    }.items() <= defaults.items()
     example = doctest.DocTestParser().get_doctest(
         function.__doc__, {"fpeval": fpeval}, function.__name__, None, 0
     )

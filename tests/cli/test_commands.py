@@ -110,19 +110,6 @@ def test_the_example_configs_work_from_anywhere(run, config, tmp_path, monkeypat
     assert run(config.stem, "--config", config).status == 0
 
 
-def test_every_option_of_the_api_is_a_flag():
-    from dataclasses import fields
-
-    from fpeval.cli.commands import cli
-
-    flags = {parameter.name for command in cli.commands.values() for parameter in command.params}
-    # The command line sets this one itself, to the keys of a config file.
-    flags.add("optional")
-    assert {
-        field.name for settings in (fpeval.Options, fpeval.Budget) for field in fields(settings)
-    } <= flags
-
-
 def python(code, **streams):
     return subprocess.run(
         [sys.executable, "-c", code], capture_output=not streams, text=True, check=True, **streams

@@ -228,7 +228,7 @@ def test_three_runs_or_more_are_ranked_against_the_best(rule):
     scene = simulate.draw_scene(simulate.World(), rng)
     runs = [simulate.draw_scores(scene, rng, skill) for skill in (0.3, 2, -0.5, 2)]
     ranking = fpeval.compare(
-        *simulate.as_arrays(scene, *runs), floor=0, run_names="abcd", **rule
+        *simulate.as_arrays(scene, *runs), floor=0, run_names=list("abcd"), **rule
     ).ranking
     assert (sorted(ranking.order[:2]), ranking.order[2:], ranking.tied) == (
         ["b", "d"],

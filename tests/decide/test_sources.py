@@ -10,7 +10,7 @@ from scenes import DIGITS, V2, F, G, in_memory, picture, refused, write, yolo_da
 from scipy import stats
 
 import fpeval
-from fpeval.core.settings import Budget
+from fpeval.core.budget import Budget
 from fpeval.core.timeline import AlarmRule
 from fpeval.decide import per_hour
 

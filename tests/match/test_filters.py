@@ -44,7 +44,7 @@ def slowly_filtered(image, rows, suppress):
 @pytest.mark.parametrize("across", [False, True])
 @pytest.mark.parametrize("seed", range(4))
 def test_filters_keep_what_a_slow_loop_keeps(monkeypatch, seed, across):
-    monkeypatch.setattr("fpeval.match.filters._ROWS_AT_ONCE", 30 * 4**seed)
+    monkeypatch.setattr("fpeval.deploy.filters._ROWS_AT_ONCE", 30 * 4**seed)
     rng, found, labels = np.random.default_rng(seed), {}, {}
     for number in range(12):
         corner = rng.uniform(0, 50, (40, 2))

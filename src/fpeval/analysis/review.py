@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fpeval.core.budget import Budget
 from fpeval.core.records import Record
-from fpeval.core.settings import Budget
 from fpeval.core.tables import MARKED, MARKS, REAL, Bools, Floats, Ints, Marks, Run, concatenate
 from fpeval.count.evaluation import Evaluation
 from fpeval.count.ranked import running_sum
@@ -136,5 +136,5 @@ def evened(results: Sequence[Evaluation]) -> list[Evaluation] | None:
             )
     if not sum(map(len, assumed)):
         return None
-    marks = merged(concatenate(assumed), first.dataset.labels, first.settings.match_iou)
+    marks = merged(concatenate(assumed), first.dataset.labels, first.settings["match_iou"])
     return [Evaluation(with_real(result.run, marks), result.settings) for result in results]

@@ -3,33 +3,23 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fpeval.analysis.review import evened
 from fpeval.api.entry import entry_point
 from fpeval.api.load import is_path, load_runs
 from fpeval.checks.leakage import fingerprint
 from fpeval.checks.missing import refuse_missing
-from fpeval.core.errors import InputError, not_used
-from fpeval.core.settings import (
+from fpeval.core.budget import Budget, settle_scope
+from fpeval.core.errors import InputError, not_used, require
+from fpeval.core.options import (
     DEFAULT_CONF,
-    BoxFormat,
-    Budget,
-    Classes,
-    Head,
-    MatchSettings,
-    NamedColumns,
-    Names,
+    CompareOptions,
     Options,
-    Overlap,
-    PathLike,
-    Scope,
-    Size,
-    among,
-    require,
-    settle_scope,
+    ScoringOptions,
+    checked,
 )
 from fpeval.core.text import some
 from fpeval.count.evaluation import Evaluation
@@ -41,79 +31,21 @@ from fpeval.read.training_run import TrainingRun, is_training_run
 from fpeval.results.comparison import Comparison
 from fpeval.results.reading import check_can_hold
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
 _DULL_PARTS = {"best", "last", "weights", "labels", "predictions", "results", "runs", "detect"}
 
 
-@entry_point("it is for video")
-def compare(
-    data: Any,
-    *preds: Any,
-    conf: float | Iterable[float] | None = None,
-    max_fpr: float | None = None,
-    max_fppi: float | None = None,
-    same_conf: bool = False,
-    scope: Scope | None = None,
-    fail_if_worse: bool = False,
-    run_names: Sequence[str] = (),
-    resamples: int = 1000,
-    seed: int = 0,
-    split: str | None = None,
-    format: str | None = None,
-    images: PathLike | None = None,
-    image_size: Size | None = None,
-    classes: Classes = (),
-    names: Names | None = None,
-    all_negative: bool = False,
-    kpt_shape: Size | None = None,
-    pred_format: str | None = None,
-    pred_names: Names | None = None,
-    score_column: int | None = None,
-    drop_unknown: bool = False,
-    all_processed: bool = False,
-    as_is: bool = False,
-    column: NamedColumns = (),
-    box_format: BoxFormat | None = None,
-    class_offset: int | None = None,
-    review: PathLike | None = None,
-    filters: PathLike | Mapping[str, Any] | None = None,
-    negatives: PathLike | None = None,
-    negatives_pred: Any = (),
-    group_by: str | None = None,
-    same_sources: bool = False,
-    metadata: PathLike | None = None,
-    match: Overlap = "box",
-    match_iou: float = 0.5,
-    map: bool = False,
-    negatives_per_day: float | None = None,
-    floor: float | None = None,
-    skip_unreadable: bool = False,
-    imgsz: int | Size | None = None,
-    nms_iou: float | None = None,
-    max_det: int | None = None,
-    half: bool = False,
-    head: Head | None = None,
-    device: str | None = None,
-    batch: int | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    cache_dir: PathLike | None = None,
-    optional: Collection[str] = (),
-) -> Comparison:
+@entry_point(CompareOptions, "it is for video")
+def compare(data: Any, *preds: Any, **options: Unpack[CompareOptions]) -> Comparison:
     """Compare each of `preds` with the first: at equal false alarms, and at equal recall.
 
     Parameters
     ----------
-    filters : with one run, it is compared with itself under them; with more, all are filtered
-    conf : the conf as it stands (default: 0.25), or one for each run
-        False alarms are held equal to the baseline's at its conf.
-    max_fpr, max_fppi : hold false alarms at this observed rate instead; `conf` then plays no part
-    same_conf : compare only at `conf`, as a drop-in swap would behave
-    scope : "total" leads with all classes under one conf, "each" with each under its own
-    fail_if_worse : lead with the gate, and where it fails, look for confs that would pass
-    run_names : a name for each run, in place of those taken from the paths
-    resamples, seed : the size and the seed of the bootstrap
-    data, preds and the other keywords
-        As in `evaluate`.
+    data : as in `evaluate`; or training runs' folders alone
+    preds : the runs, the baseline first
+        One run with `filters` is compared with itself under them.
 
     Examples
     --------
@@ -122,10 +54,11 @@ def compare(
     >>> comparison.passed, comparison.rows[0].verdict
     (True, 'better')
     """
-    options, budget = among(Options, locals()), among(Budget, locals())
-    confs = list(conf) if isinstance(conf, Iterable) else [DEFAULT_CONF if conf is None else conf]
-    require(100 <= resamples <= 100_000, "resamples", "from 100 to 100,000", resamples)
-    require(seed >= 0, "seed", "0 or more", seed)
+    budget, loading, conf = Budget.of(options), checked(options, Options), options["conf"] or None
+    confs = list(conf) if isinstance(conf, Iterable) else [DEFAULT_CONF]
+    filters, run_names, same_conf = options["filters"], options["run_names"], options["same_conf"]
+    fail_if_worse, scope, max_fpr = options["fail_if_worse"], options["scope"], options["max_fpr"]
+    resamples, seed = options["resamples"], options["seed"]
     if is_training_run(data) and filters is not None and not preds:
         data, preds = (training := TrainingRun.read(data)).data, (training.best,)
     elif is_training_run(data):
@@ -144,13 +77,13 @@ def compare(
     if run_names and not len(set(run_names)) == len(run_names) == len(preds):
         raise InputError(f"Give each of the {len(preds)} runs a name of its own, or none.")
     titles = list(run_names) or short_names(preds)
-    loaded = load_runs(data, preds[trying_filters:], options)
+    loaded = load_runs(data, preds[trying_filters:], loading)
     if trying_filters:
         loaded.insert(0, filtered(loaded[0], None))
     for run, own in zip(loaded if same_conf else loaded[: not budget.limits], confs, strict=False):
         run.floor.check(own, run.source)
     runs, censored, notes = cut_to_common_floor(loaded, titles, same_conf)
-    results = [Evaluation(run, options.only(MatchSettings)) for run in runs]
+    results = [Evaluation(run, checked(options, ScoringOptions)) for run in runs]
     baseline = results[0]
     check_can_hold(baseline, budget)
     for run in runs if budget.limits or fail_if_worse else ():

@@ -6,26 +6,23 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from fpeval.api.entry import entry_point
 from fpeval.checks import options as keywords
-from fpeval.checks.alignment import Alignment, checked, no_better_than_chance
+from fpeval.checks.alignment import Alignment, checked_run, no_better_than_chance
 from fpeval.checks.options import Pred, filters_asked
 from fpeval.core.errors import InputError, Misalignment
-from fpeval.core.settings import (
-    BoxFormat,
-    Classes,
-    InferenceSettings,
-    JoinSettings,
-    LabelSettings,
-    NamedColumns,
+from fpeval.core.options import (
+    InferenceOptions,
+    LabelOptions,
+    LoadLabelsOptions,
+    LoadPredictionsOptions,
     Options,
-    Overlap,
-    PathLike,
-    PredictionSettings,
+    PredictionOptions,
     Size,
-    among,
+    checked,
+    needs_shapes,
 )
 from fpeval.core.tables import Dataset, Images, Predictions, Run
 from fpeval.deploy.runs import filtered
@@ -47,31 +44,17 @@ from fpeval.read.sizes import with_true_sizes
 from fpeval.read.splits import WHOLE, data_yaml_of, find_splits, splits_around
 from fpeval.read.training_run import TrainingRun
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
-@entry_point("it plays no part in reading labels")
-def load_labels(
-    data: Any,
-    *,
-    split: str | None = None,
-    format: str | None = None,
-    images: PathLike | None = None,
-    image_size: Size | None = None,
-    classes: Classes = (),
-    all_negative: bool = False,
-    column: NamedColumns = (),
-    box_format: BoxFormat | None = None,
-    kpt_shape: Size | None = None,
-    match: Overlap = "box",
-    workers: int | None = None,
-) -> Dataset:
+
+@entry_point(LoadLabelsOptions, "it plays no part in reading labels")
+def load_labels(data: Any, **options: Unpack[LoadLabelsOptions]) -> Dataset:
     """Read labels and their images' sizes once, to serve as `data` in any number of calls.
 
     Parameters
     ----------
-    classes : names that are classes, though they would be taken to mean a negative, as `empty`
-    data, split, format, images, image_size, all_negative, column, box_format, kpt_shape, match,
-    workers
-        As in `evaluate`. Masks and oriented boxes are read only if `match` asks for them.
+    data : as in `evaluate`. Masks and oriented boxes are read only if `match` asks for them
 
     Examples
     --------
@@ -79,32 +62,21 @@ def load_labels(
     >>> len(labels.images)
     240
     """
-    options = among(Options, locals())
-    dataset = _read_labels(data, options.only(LabelSettings))
+    every = checked(options, Options)
+    dataset = _read_labels(data, checked(options, LabelOptions))
     dataset = with_true_sizes(dataset)
-    notes = dataset.notes + keywords.notes_on_labels(dataset, options, loaded=False)
-    keywords.notes_on_columns([dataset], options)
+    notes = dataset.notes + keywords.notes_on_labels(dataset, every, loaded=False)
+    keywords.notes_on_columns([dataset], every)
     return replace(dataset, images=opened(dataset.images), notes=notes)
 
 
-@entry_point("it plays no part in reading saved predictions")
-def load_predictions(
-    pred: Any,
-    *,
-    pred_format: str | None = None,
-    score_column: int | None = None,
-    column: NamedColumns = (),
-    box_format: BoxFormat | None = None,
-    kpt_shape: Size | None = None,
-    match: Overlap = "box",
-    workers: int | None = None,
-) -> Predictions:
+@entry_point(LoadPredictionsOptions, "it plays no part in reading saved predictions")
+def load_predictions(pred: Any, **options: Unpack[LoadPredictionsOptions]) -> Predictions:
     """Read saved predictions once, to serve as `pred` in any number of calls.
 
     Parameters
     ----------
-    pred, pred_format, score_column, column, box_format, kpt_shape, match, workers
-        As in `evaluate`, but `pred` cannot be weights.
+    pred : as in `evaluate`, but it cannot be weights
 
     Examples
     --------
@@ -113,10 +85,10 @@ def load_predictions(
     >>> fpeval.evaluate(labels, found, classes="9").at(0.25).points["9"].boxes.fp
     24
     """
-    options = among(Options, locals())
-    read = open_pred(pred, options.only(PredictionSettings))
-    keywords.notes_on_predictions(None, [read], options)
-    (read,) = keywords.with_box_format(None, [read], options)
+    every = checked(options, Options)
+    read = open_pred(pred, checked(options, PredictionOptions))
+    keywords.notes_on_predictions(None, [read], every)
+    (read,) = keywords.with_box_format(None, [read], every)
     if isinstance(read, Path):
         raise InputError(f"{pred} is weights. Save their predictions with `fpeval.predict` first.")
     return replace(read, box_format=None)
@@ -131,8 +103,8 @@ def from_training_run(
 ) -> tuple[Path, Path, Options]:
     """A run's dataset and weights, and the options with its image size."""
     run = TrainingRun.read(path)
-    if options.imgsz is None and not (stored and stored.inference):
-        options = replace(options, imgsz=run.imgsz)
+    if options["imgsz"] is None and not (stored and stored.inference):
+        options = options | {"imgsz": run.imgsz}
     return run.data, run.best, options
 
 
@@ -141,18 +113,19 @@ def load_runs(
     preds: Sequence[Any],
     options: Options,
     stored: Thresholds | None = None,
-    labels: type[LabelSettings] = LabelSettings,
+    *,
+    keep_outlines: bool = False,
 ) -> list[Run]:
     if is_path(data) and not os.path.exists(data):
         raise InputError(f"{data}: no such file or folder.")
     # Predictions are read first, as they tell which split is meant, but need the labels' keypoints.
-    reading = options.only(PredictionSettings)
-    reading = replace(reading, kpt_shape=options.kpt_shape or _keypoints(data))
+    reading = checked(options, PredictionOptions)
+    reading = reading | {"kpt_shape": options["kpt_shape"] or _keypoints(data)}
     opened = [open_pred(pred, reading) for pred in preds]
-    dataset, labelling = data, options.only(labels)
-    labelling = replace(
-        labelling, classes=options.classes or list(stored.classes if stored else ())
-    )
+    dataset, labelling = data, checked(options, LabelOptions)
+    labelling["classes"] = options["classes"] or tuple(stored.classes if stored else ())
+    if keep_outlines:
+        labelling = cast(LabelOptions, {**labelling, "keep_outlines": True})
     if not isinstance(data, Dataset):
         predicted = [pred.images for pred in opened if isinstance(pred, Predictions)]
         dataset = _read_labels(data, labelling, predicted)
@@ -161,10 +134,10 @@ def load_runs(
     try:
         runs = join_runs(dataset, opened, options, stored, reading)
         for run, pred in zip(runs, opened, strict=True):
-            if not options.as_is and no_better_than_chance(run):
+            if not options["as_is"] and no_better_than_chance(run):
                 _refuse_if_another_split_fits(dataset, pred, options, Alignment.of(run).share())
         filters = filters_asked(options, stored)
-        return [filtered(reviewed(checked(run, options), options), filters) for run in runs]
+        return [filtered(reviewed(checked_run(run, options), options), filters) for run in runs]
     except Misalignment as misaligned:
         for pred in opened:
             if isinstance(pred, Predictions) and pred.source in misaligned.finding:
@@ -181,7 +154,7 @@ def _refuse_if_another_split_fits(
     root, name, splits = splits_around(path := Path(own.path), own.split, own.read_with)
     for other in sorted(splits.keys() - {WHOLE, name}, key=lambda other: (other == "train", other)):
         try:
-            (run,) = join(splits[other].read(), [pred], None, options.only(JoinSettings))
+            (run,) = join(splits[other].read(), [pred], None, options)
         except InputError:
             continue
         if run.dataset.has_boxes and Alignment.of(run).is_far_better_than(share):
@@ -197,26 +170,31 @@ def join_runs(
     preds: list[Pred],
     options: Options,
     stored: Thresholds | None,
-    reading: PredictionSettings,
+    reading: PredictionOptions,
 ) -> list[Run]:
     """With `stored`, weights run at its settings, and its classes are the targets by default."""
     extra, on_extra = _negatives(preds, options, reading)
     notes = keywords.notes_on_predictions(dataset, preds + on_extra, options)
     every = keywords.with_box_format(dataset, preds + on_extra, options)
-    inference = keywords.as_measured(options, stored).only(InferenceSettings)
-    runs = [_predictions(p, dataset.images, inference, options.shapes) for p in every[: len(preds)]]
+    inference = checked(keywords.as_measured(options, stored), InferenceOptions)
+    runs = [
+        _predictions(p, dataset.images, inference, needs_shapes(options))
+        for p in every[: len(preds)]
+    ]
     negatives = None
-    if extra and options.negatives:
-        more = [_predictions(p, extra, inference, options.shapes) for p in every[len(preds) :]]
-        negatives = Negatives(Path(options.negatives), extra, more)
-    joining = options.only(JoinSettings)
-    if stored and not options.classes:
-        joining = replace(joining, classes=list(stored.classes))
+    if extra and options["negatives"]:
+        more = [
+            _predictions(p, extra, inference, needs_shapes(options)) for p in every[len(preds) :]
+        ]
+        negatives = Negatives(Path(options["negatives"]), extra, more)
+    joining = options
+    if stored and not options["classes"]:
+        joining = joining | {"classes": tuple(stored.classes)}
     joined = join(replace(dataset, notes=notes + dataset.notes), runs, negatives, joining)
-    return [replace(run, classes_named=bool(options.classes)) for run in joined]
+    return [replace(run, classes_named=bool(options["classes"])) for run in joined]
 
 
-def open_pred(pred: Any, settings: PredictionSettings) -> Pred:
+def open_pred(pred: Any, settings: PredictionOptions) -> Pred:
     if isinstance(pred, Predictions):
         return pred
     if is_path(pred):
@@ -224,18 +202,18 @@ def open_pred(pred: Any, settings: PredictionSettings) -> Pred:
     return predictions_from_memory(pred, settings)
 
 
-def _read_labels(data: Any, settings: LabelSettings, predicted: Sequence[Images] = ()) -> Dataset:
-    settings = replace(settings, kpt_shape=settings.kpt_shape or _keypoints(data))
+def _read_labels(data: Any, settings: LabelOptions, predicted: Sequence[Images] = ()) -> Dataset:
+    settings = settings | {"kpt_shape": settings["kpt_shape"] or _keypoints(data)}
     if is_path(data):
         splits = find_splits(Path(data), settings)
-        name = pick_split(data, splits, settings.split, predicted)
+        name = pick_split(data, splits, settings["split"], predicted)
         dataset = replace(
             splits[name].read(), split=name or None, path=absolute(data), read_with=settings
         )
     else:
         dataset = dataset_from_arrays(data, settings)
-    images = replace(dataset.images, default_size=settings.image_size)
-    return replace(dataset, images=images, kpt_shape=settings.kpt_shape)
+    images = replace(dataset.images, default_size=settings["image_size"])
+    return replace(dataset, images=images, kpt_shape=settings["kpt_shape"])
 
 
 def _keypoints(data: Any) -> Size | None:
@@ -246,7 +224,7 @@ def _keypoints(data: Any) -> Size | None:
 
 
 def _predictions(
-    pred: Pred, images: Images, settings: InferenceSettings, shapes: bool
+    pred: Pred, images: Images, settings: InferenceOptions, shapes: bool
 ) -> Predictions:
     if isinstance(pred, Predictions):
         return pred
@@ -264,17 +242,17 @@ def _predictions(
 
 
 def _negatives(
-    preds: list[Pred], options: Options, reading: PredictionSettings
+    preds: list[Pred], options: Options, reading: PredictionOptions
 ) -> tuple[Images | None, list[Pred]]:
     """The images of `negatives`, and each run's predictions on them."""
-    given = options.negatives_pred
+    given = options["negatives_pred"]
     several = isinstance(given, list | tuple) and (len(preds) > 1 or all(map(is_path, given)))
     waiting = list(given) if several else [given]
-    if options.negatives is None:
+    if options["negatives"] is None:
         if waiting:
             raise InputError("`negatives_pred=` needs `negatives=DIR`, the images that it is for.")
         return None, []
-    folder = Path(options.negatives)
+    folder = Path(options["negatives"])
     if not folder.is_dir() or not (paths := list_files(folder, IMAGE_SUFFIXES)):
         raise InputError(f"`negatives=` must be a folder of images, which {folder} is not.")
     if len(waiting) != (needed := sum(isinstance(pred, Predictions) for pred in preds)):

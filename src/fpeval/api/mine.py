@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import inspect
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,26 +13,18 @@ from fpeval.api.entry import entry_point
 from fpeval.api.evaluate import Result
 from fpeval.api.load import from_training_run, load_runs
 from fpeval.api.video import video
-from fpeval.checks import options as keywords
 from fpeval.core.errors import InputError, cannot_apply
-from fpeval.core.records import Record
-from fpeval.core.settings import (
+from fpeval.core.options import (
     DEFAULT_CONF,
-    BoxFormat,
-    Classes,
-    Head,
-    LabelSettings,
-    MatchSettings,
-    NamedColumns,
-    Names,
+    LabelOptions,
+    MineOptions,
     Options,
-    Overlap,
     PathLike,
-    Size,
-    WholeLabelSettings,
-    among,
-    require,
+    ScoringOptions,
+    checked,
+    given_among,
 )
+from fpeval.core.records import Record
 from fpeval.core.tables import CROWD, UNSURE, Ints
 from fpeval.core.text import counted
 from fpeval.match.fp_types import WRONG_CLASS
@@ -47,6 +37,9 @@ from fpeval.read.images import split_name, splits_named_by
 from fpeval.read.splits import WHOLE, find_splits
 from fpeval.results.reading import Reading
 from fpeval.results.video import alarms_of
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 FRAMES_AN_EVENT = 3
 
@@ -62,72 +55,16 @@ class Mined(Record, frozen=True):
     video: bool = False
 
 
-@entry_point("`mine` reports no rates")
+@entry_point(MineOptions, "`mine` reports no rates")
 def mine(
-    data: PathLike,
-    pred: Any = None,
-    out: PathLike | None = None,
-    *,
-    conf: float = DEFAULT_CONF,
-    top: int = 500,
-    per_group: int = 5,
-    trust_labels: bool = False,
-    whole_split: bool = False,
-    truth: PathLike | None = None,
-    rule: str | Sequence[str] = (),
-    cooldown: float | None = None,
-    stride: int | None = None,
-    split: str | None = None,
-    format: str | None = None,
-    images: PathLike | None = None,
-    image_size: Size | None = None,
-    classes: Classes = (),
-    names: Names | None = None,
-    all_negative: bool = False,
-    kpt_shape: Size | None = None,
-    pred_format: str | None = None,
-    pred_names: Names | None = None,
-    score_column: int | None = None,
-    drop_unknown: bool = False,
-    all_processed: bool = False,
-    as_is: bool = False,
-    column: NamedColumns = (),
-    box_format: BoxFormat | None = None,
-    class_offset: int | None = None,
-    review: PathLike | None = None,
-    negatives: PathLike | None = None,
-    negatives_pred: Any = (),
-    group_by: str | None = None,
-    metadata: PathLike | None = None,
-    match: Overlap = "box",
-    match_iou: float = 0.5,
-    floor: float | None = None,
-    skip_unreadable: bool = False,
-    imgsz: int | Size | None = None,
-    nms_iou: float | None = None,
-    max_det: int | None = None,
-    half: bool = False,
-    head: Head | None = None,
-    device: str | None = None,
-    batch: int | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    cache_dir: PathLike | None = None,
-    optional: Collection[str] = (),
+    data: PathLike, pred: Any = None, out: PathLike | None = None, **options: Unpack[MineOptions]
 ) -> Mined:
     """Copy the images with the highest-scoring false positives, and their labels, to a dataset.
 
     Parameters
     ----------
+    data, pred : as in `evaluate`, or clips as in `video`
     out : a new folder
-    conf : only false positives above this count
-    top, per_group : the most images to take in all, and from one group
-    trust_labels : also take images that may hold an object that nobody labelled
-    whole_split : copy every image of the split, with the real marks of `review` as labels
-    truth, rule, cooldown, stride : where `data` is clips, as in `video`
-    split : by default `train`, since mining another split spoils it for evaluation
-    data, pred and the other keywords
-        As in `evaluate`.
 
     Examples
     --------
@@ -135,12 +72,17 @@ def mine(
     >>> len(fpeval.mine(data, pred, "hard", split="val", top=20).images)
     20
     """
-    given = dict(locals())
+    return _mine(data, pred, out, dict(options), checked(options, Options))
+
+
+def _mine(data: Any, pred: Any, out: Any, given: dict[str, Any], options: Options) -> Mined:
+    top, per_group, conf = given["top"], given["per_group"] or 5, given["conf"]
+    trust_labels, whole_split, split = given["trust_labels"], given["whole_split"], given["split"]
+    all_negative, optional = given["all_negative"], given["optional"]
+    conf = DEFAULT_CONF if conf is None else conf
     if out is None:
         raise InputError("Give `out=`, a new folder.")
-    options, out = among(Options, given), Path(out)
-    require(top > 0, "top", "above 0", top)
-    require(per_group > 0, "per_group", "above 0", per_group)
+    out = Path(out)
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} exists and is not empty. Give a new folder.")
     if pred is None:
@@ -150,16 +92,18 @@ def mine(
     for keyword in [name for name in ("truth", "rule", "cooldown", "stride") if given[name]]:
         cannot_apply(keyword, "it is for clips", optional)
     if whole_split:
-        options = replace(options, split=split)
+        options = options | {"split": split}
     else:
-        options = replace(
-            options, split=split or _split_to_mine(Path(data), options.only(LabelSettings))
-        )
+        options = options | {"split": split or _split_to_mine(Path(data), options)}
     if split:
         # Naming a split also says that it may be mined, even where the data have no others.
-        options = replace(options, optional=[*optional, "split"])
-    (run,) = load_runs(data, [pred], options, labels=WholeLabelSettings)
-    result, dataset, notes = Result(run, options.only(MatchSettings)), run.dataset, list(run.notes)
+        options = options | {"optional": [*optional, "split"]}
+    (run,) = load_runs(data, [pred], options, keep_outlines=True)
+    result, dataset, notes = (
+        Result(run, checked(options, ScoringOptions)),
+        run.dataset,
+        list(run.notes),
+    )
     if not dataset.has_boxes or not dataset.images.paths:
         raise InputError("Mining needs the image files (see `images=`) and labels with boxes.")
 
@@ -177,8 +121,8 @@ def mine(
         notes.append(f"There is no false positive above conf {conf:g}, so nothing was written.")
         return Mined(str(out), [], 0, False, notes)
     own_split = split_name(dataset.split or "train") if whole_split else "train"
-    if not whole_split and split_name(options.split or "train") != "train":
-        notes.append(f"A model trained on these can no longer be judged on {options.split}.")
+    if not whole_split and split_name(options["split"] or "train") != "train":
+        notes.append(f"A model trained on these can no longer be judged on {options['split']}.")
 
     combined = False
     with staged(out) as root:
@@ -211,10 +155,10 @@ def _mine_clips(
 ) -> Mined:
     """A few frames of each false event, from its first to its last."""
     taken = inspect.signature(video).parameters
-    for keyword in keywords.given(options, *(vars(options).keys() - taken.keys())):
-        cannot_apply(keyword, "it is for images", options.optional)
+    for keyword in given_among(options, *(options.keys() - taken.keys())):
+        cannot_apply(keyword, "it is for images", options["optional"])
     if given["whole_split"]:
-        cannot_apply("whole_split", "it is for images", options.optional)
+        cannot_apply("whole_split", "it is for images", options["optional"])
     result = video(clips, pred, **{k: v for k, v in given.items() if k in taken and k != "pred"})
     timeline, paths = result.timeline, result.run.dataset.images.paths or []
     truth = alarms_of(result.frame_scores, None, timeline, 0).truth
@@ -254,7 +198,7 @@ def _mine_clips(
     return Mined(str(out), names, used, False, notes, held_back, video=True)
 
 
-def _split_to_mine(data: Path, settings: LabelSettings) -> str | None:
+def _split_to_mine(data: Path, settings: LabelOptions) -> str | None:
     splits = find_splits(data, settings)
     if "train" in splits:
         return "train"

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,16 +12,14 @@ import pyarrow as pa
 from fpeval.api.entry import entry_point
 from fpeval.core.errors import InputError, cannot_apply
 from fpeval.core.files import atomic
-from fpeval.core.records import Record
-from fpeval.core.settings import (
-    Head,
-    InferenceSettings,
-    LabelSettings,
-    Options,
+from fpeval.core.options import (
+    InferenceOptions,
+    LabelOptions,
     PathLike,
-    Size,
-    among,
+    PredictOptions,
+    checked,
 )
+from fpeval.core.records import Record
 from fpeval.core.tables import Images
 from fpeval.core.text import counted
 from fpeval.infer.cache import cached_run
@@ -39,6 +36,9 @@ from fpeval.read.predictions import saved
 from fpeval.read.predictions.folders import weights_in
 from fpeval.read.splits import find_splits
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
 
 class Predicted(Record, frozen=True):
     path: str
@@ -51,30 +51,9 @@ class Predicted(Record, frozen=True):
     notes: list[str]
 
 
-@entry_point("`predict` saves every detection of every class, and judges none")
+@entry_point(PredictOptions, "`predict` saves every detection of every class, and judges none")
 def predict(
-    data: PathLike,
-    model: PathLike,
-    out: PathLike,
-    *,
-    split: str | None = None,
-    format: str | None = None,
-    images: PathLike | None = None,
-    all_negative: bool = False,
-    stride: int | None = None,
-    floor: float | None = None,
-    skip_unreadable: bool = False,
-    imgsz: int | Size | None = None,
-    nms_iou: float | None = None,
-    max_det: int | None = None,
-    half: bool = False,
-    head: Head | None = None,
-    device: str | None = None,
-    batch: int | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    cache_dir: PathLike | None = None,
-    optional: Collection[str] = (),
+    data: PathLike, model: PathLike, out: PathLike, **options: Unpack[PredictOptions]
 ) -> Predicted:
     """Run a model once, and save a file that serves as `pred` everywhere.
 
@@ -83,28 +62,24 @@ def predict(
     data : a dataset, an image, a video, or a folder of either
     model : weights, or a training run's folder
     out : the `.parquet` file to write
-    stride : process every Nth frame of a video
-    split, format, images, all_negative, floor, skip_unreadable, imgsz, nms_iou, max_det, half,
-    head, device, batch, workers, scheduler, cache_dir, optional
-        As in `evaluate`.
 
     Examples
     --------
     >>> fpeval.predict("data.yaml", "best.pt", "val.parquet").path
     'val.parquet'
     """
-    options, out = among(Options, locals()), Path(out)
+    out = Path(out)
     if out.suffix != ".parquet":
         raise InputError(f"`out=` must be a file name that ends in .parquet, not {out}.")
     if out.exists() and not _is_ours(out):
         raise InputError(f"{out} exists and is not saved predictions, so it was left as it is.")
     if not (weights := weights_in(Path(model), even_if_saved=True)):
         raise InputError(f"{model} is not weights, or a training run folder that holds some.")
-    files, notes = _inputs(Path(data), options.only(LabelSettings)), []
-    if not (video := files.noun == "clip") and (stride or 1) > 1:
-        notes.append(cannot_apply("stride", "it is for video", optional))
-        options = replace(options, stride=None)
-    shards = cached_run(weights, files, options.only(InferenceSettings), notes)
+    files, notes = _inputs(Path(data), checked(options, LabelOptions)), []
+    if not (video := files.noun == "clip") and (options["stride"] or 1) > 1:
+        notes.append(cannot_apply("stride", "it is for video", options["optional"]))
+        options["stride"] = None
+    shards = cached_run(weights, files, checked(options, InferenceOptions), notes)
     header = saved.read_header(shards[0])
     assert header is not None
 
@@ -154,11 +129,11 @@ def _is_ours(path: Path) -> bool:
         return False
 
 
-def _inputs(data: Path, settings: LabelSettings) -> Images:
+def _inputs(data: Path, settings: LabelOptions) -> Images:
     """The images or clips to run on. Labels are not needed."""
     if suffix_of(data.name) in IMAGE_SUFFIXES and data.is_file():
         return images_at([absolute(data)], data.parent)
     if holds_clips(data):
         return list_clips(data)
     splits = find_splits(data, settings)
-    return splits[pick_split(data, splits, settings.split)].images()
+    return splits[pick_split(data, splits, settings["split"])].images()

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from msgspec import structs
 
@@ -13,24 +11,18 @@ from fpeval.api.entry import entry_point
 from fpeval.api.load import join_runs, open_pred
 from fpeval.checks.missing import missing_on_clips, refuse_missing, with_missing
 from fpeval.checks.options import as_measured, filters_asked, settled_by
+from fpeval.core.budget import Budget, settle_scope
 from fpeval.core.errors import InputError, cannot_apply
-from fpeval.core.records import Inference
-from fpeval.core.settings import (
+from fpeval.core.options import (
     DEFAULT_CONF,
-    Budget,
-    Classes,
-    Head,
-    NamedColumns,
-    Names,
     Options,
     PathLike,
-    PredictionSettings,
-    Scope,
-    Size,
-    among,
-    require,
-    settle_scope,
+    PredictionOptions,
+    VideoOptions,
+    checked,
+    named_columns,
 )
+from fpeval.core.records import Inference
 from fpeval.core.tables import Dataset, Images, Predictions, Run, no_labels
 from fpeval.core.timeline import DEFAULT_COOLDOWN, DEFAULT_RULE, AlarmRule, Truth
 from fpeval.count.events import FrameScores
@@ -51,66 +43,18 @@ from fpeval.results.outcome import (
 )
 from fpeval.results.video import VideoResult, alarms_of
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
-@entry_point("`video` counts events in clips, not boxes in labelled images")
-def video(
-    clips: PathLike,
-    pred: PathLike,
-    *,
-    truth: PathLike | None = None,
-    review: PathLike | None = None,
-    filters: PathLike | Mapping[str, Any] | None = None,
-    conf: float | None = None,
-    thresholds: Thresholds | PathLike | None = None,
-    rule: str | Sequence[str] = (),
-    cooldown: float | None = None,
-    stride: int | None = None,
-    max_per_hour: float | None = None,
-    confidence: float = 0.95,
-    empirical: bool = False,
-    scope: Scope | None = None,
-    classes: Classes = (),
-    names: Names | None = None,
-    all_negative: bool = False,
-    kpt_shape: Size | None = None,
-    column: NamedColumns = (),
-    pred_format: str | None = None,
-    pred_names: Names | None = None,
-    score_column: int | None = None,
-    drop_unknown: bool = False,
-    all_processed: bool = False,
-    floor: float | None = None,
-    skip_unreadable: bool = False,
-    imgsz: int | Size | None = None,
-    nms_iou: float | None = None,
-    max_det: int | None = None,
-    half: bool = False,
-    head: Head | None = None,
-    device: str | None = None,
-    batch: int | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    cache_dir: PathLike | None = None,
-    optional: Collection[str] = (),
-) -> VideoResult:
+
+@entry_point(VideoOptions, "`video` counts events in clips, not boxes in labelled images")
+def video(clips: PathLike, pred: PathLike, **options: Unpack[VideoOptions]) -> VideoResult:
     """Count alarm events; or with a budget, choose the conf and the rule that hold it.
 
     Parameters
     ----------
     clips : a video, or a folder of them
     pred : weights, a file from `predict`, or a folder of Ultralytics' `<video>_<n>.txt` files
-    truth : a table of clip, class, start and end; without one, pass `all_negative=True`
-    review : marks on false events, as the report's `review.csv` holds them
-    conf : keep detections with a score above this (default: 0.25)
-    thresholds : what is to be deployed, in place of `conf`; the budget is then a gate on it
-    rule : "N/M" alarms on N of the last M frames (default: "1/1"); give several to compare them
-    cooldown : alarms less than so many seconds apart are one event (default: 1)
-    stride : process every Nth frame
-    max_per_hour : the false events allowed an hour
-    confidence, empirical, scope
-        As in `Result.choose`.
-    the other keywords
-        As in `evaluate`.
 
     Examples
     --------
@@ -118,11 +62,17 @@ def video(
     >>> result.points["9"].rule
     '3/5'
     """
-    options, budget = among(Options, locals()), among(Budget, locals())
-    stored, notes = as_thresholds(thresholds), []
+    loading, budget = checked(options, Options), Budget.of(options)
+    stored, notes = as_thresholds(options["thresholds"]), []
+    rule, cooldown, truth, conf = (
+        options["rule"],
+        options["cooldown"],
+        options["truth"],
+        options["conf"],
+    )
+    review, scope, optional = options["review"], options["scope"], options["optional"]
     rules = [*dict.fromkeys(map(AlarmRule.parse, [rule] if isinstance(rule, str) else rule))]
-    require(0 <= (cooldown or 0) < float("inf"), "cooldown", "0 or more", cooldown)
-    if (truth is None) != all_negative:
+    if (truth is None) != options["all_negative"]:
         raise InputError(
             "Give either `truth=FILE` (clip, class, start, end) or `all_negative=True`."
         )
@@ -131,15 +81,15 @@ def video(
         notes.append(cannot_apply("conf", why, optional))
     if cooldown is None:
         cooldown = DEFAULT_COOLDOWN if not stored or stored.cooldown is None else stored.cooldown
-    intervals = read_intervals(Path(truth), options.named_columns) if truth else None
-    options = replace(options, column=()) if truth else options
+    intervals = read_intervals(Path(truth), named_columns(options)) if truth else None
+    loading = loading | {"column": ()} if truth else loading
 
-    listed, run, stride = _load(Path(clips), pred, options, stored)
+    listed, run, stride = _load(Path(clips), pred, loading, stored)
     timeline = timeline_of(run)
     given = true_intervals(intervals, listed, run, timeline) if intervals else Truth.nothing()
     marks = EventMarks.read(review, run, timeline) if review else None
     true = marks.added_to(given) if marks else given
-    if not run.provenance and not all_processed:
+    if not run.provenance and not options["all_processed"]:
         run = with_missing(run, missing_on_clips(run, timeline, true))
     if budget.limits:
         refuse_missing(run)
@@ -158,7 +108,7 @@ def video(
         )
 
     if stored:
-        settled = settled_by(options, stored, run)
+        settled = settled_by(loading, stored, run)
         entries = stored_entries(stored, run, settled, notes, gated=bool(budget.limits))
         entries = {
             n: Entry(e.conf, (not rules and e.rule) or str(tried[0])) for n, e in entries.items()
@@ -207,8 +157,8 @@ def _load(
     path: Path, pred: PathLike, options: Options, stored: Thresholds | None
 ) -> tuple[Images, Run, int]:
     """Every clip that is there, the run on the readable ones, and its stride."""
-    clips, reading = list_clips(path), options.only(PredictionSettings)
-    found, stride = open_pred(pred, reading), as_measured(options, stored).stride
+    clips, reading = list_clips(path), checked(options, PredictionOptions)
+    found, stride = open_pred(pred, reading), as_measured(options, stored)["stride"]
     if isinstance(found, Predictions) and not found.provenance:
         clips = timed(clips, stride or 1)
         found = text_as_frames(found, clips, stride)

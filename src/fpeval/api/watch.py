@@ -6,20 +6,23 @@ import csv
 import logging
 from dataclasses import dataclass, field
 from functools import wraps
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fpeval.api.entry import entry_point
+from fpeval.core.budget import Budget, settle_scope
 from fpeval.core.classes import resolve_class
 from fpeval.core.errors import InputError
-from fpeval.core.settings import (
-    BoxSettings,
-    Budget,
-    Classes,
-    JoinSettings,
-    MatchSettings,
+from fpeval.core.options import (
+    BoxOptions,
+    Class,
+    Options,
     Scope,
-    settle_scope,
+    ScoringOptions,
+    WatchOptions,
+    checked,
+    wanted_classes,
 )
 from fpeval.core.tables import Array
 from fpeval.count.evaluation import Evaluation
@@ -27,22 +30,17 @@ from fpeval.join.run import join
 from fpeval.read.memory import dataset_from_arrays, predictions_from_memory
 from fpeval.results.choice import Choice
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
 KEYS = ("fpeval/recall", "fpeval/conf", "fpeval/fppi", "fpeval/fpr")
 ONE_GPU = "`fpeval.watch` cannot follow training on several GPUs. Train on one, or leave it out."
 # Ultralytics takes a fitness of 0 for a collapse, and goes back an epoch.
 _LEAST_FITNESS = 1e-5
 
 
-def watch(
-    model: Any,
-    *,
-    classes: Classes = (),
-    max_fppi: float | None = None,
-    max_fpr: float | None = None,
-    select: bool = False,
-    scope: Scope | None = None,
-    match_iou: float = 0.5,
-) -> None:
+@entry_point(WatchOptions, "it plays no part in training")
+def watch(model: Any, **options: Unpack[WatchOptions]) -> None:
     """Add each epoch's recall at a budget, with its conf, FPPI and FPR, to the trainer's metrics.
 
     They are observed figures on the validator's predictions. The conf to ship comes from `sweep`.
@@ -50,23 +48,20 @@ def watch(
     Parameters
     ----------
     model : an `ultralytics.YOLO`, before its `train`
-    classes, max_fppi, max_fpr, scope, match_iou
-        As in `evaluate` and `Result.choose`. Under the scope "each", the lowest conf is logged.
-    select : let `best.pt` and early stopping follow that recall
 
     Examples
     --------
     >>> from ultralytics import YOLO
     >>> fpeval.watch(YOLO("best.pt"), classes="9", max_fppi=0.1, select=True)
     """
-    budget = Budget(max_fppi=max_fppi, max_fpr=max_fpr, empirical=True)
+    budget = Budget.of({**options, "empirical": True})
     if not budget.limits:
         raise InputError("Give a budget: `max_fppi=` or `max_fpr=`.")
     if model.task not in ("detect", "segment", "pose", "obb"):
         raise InputError(f"A model for the task {model.task!r} draws no boxes.")
-    wanted = JoinSettings(classes=classes).wanted_classes
-    scope = settle_scope(scope, None, classes_named=bool(wanted))
-    watcher = _Watcher(wanted, budget, scope, MatchSettings(match_iou=match_iou), select)
+    wanted = wanted_classes(options)
+    scope = settle_scope(options["scope"], None, classes_named=bool(wanted))
+    watcher = _Watcher(wanted, budget, scope, checked(options, ScoringOptions), options["select"])
     model.add_callback("on_pretrain_routine_end", watcher.attach)
     train = model.train
 
@@ -82,10 +77,10 @@ def watch(
 
 @dataclass
 class _Watcher:
-    classes: Classes
+    classes: tuple[Class, ...]
     budget: Budget
     scope: Scope
-    matching: MatchSettings
+    matching: ScoringOptions
     select: bool
     # This epoch's rows, by image.
     labels: list[Array] = field(default_factory=list)
@@ -96,7 +91,7 @@ class _Watcher:
         if trainer.world_size > 1:
             raise InputError(ONE_GPU)
         validator, names = trainer.validator, list(map(str, trainer.data["names"].values()))
-        for name in JoinSettings(classes=self.classes).wanted_classes:
+        for name in self.classes:
             resolve_class(names, name)
         update, stats, save = validator.update_metrics, validator.get_stats, trainer.save_metrics
 
@@ -156,16 +151,11 @@ class _Watcher:
         """The checks on inputs are left out, since an untrained model fails them all."""
         labels, found, self.labels, self.found = self.labels, self.found, [], []
         try:
-            settings = JoinSettings(
-                classes=self.classes,
-                names=names,
-                group_by="none",
-                floor=floor or 0,
-                all_processed=True,
-            )
+            given = {"classes": self.classes, "names": names, "floor": floor or 0}
+            settings = checked(given | {"group_by": "none", "all_processed": True}, Options)
             dataset, pred = (
-                dataset_from_arrays(labels, BoxSettings()),
-                predictions_from_memory(found, BoxSettings()),
+                dataset_from_arrays(labels, checked({}, BoxOptions)),
+                predictions_from_memory(found, checked({}, BoxOptions)),
             )
             (run,) = join(dataset, [pred], None, settings)
             choice = Choice.within(Evaluation(run, self.matching), self.budget, self.scope)

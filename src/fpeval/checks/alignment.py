@@ -16,8 +16,8 @@ from fpeval.checks.missing import (
     with_missing,
 )
 from fpeval.core.errors import InputError, Misalignment
+from fpeval.core.options import Options
 from fpeval.core.overlap import NEAR_IOU, BoxOverlap, best_of_each, nearby_pairs
-from fpeval.core.settings import Options
 from fpeval.core.tables import Detections, Floats, Ints, Labels, Run, to_ltwh
 from fpeval.core.text import counted, some
 from fpeval.read.images import learn_sizes
@@ -161,14 +161,14 @@ _ALARMS_TO_DOUBT_NUMBERS = 10
 _ENOUGH_BOXES = 20
 
 
-def checked(run: Run, options: Options) -> Run:
+def checked_run(run: Run, options: Options) -> Run:
     """A model that we ran ourselves gets its figures, however bad."""
     if run.dataset.has_boxes and len(run.dataset.labels):
-        alignment, trusted = Alignment.of(run), options.as_is or run.provenance is not None
+        alignment, trusted = Alignment.of(run), options["as_is"] or run.provenance is not None
         if not trusted and (finding := _misplaced(run, alignment) or _stretched(run, alignment)):
             raise Misalignment(finding, f" {_IF_RIGHT}")
         if finding := _misnumbered(run, alignment):
-            if not trusted and options.class_offset is None and options.pred_names is None:
+            if not trusted and options["class_offset"] is None and options["pred_names"] is None:
                 raise InputError(
                     f"{finding} Settle it with `pred_names=` or `class_offset=`. {_IF_RIGHT}"
                 )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,19 +10,26 @@ import click
 
 import fpeval
 from fpeval.cli.emit import Output
-from fpeval.cli.options import Command, flags, section
+from fpeval.cli.options import Command, flags
 from fpeval.core.errors import InputError
-from fpeval.core.settings import Budget, among
-from fpeval.core.text import command_line, counted
-
-_INPUT = " ".join(map(section, ("Reading labels", "Reading predictions"))) + " split class config"
-_MODEL = section("Running weights").replace("stride", "")
-_MATCHING = "match-iou match group-by metadata review"
-_FIGURES = (
-    f"{_INPUT} {_MODEL} {_MATCHING} filters same-sources map negatives-per-day out json markdown "
-    "max-fpr max-fppi scope"
+from fpeval.core.options import (
+    ChooseOptions,
+    CompareOptions,
+    ConfOption,
+    ConfsOption,
+    DestinationOptions,
+    EvaluateOptions,
+    GateOptions,
+    GuaranteeOptions,
+    ImageRunOptions,
+    MineOptions,
+    PredictOptions,
+    RateOptions,
+    ReportOptions,
+    VideoOptions,
+    options_in,
 )
-_GUARANTEE = "min-recall min-precision confidence empirical"
+from fpeval.core.text import command_line, counted
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -41,12 +47,8 @@ def cli() -> None:
     """
 
 
-def _budget(given: dict[str, Any]) -> dict[str, Any]:
-    """Take the budget's options out of `given`, and check them before any long work."""
-    scope = {"scope": given.pop("scope")} if "scope" in given else {}
-    budget = {field.name: given.pop(field.name) for field in fields(Budget) if field.name in given}
-    Budget(**budget)
-    return budget | scope
+def _take(given: dict[str, Any], group: Any) -> dict[str, Any]:
+    return {name: given.pop(name) for name in options_in(group) if name in given}
 
 
 def _conf_or_thresholds(given: dict[str, Any]) -> None:
@@ -69,7 +71,7 @@ def _emit_reading(output: Output, reading: fpeval.Reading) -> int:
 @cli.command(cls=Command, short_help="Figures at one conf; with limits, a release gate.")
 @click.argument("data")
 @click.argument("pred", required=False)
-@flags(_FIGURES, _GUARANTEE, "conf thresholds")
+@flags(EvaluateOptions, ConfOption, GateOptions, ReportOptions)
 def evaluate(data: str, pred: str | None = None, **given: Any) -> int:
     """Count false positives and false alarms at one conf.
 
@@ -80,7 +82,7 @@ def evaluate(data: str, pred: str | None = None, **given: Any) -> int:
       fpeval evaluate data.yaml runs/detect/predict --class smoke
       fpeval evaluate data.yaml best.pt --conf 0.4 --max-fpr 0.01
     """
-    output, budget = Output.take(given), _budget(given)
+    output, budget = Output.take(given), _take(given, GateOptions)
     _conf_or_thresholds(given)
     conf = given.pop("conf", None)
     return _emit_reading(output, fpeval.evaluate(data, pred, **given).at(conf, **budget))
@@ -89,7 +91,7 @@ def evaluate(data: str, pred: str | None = None, **given: Any) -> int:
 @cli.command(cls=Command, short_help="Figures at every conf; with a budget, the conf to ship.")
 @click.argument("data")
 @click.argument("pred", required=False)
-@flags(_FIGURES, _GUARANTEE, "confs test-split test-pred test-data")
+@flags(ImageRunOptions, RateOptions, ConfsOption, ChooseOptions, ReportOptions)
 def sweep(
     data: str, pred: str | None = None, confs: list[float] | None = None, **given: Any
 ) -> int:
@@ -99,11 +101,11 @@ def sweep(
       fpeval sweep data.yaml best.pt --class smoke
       fpeval sweep data.yaml best.pt --class smoke --max-fpr 0.01 --out ship
     """
-    output, budget = Output.take(given), _budget(given)
+    output, budget = Output.take(given), _take(given, GateOptions)
     test = {
         key: given.pop(f"test_{key}") for key in ("data", "pred", "split") if f"test_{key}" in given
     }
-    if not among(Budget, budget).limits:
+    if not budget.keys() - {"scope", *options_in(GuaranteeOptions)}:
         if test:
             raise InputError("A held-out split tests a chosen conf, so give a budget too.")
         result = fpeval.evaluate(data, pred, **given)
@@ -128,7 +130,7 @@ def sweep(
 @cli.command(cls=Command, short_help="Versions side by side at an equal false-alarm budget.")
 @click.argument("data")
 @click.argument("preds", metavar="PRED PRED...", nargs=-1)
-@flags(_FIGURES, section("Comparison"), "each-conf")
+@flags(CompareOptions, ReportOptions)
 def compare(data: str, preds: tuple[str, ...] = (), **given: Any) -> int:
     """Compare each PRED with the first, at an equal rate of false alarms.
 
@@ -159,10 +161,7 @@ def compare(data: str, preds: tuple[str, ...] = (), **given: Any) -> int:
 @cli.command(cls=Command, short_help="Run a model once and save its predictions.")
 @click.argument("data")
 @click.argument("model")
-@flags(
-    section("Running weights"),
-    "split format images floor skip-unreadable all-negative out-file json config",
-)
+@flags(PredictOptions, DestinationOptions, required=["out"])
 def predict(data: str, model: str, out: str, **given: Any) -> int:
     """Run MODEL on DATA's images, or on videos, and save a file that is PRED everywhere.
 
@@ -185,9 +184,7 @@ def predict(data: str, model: str, out: str, **given: Any) -> int:
 @cli.command(cls=Command, short_help="Write hard negatives as a YOLO dataset.")
 @click.argument("data")
 @click.argument("pred", required=False)
-@flags(
-    _INPUT, _MODEL, _MATCHING, section("Mining"), section("Alarms"), "stride conf out-dataset json"
-)
+@flags(MineOptions, DestinationOptions, required=["out"])
 def mine(data: str, out: str, pred: str | None = None, **given: Any) -> int:
     """Copy the images with the worst false alarms, and their true labels, into a new dataset.
 
@@ -222,14 +219,7 @@ def mine(data: str, out: str, pred: str | None = None, **given: Any) -> int:
 @cli.command(cls=Command, short_help="False-alarm events per hour of video.")
 @click.argument("clips")
 @click.argument("pred")
-@flags(
-    section("Alarms"),
-    section("Running weights"),
-    "class conf thresholds max-per-hour scope confidence empirical out json markdown config names "
-    "all-negative",
-    "kpt-shape skip-unreadable pred-format pred-names floor score-column drop-unknown "
-    "all-processed column review filters",
-)
+@flags(VideoOptions, ReportOptions)
 def video(clips: str, pred: str, **given: Any) -> int:
     """Count alarm events on a video, or a folder of them.
 

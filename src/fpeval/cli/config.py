@@ -9,13 +9,8 @@ from typing import Any
 import click
 
 from fpeval.core.errors import InputError
-
-# These name inputs. A relative one is looked for beside the config file first.
-_INPUTS = {
-    "data", "pred", "preds", "clips", "model", "names", "pred_names", "images", "negatives",
-    "negatives_pred", "metadata", "thresholds", "test_data", "test_pred", "truth", "review",
-    "filters",
-}  # fmt: skip
+from fpeval.core.options import Option
+from fpeval.core.values import SWITCH
 
 
 def apply_config(context: click.Context, _: click.Parameter, path: str | None) -> None:
@@ -26,26 +21,33 @@ def apply_config(context: click.Context, _: click.Parameter, path: str | None) -
     group = context.find_root().command
     commands = group.commands.values() if isinstance(group, click.Group) else [group]
     anywhere = {key for command in commands for key in _parameters(command)}
-    own, defaults = _parameters(context.command), {}
+    own = _parameters(context.command)
+    defaults = {}
     for written, value in read_yaml(path).items():
         key = written.lower().lstrip("-").replace("-", "_")
         if key not in anywhere:
             raise InputError(f"{path}: {written!r} is not an option.")
         # One file may serve several commands, so another command's option is passed over.
-        if not (parameter := own.get(key)) or value in ("", "null", "~"):
-            continue
-        if parameter.name in _INPUTS:
-            value = _beside(Path(path).parent, value)
-        if parameter.multiple or parameter.nargs == -1:
-            value = value if isinstance(value, list) else [value]
-        elif not isinstance(value, str) and not isinstance(
-            parameter.type, click.types.FuncParamType
-        ):
-            raise InputError(f"{path}: {written!r} takes a single value.")
-        if isinstance(value, list) and not all(isinstance(item, str) for item in value):
-            raise InputError(f"{path}: {written!r} takes plain values.")
-        defaults[parameter.name or key] = value
+        if key in own and value not in ("", "null", "~"):
+            defaults[own[key].name or key] = _value_for(own[key], value, path)
     context.default_map = defaults
+
+
+def _value_for(parameter: click.Parameter, value: Any, path: str) -> Any:
+    option: Option | None = getattr(parameter, "option", None)
+    if option is None or option.kind.is_input:
+        value = _beside(Path(path).parent, value)
+    if parameter.multiple or parameter.nargs == -1:
+        value = value if isinstance(value, list) else [value]
+    if option is None or option.kind is SWITCH:
+        texts = value if parameter.nargs == -1 else [value]
+        if not all(isinstance(text, str) for text in texts):
+            raise InputError(f"{path}: {parameter.name!r} takes plain values.")
+        return value
+    try:
+        return option.checked(parameter.name or "", value)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def _parameters(command: click.Command) -> dict[str, click.Parameter]:

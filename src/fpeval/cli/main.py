@@ -6,7 +6,6 @@ import ctypes
 import gc
 import io
 import os
-import re
 import sys
 import traceback
 import warnings
@@ -18,6 +17,7 @@ from fpeval.cli.commands import cli
 from fpeval.cli.emit import tell
 from fpeval.core.errors import InputError
 from fpeval.core.machine import cores
+from fpeval.core.options import as_flags
 from fpeval.core.parallel import processes
 
 BAD_INPUT, OUR_FAULT, INTERRUPTED, BROKEN_PIPE = 2, 70, 130, 141
@@ -65,7 +65,7 @@ def main(arguments: Sequence[str]) -> int:
     except click.ClickException as error:
         error.show()
     except InputError as error:
-        tell(f"Error: {_with_flags(str(error))}")
+        tell(f"Error: {as_flags(str(error))}")
     except OSError as error:
         tell(
             f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}."
@@ -80,18 +80,3 @@ def main(arguments: Sequence[str]) -> int:
         traceback.print_exc()
         return OUR_FAULT
     return BAD_INPUT
-
-
-def _with_flags(message: str) -> str:
-    """`split='test'` as --split test, and `all_negative=True` as --all-negative."""
-    flags = {p.name: p.opts[0] for command in cli.commands.values() for p in command.params}
-
-    def flag(found: re.Match[str]) -> str:
-        value = "" if found[2] == "True" else found[2]
-        quoted = value.startswith("'")
-        value = (
-            value[1:-1].replace("\\\\", "\\") if quoted else value.strip("()").replace(", ", "x")
-        )
-        return f"{flags[found[1]]} {value}".strip() if found[1] in flags else found[0]
-
-    return re.sub(r"`(\w+)=([^`]*)`", flag, message)

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from fpeval.core.errors import InputError
-from fpeval.core.settings import Class
+from fpeval.core.options import Class
 from fpeval.core.text import some
 
 _SEPARATOR = re.compile(r"(?<=[^\W_])[-_ ]+(?=[^\W_])")

@@ -1,6 +1,6 @@
 """The one error that bad input raises, and the limits beyond which input is refused."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 MAX_NESTING = 64
 MAX_BOXES_PER_IMAGE = 50_000
@@ -23,6 +23,15 @@ class Misalignment(InputError):
     def __init__(self, finding: str, cure: str = "") -> None:
         super().__init__(finding + cure)
         self.finding = finding
+
+
+def require(holds: bool, keyword: str, rule: str, value: object) -> None:
+    if not holds:
+        raise InputError(f"`{keyword}=` must be {rule}, not {value}.")
+
+
+def require_one_of(choices: Sequence[object], keyword: str, value: object) -> None:
+    require(value is None or value in choices, keyword, " or ".join(map(str, choices)), value)
 
 
 def cannot_apply(keyword: str, reason: str, optional: Collection[str]) -> str:

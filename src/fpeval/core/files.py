@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from fpeval.core.settings import PathLike
+from fpeval.core.options import PathLike
 
 
 def sha256(path: PathLike) -> str:

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fpeval.core.errors import InputError
+from fpeval.core.errors import InputError, require
+from fpeval.core.options import LabelOptions, Size
 from fpeval.core.parallel import thread_map
 from fpeval.core.records import Provenance
-from fpeval.core.settings import LabelSettings, Size, require
 
 if TYPE_CHECKING:
     from fpeval.deploy.filters import Filters
@@ -204,7 +204,7 @@ class Dataset:
     has_boxes: bool = True
     split: str | None = None
     # How it was read from files, which is also how to find its other splits.
-    read_with: LabelSettings | None = None
+    read_with: LabelOptions | None = None
     path: str | None = None
     # The name of its format, and the layout of its boxes if it has a choice of them.
     format: str = ""

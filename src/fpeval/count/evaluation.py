@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 
 from fpeval.core.classes import resolve_class
 from fpeval.core.errors import InputError
+from fpeval.core.options import Class, ScoringOptions
 from fpeval.core.overlap import BoxOverlap
 from fpeval.core.sequences import Sequences
-from fpeval.core.settings import Class, MatchSettings
 from fpeval.core.tables import MARKED, Columns, Dataset, Detections, Floats, Floor, Ints, Run
 from fpeval.count import summaries
 from fpeval.count.confs import conf_keeping
@@ -36,7 +36,7 @@ class Evaluation:
     """Methods take a target class by name or index, or None for all of them pooled."""
 
     run: Run
-    settings: MatchSettings
+    settings: ScoringOptions
     # The lowest conf down to which false positives have been given their types.
     _typed_above: list[float] = field(default_factory=lambda: [np.inf], init=False)
 
@@ -68,7 +68,7 @@ class Evaluation:
 
     @cached_property
     def matches(self) -> Matches:
-        return self._match(self.settings.match_iou)
+        return self._match(self.settings["match_iou"])
 
     def tally(self, name: Class | None = None) -> Tally:
         return self._tally_of[self.target(name)]
@@ -127,7 +127,7 @@ class Evaluation:
     ) -> list[Metrics]:
         """At each prefix of each target. They stand for `confs`, none of them below `lowest`."""
         has_boxes = self.dataset.has_boxes
-        images = of_images(tally, kept, self.settings.negatives_per_day, has_boxes)
+        images = of_images(tally, kept, self.settings["negatives_per_day"], has_boxes)
         boxes = of_boxes(tally, kept, self.diagnosis(lowest).type) if has_boxes else None
         return [
             Metrics(
@@ -147,7 +147,7 @@ class Evaluation:
         if (lowest := np.float32(conf)) < (done := self._typed_above[0]):
             score = self.detections.score
             fresh = np.flatnonzero((self.matches.status == FP) & (score > lowest) & (score <= done))
-            iou = self._tolerant(self.settings.match_iou)
+            iou = self._tolerant(self.settings["match_iou"])
             self._diagnosis.fill(fresh, self.dataset.labels, self._overlap, iou)
             self._typed_above[0] = float(lowest)
         return self._diagnosis
@@ -156,7 +156,9 @@ class Evaluation:
         """The review's mark on each of some detections, or -1."""
         if self.run.review is None:
             return np.full(len(rows), -1, np.int8)
-        return mark_of(self.detections.take(rows), self.run.review.marks, self.settings.match_iou)
+        return mark_of(
+            self.detections.take(rows), self.run.review.marks, self.settings["match_iou"]
+        )
 
     def types_of(self, rows: Ints) -> Diagnosis:
         """A diagnosis that covers the false positives `rows`."""
@@ -165,7 +167,7 @@ class Evaluation:
 
     @cached_property
     def _overlap(self) -> BoxOverlap:
-        kind = self.settings.match if self.dataset.has_boxes else "box"
+        kind = self.settings["match"] if self.dataset.has_boxes else "box"
         return overlap_for(kind, self.detections, self.dataset.labels, self.dataset.images.sizes)
 
     @cached_property
@@ -222,7 +224,7 @@ class Evaluation:
             return np.append(aps, summaries.mean_of_defined(aps))
 
         kinds = {"ap": at(self.by_class)}
-        if self.settings.map:
+        if self.settings["map"]:
             by_iou = [at(self._tallies(self._match(iou))[0]) for iou in summaries.MAP_IOUS]
             kinds["map"] = np.mean(by_iou, axis=0)
         return {k: dict(zip(self._tally_of, aps.tolist(), strict=True)) for k, aps in kinds.items()}

@@ -6,14 +6,14 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 import numpy as np
 
-from fpeval.core.settings import Budget
+from fpeval.core.budget import Basis, Budget
 from fpeval.core.tables import Bools, Floats, Ints
 from fpeval.count.confs import conf_keeping
 from fpeval.count.ranked import count
 from fpeval.count.tally import Tally
 from fpeval.count.uncertainty.cluster_sums import cluster_sums, too_few_groups
 from fpeval.decide import limits
-from fpeval.decide.limits import CEILINGS, Basis, Decision, in_words, passing_run, show, within
+from fpeval.decide.limits import CEILINGS, Decision, in_words, passing_run, show, within
 
 PRECISION_STARTS = 3
 GROWTHS = np.array([1.25, 1.5, 2, 3, 5, 10, 20, 50, 100])

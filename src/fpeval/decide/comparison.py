@@ -8,8 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
+from fpeval.core.options import Scope
 from fpeval.core.records import Record
-from fpeval.core.settings import Scope
 from fpeval.core.text import some
 from fpeval.count.evaluation import Evaluation
 from fpeval.count.figures import box_metrics

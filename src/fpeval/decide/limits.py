@@ -5,14 +5,14 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import Literal
 
 import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from fpeval.core.budget import Basis, Budget, Check, HoldsFor
+from fpeval.core.options import Scope
 from fpeval.core.records import Record, defined
-from fpeval.core.settings import Budget, Scope
 from fpeval.core.tables import Array, Bools, Floats, Ints, Run
 from fpeval.count.figures import observed
 from fpeval.count.tallies import Counted
@@ -30,8 +30,6 @@ from fpeval.decide.strata import held_on
 CEILINGS = ("fpr", "fppi", "per_hour")
 TITLES = {"fpr": "FPR", "fppi": "FPPI", "per_hour": "false-event rate"}
 TITLES |= {"recall": "recall", "precision": "precision"}
-Basis = Literal["bound", "average", "empirical", "closest"]
-HoldsFor = Literal["new images", "same sources"]
 BELOW_FLOOR = (
     "This conf is below the lowest score saved, so there may be more false alarms. "
     "If the export's conf was lower, give it with --floor."
@@ -40,17 +38,6 @@ MAYBE_DEAD = (
     "It detects nothing at all, and there are no labels, so a clean model cannot be told from a "
     "dead one. If you know that it ran and works, add --all-processed."
 )
-
-
-class Check(Record, frozen=True):
-    """A limit beside the observed figure and the one-sided bound that decided it."""
-
-    metric: str
-    limit: float
-    observed: float | None = None
-    bound: float | None = None
-    confidence: float = 0.95
-    holds: bool = False
 
 
 class Decision(Record, frozen=True):

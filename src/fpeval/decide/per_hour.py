@@ -9,14 +9,14 @@ from dataclasses import replace
 import numpy as np
 from msgspec import structs
 
+from fpeval.core.budget import Budget, Check, HoldsFor
 from fpeval.core.records import defined
-from fpeval.core.settings import Budget
 from fpeval.core.tables import Bools, Floats, Ints
 from fpeval.core.timeline import EPSILON, HOUR, AlarmRule
 from fpeval.count.confs import conf_keeping
 from fpeval.count.events import Alarms, Events, caught_delays, false_events
 from fpeval.count.uncertainty.bounds import MIN_GROUPS
-from fpeval.decide.limits import Check, Decision, HoldsFor, passing_run, why_not
+from fpeval.decide.limits import Decision, passing_run, why_not
 
 # A stuck alarm is one event however long it lasts. So false events may also fill no more of the
 # footage than the budget would at a minute each, and never more than a quarter.

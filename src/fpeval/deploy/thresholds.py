@@ -9,14 +9,14 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from fpeval.core.budget import Basis, Budget, Check, HoldsFor
 from fpeval.core.classes import name_key
-from fpeval.core.errors import InputError
+from fpeval.core.errors import InputError, require
+from fpeval.core.options import DEFAULT_CONF, PathLike, Scope
 from fpeval.core.records import Inference, Record, to_json_values
-from fpeval.core.settings import DEFAULT_CONF, Budget, PathLike, Scope, require
 from fpeval.core.tables import Array, Bools, Detections, to_ltwh
 from fpeval.core.text import some
 from fpeval.core.timeline import AlarmRule
-from fpeval.decide.limits import Basis, Check, HoldsFor
 from fpeval.deploy.filters import Filters, passing
 from fpeval.read.documents import read_yaml
 from fpeval.read.images import cameras_in

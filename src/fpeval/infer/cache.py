@@ -15,8 +15,8 @@ from platformdirs import user_cache_path
 
 from fpeval.core.errors import InputError, cannot_apply, unreadable
 from fpeval.core.files import atomic
+from fpeval.core.options import InferenceOptions
 from fpeval.core.parallel import progress
-from fpeval.core.settings import InferenceSettings
 from fpeval.core.tables import Images
 from fpeval.core.text import counted
 from fpeval.infer.shard import Shard
@@ -33,7 +33,7 @@ _SHARD = re.compile(r"[0-9a-f]{32}/[0-9a-f]{32}(\.skipped)?\.parquet")
 
 
 def cached_run(
-    weights: Path, images: Images, settings: InferenceSettings, notes: list[str]
+    weights: Path, images: Images, settings: InferenceOptions, notes: list[str]
 ) -> list[Path]:
     """The shard files that together hold the model's predictions on images or clips, in order."""
     spec, video = Spec.of(weights, settings), images.timings is not None
@@ -41,18 +41,20 @@ def cached_run(
         raise InputError(
             "Running weights needs the images, which were not found. Give `images=DIR`."
         )
-    root = Path(settings.cache_dir or os.environ.get("FPEVAL_CACHE") or user_cache_path("fpeval"))
+    root = Path(
+        settings["cache_dir"] or os.environ.get("FPEVAL_CACHE") or user_cache_path("fpeval")
+    )
     limit, folder = _limit(), root / _digest([FORMAT_VERSION, *spec.key()])
-    typical = 1 if video else max(SHARD_IMAGES, 8 * (settings.batch or 1))
+    typical = 1 if video else max(SHARD_IMAGES, 8 * (settings["batch"] or 1))
     shards = _cut(images.names, images.paths, typical, video)
     files = [folder / f"{_digest([s.names, *map(_identity, s.paths)])}.parquet" for s in shards]
-    if settings.skip_unreadable:
+    if settings["skip_unreadable"]:
         files = [holed if (holed := _with_holes(file)).exists() else file for file in files]
 
     todo = [number for number, file in enumerate(files) if not _whole(file)]
     with closing(run_shards(spec, [shards[number] for number in todo])) as finished:
         for place, (file, broken) in progress(finished, f"Running {weights.name}", len(todo)):
-            if broken and not settings.skip_unreadable:
+            if broken and not settings["skip_unreadable"]:
                 raise unreadable(broken[0])
             number = todo[place]
             files[number] = _with_holes(files[number]) if broken else files[number]
@@ -66,9 +68,9 @@ def cached_run(
     header, ran = read_header(files[0]), sum(len(shards[number].paths) for number in todo)
     assert header is not None
     notes += spec.check(header.settings)
-    if settings.floor is not None and (header.floor or 0) > settings.floor:
+    if settings["floor"] is not None and (header.floor or 0) > settings["floor"]:
         why = f"{weights.name} has the conf {header.floor:g} baked in"
-        notes.append(cannot_apply("floor", why, settings.optional))
+        notes.append(cannot_apply("floor", why, settings["optional"]))
     notes.append(
         f"Ran {weights.name} on {counted(ran, images.noun)} and took {len(images) - ran:,} from "
         f"the cache. To clear the cache, delete {root}"

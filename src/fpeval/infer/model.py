@@ -12,8 +12,8 @@ import numpy as np
 from fpeval.core.errors import InputError
 from fpeval.core.files import sha256
 from fpeval.core.machine import free_memory
+from fpeval.core.options import DEFAULT_MAX_DET
 from fpeval.core.records import Inference
-from fpeval.core.settings import DEFAULT_MAX_DET
 from fpeval.core.tables import Array, Shape
 from fpeval.core.text import counted
 from fpeval.infer.checkpoint import open_weights, path_as_given
@@ -77,7 +77,7 @@ class Model:
         with loading(failure):
             self.predictor(blank * self.batch)
         if not self.static:
-            self.batch = spec.asked.batch or self._best_batch()
+            self.batch = spec.asked["batch"] or self._best_batch()
 
         baked_nms = bool(exported.get("args", {}).get("nms"))
         self.floor: float | None = spec.floor
@@ -124,7 +124,7 @@ class Model:
             half=bool(backend.fp16),
             head=head,
             head_arguments={} if is_export else _head_arguments(head),
-            stride=spec.asked.stride or 1,
+            stride=spec.asked["stride"] or 1,
             device=str(backend.device),
             batch=self.batch,
         )
@@ -178,10 +178,15 @@ def _arguments(spec: Spec, device: str | None) -> dict[str, object]:
     from ultralytics.utils import DEFAULT_CFG_DICT as defaults
 
     asked = spec.asked
-    given = {"imgsz": asked.imgsz, "device": device, "iou": asked.nms_iou, "max_det": asked.max_det}
-    if asked.half:
+    given = {
+        "imgsz": asked["imgsz"],
+        "device": device,
+        "iou": asked["nms_iou"],
+        "max_det": asked["max_det"],
+    }
+    if asked["half"]:
         given |= {"quantize": 16} if "quantize" in defaults else {"half": True}
-    given |= {"conf": spec.floor, "verbose": False, "save": False, **_head_arguments(asked.head)}
+    given |= {"conf": spec.floor, "verbose": False, "save": False, **_head_arguments(asked["head"])}
     return {name: value for name, value in given.items() if value is not None}
 
 

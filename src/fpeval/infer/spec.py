@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from fpeval.core.errors import InputError, cannot_apply, not_used
 from fpeval.core.files import sha256
+from fpeval.core.options import DEFAULT_FLOOR, InferenceOptions
 from fpeval.core.records import Inference
-from fpeval.core.settings import DEFAULT_FLOOR, InferenceSettings
 
 # The settings that change which boxes a model gives, and those that only say where it runs.
 DECISIVE = ("imgsz", "nms_iou", "max_det", "half", "head", "stride")
@@ -33,20 +35,20 @@ class Spec:
     weights: str
     sha256: str
     ultralytics: str
-    asked: InferenceSettings
+    asked: InferenceOptions
 
     @classmethod
-    def of(cls, weights: Path, settings: InferenceSettings) -> Spec:
+    def of(cls, weights: Path, settings: InferenceOptions) -> Spec:
         version = installed_version()
         weights = weights if weights.exists() else _download(weights)
         return cls(os.path.abspath(weights), sha256(weights), version, settings)
 
     @property
     def floor(self) -> float:
-        return DEFAULT_FLOOR if self.asked.floor is None else self.asked.floor
+        return DEFAULT_FLOOR if self.asked["floor"] is None else self.asked["floor"]
 
     def key(self) -> list[object]:
-        asked = vars(self.asked) | {"stride": self.asked.stride or 1}
+        asked = dict(self.asked) | {"stride": self.asked["stride"] or 1}
         settings = [asked[name] for name in (*DECISIVE, "device", "batch")]
         return [self.sha256, Path(self.weights).suffix, self.ultralytics, self.floor, *settings]
 
@@ -60,8 +62,8 @@ class Spec:
                 notes.append(f"--imgsz was rounded up to {used.imgsz}, to fit the model's stride.")
             else:
                 why = _WHY_NOT[keyword].format(getattr(used, keyword))
-                notes.append(cannot_apply(keyword, f"{name}: {why}", asked.optional))
-        if used.device == "cpu" and (asked.device or "cpu").lower() != "cpu":
+                notes.append(cannot_apply(keyword, f"{name}: {why}", asked["optional"]))
+        if used.device == "cpu" and (asked["device"] or "cpu").lower() != "cpu":
             notes.append(not_used("device", f"{name} cannot run there, and ran on the CPU"))
         if "'" in self.weights or re.fullmatch(r"[^u]*yolov(3|5[nsmlx]6?)[^u]*\.pt", name):
             notes.append(
@@ -71,9 +73,9 @@ class Spec:
         return notes
 
 
-def differing(asked: InferenceSettings | Inference, used: Inference) -> list[str]:
+def differing(asked: Mapping[str, Any], used: Inference) -> list[str]:
     """The decisive settings that were asked for, but not in force."""
-    pairs = {name: (getattr(asked, name), getattr(used, name)) for name in DECISIVE}
+    pairs = {name: (asked[name], getattr(used, name)) for name in DECISIVE}
     return [
         name
         for name, (wanted, got) in pairs.items()

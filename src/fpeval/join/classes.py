@@ -10,7 +10,7 @@ import numpy as np
 
 from fpeval.core.classes import name_key, resolve_class
 from fpeval.core.errors import InputError, check_class_count
-from fpeval.core.settings import JoinSettings, Names
+from fpeval.core.options import Names, Options, wanted_classes
 from fpeval.core.tables import ONLY_CLASS, Dataset, Predictions
 from fpeval.core.text import counted, some
 from fpeval.read.names import distinct, read_names
@@ -22,32 +22,30 @@ COCO_IDS = [i for i in range(1, 91) if i not in (12, 26, 29, 30, 45, 66, 68, 69,
 _YAML_BOOLEANS = {"no": "false", "off": "false", "yes": "true", "on": "true"}
 
 
-def with_model_names(
-    predictions: Predictions, settings: JoinSettings, *, rename: bool
-) -> Predictions:
+def with_model_names(predictions: Predictions, settings: Options, *, rename: bool) -> Predictions:
     """Give `pred_names` to predictions that have no names, or if `rename`, to a model's own."""
     if predictions.ordered:
         names = own = distinct(list(predictions.names.values()))
-        if settings.pred_names is not None and rename:
-            names = read_names(settings.pred_names)
+        if settings["pred_names"] is not None and rename:
+            names = read_names(settings["pred_names"])
         if len(names) != len(own):
             raise InputError(
                 f"`pred_names=` has {counted(len(names), 'name')}, but {predictions.source} has "
                 f"{counted(len(own), 'class')}: {some(own)}."
             )
         return replace(predictions, names=dict(enumerate(names)))
-    if settings.pred_names is None or predictions.names == ONLY_CLASS:
+    if settings["pred_names"] is None or predictions.names == ONLY_CLASS:
         return predictions
     if predictions.names:
-        return _with_unused_names(predictions, settings.pred_names)
-    if str(settings.pred_names).lower().endswith(".json"):
+        return _with_unused_names(predictions, settings["pred_names"])
+    if str(settings["pred_names"]).lower().endswith(".json"):
         from fpeval.read.documents import read_json
         from fpeval.read.labels.coco import Coco
 
-        categories = read_json(str(settings.pred_names), Coco).categories
+        categories = read_json(str(settings["pred_names"]), Coco).categories
         by_id = {int(c.id): str(c.name) for c in categories if str(c.id).isdecimal()}
         return replace(predictions, names=by_id, category_ids=False)
-    names = read_names(settings.pred_names)
+    names = read_names(settings["pred_names"])
     notes = list(predictions.notes)
     index_of = _indices(predictions, len(names), settings, notes)
     cls = np.array(index_of, np.int32).take(predictions.detections.cls)
@@ -73,11 +71,11 @@ def _with_unused_names(predictions: Predictions, given: Names) -> Predictions:
     return replace(predictions, names=dict(enumerate(names)), every_class=True)
 
 
-def name_classes(dataset: Dataset, runs: Sequence[Predictions], settings: JoinSettings) -> Dataset:
+def name_classes(dataset: Dataset, runs: Sequence[Predictions], settings: Options) -> Dataset:
     """Settle the dataset's list of classes, from `--names` or the model if it has none."""
     needed = max(int(dataset.labels.cls.max(initial=-1)) + 1, len(dataset.names))
-    if settings.names is not None:
-        given = read_names(settings.names)
+    if settings["names"] is not None:
+        given = read_names(settings["names"])
         if dataset.named and dataset.ordered:
             return dataset
         if dataset.named:
@@ -111,7 +109,7 @@ def name_classes(dataset: Dataset, runs: Sequence[Predictions], settings: JoinSe
 def class_map(
     dataset: Dataset,
     predictions: Predictions,
-    settings: JoinSettings,
+    settings: Options,
     by_id: bool,
     notes: list[str],
 ) -> dict[int, int]:
@@ -137,10 +135,10 @@ def class_map(
 
 
 def _indices(
-    predictions: Predictions, count: int | None, settings: JoinSettings, notes: list[str]
+    predictions: Predictions, count: int | None, settings: Options, notes: list[str]
 ) -> list[int]:
     """The model's index for each id from 0 to the highest used."""
-    used, offset = predictions.used_classes, settings.class_offset
+    used, offset = predictions.used_classes, settings["class_offset"]
     ids = range(max(used, default=-1) + 1)
     if not predictions.category_ids or not used:
         # The offset is a JSON file's; text files and arrays always count from 0.
@@ -169,7 +167,7 @@ def _against_coco(
     dataset: Dataset,
     predictions: Predictions,
     used: list[int],
-    settings: JoinSettings,
+    settings: Options,
     images_by_id: bool,
     notes: list[str],
 ) -> dict[int, int]:
@@ -178,7 +176,7 @@ def _against_coco(
     by_id = {cls: row_of.get(str(cls), UNKNOWN) for cls in used}
     named_by_stem = predictions.images.ids is not None and not images_by_id
     ultralytics = predictions.from_ultralytics or named_by_stem
-    if predictions.category_ids and not ultralytics and settings.class_offset is None:
+    if predictions.category_ids and not ultralytics and settings["class_offset"] is None:
         return by_id
 
     indices = _indices(predictions, len(ids), settings, notes)
@@ -187,9 +185,9 @@ def _against_coco(
     shuffled = numbers != sorted(numbers)
     gapped = bool(numbers) and max(numbers) - min(numbers) >= len(numbers)
     both_fit = predictions.category_ids and UNKNOWN not in by_id.values() and by_id != by_order
-    if both_fit and UNKNOWN in by_order.values() and settings.class_offset is None:
+    if both_fit and UNKNOWN in by_order.values() and settings["class_offset"] is None:
         return by_id
-    if settings.class_offset is None and (shuffled or (gapped and both_fit)):
+    if settings["class_offset"] is None and (shuffled or (gapped and both_fit)):
         raise InputError(
             f"The category ids in {dataset.source} ({some(ids, 6)}) and their order disagree, so "
             f"the classes of {predictions.source} could mean either. Give the model's names in "
@@ -243,9 +241,9 @@ def _as_ultralytics_reads(name: str) -> str:
     return _YAML_BOOLEANS.get(name_key(name), name)
 
 
-def _only_class(dataset: Dataset, source: str, settings: JoinSettings) -> int:
-    if len(settings.wanted_classes) == 1:
-        return resolve_class(dataset.names, settings.wanted_classes[0])
+def _only_class(dataset: Dataset, source: str, settings: Options) -> int:
+    if len(wanted_classes(settings)) == 1:
+        return resolve_class(dataset.names, wanted_classes(settings)[0])
     if len(dataset.names) == 1:
         return 0
     raise InputError(

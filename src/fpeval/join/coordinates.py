@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 
 from fpeval.core.errors import MAX_BOXES_PER_IMAGE, InputError, unreadable
-from fpeval.core.settings import Overlap
+from fpeval.core.options import Overlap
 from fpeval.core.tables import (
     ORDINARY,
     Array,

@@ -7,14 +7,14 @@ import os
 import numpy as np
 
 from fpeval.core.errors import InputError, Misalignment, unreadable
-from fpeval.core.settings import JoinSettings
+from fpeval.core.options import Options
 from fpeval.core.tables import Bools, Dataset, Ints, Predictions
 from fpeval.core.text import counted, some
 from fpeval.read.images import stem_of, unreadable_among
 
 
 def unreadable_images(
-    dataset: Dataset, predictions: Predictions, rows: Ints, settings: JoinSettings
+    dataset: Dataset, predictions: Predictions, rows: Ints, settings: Options
 ) -> list[int]:
     """The images to leave out. `rows` is the dataset's row for each image of the predictions."""
     names, paths, noun = dataset.images.names, dataset.images.paths, dataset.images.noun
@@ -30,17 +30,17 @@ def unreadable_images(
     if dataset.category_ids is None:
         # Ultralytics skips an unreadable image with a warning, and it then has no detections.
         broken += unreadable_among(dataset.images, quiet).tolist()
-    if broken and not settings.skip_unreadable:
+    if broken and not settings["skip_unreadable"]:
         raise unreadable(paths[broken[0]] if paths else names[broken[0]])
     unprocessed = sorted(set(quiet.tolist()) - set(broken))
-    if predictions.complete and unprocessed and not settings.all_processed:
+    if predictions.complete and unprocessed and not settings["all_processed"]:
         raise Misalignment(
             f"{predictions.source} never processed {counted(len(unprocessed), noun)} of the "
             f"dataset: {some(names[row] for row in unprocessed)}.",
             " Predict on all of them, or check "
             "`split=`. If they were processed and had no detections, add `all_processed=True`.",
         )
-    if predictions.file_per_image and not settings.all_processed:
+    if predictions.file_per_image and not settings["all_processed"]:
         _refuse_unvisited_subfolders(names, noun, listed, predictions.source)
     return broken
 

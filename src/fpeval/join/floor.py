@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fpeval.core.settings import DEFAULT_CONF, DEFAULT_FLOOR, DEFAULT_MAX_DET
+from fpeval.core.options import DEFAULT_CONF, DEFAULT_FLOOR, DEFAULT_MAX_DET
 from fpeval.core.tables import Floats, Floor, Predictions
 
 # Ultralytics' defaults, each with the highest that a lowest score "just above" it can be.

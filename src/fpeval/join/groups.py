@@ -7,33 +7,33 @@ from pathlib import Path
 
 from fpeval.core.classes import name_key
 from fpeval.core.errors import InputError
+from fpeval.core.options import Options
 from fpeval.core.sequences import ROBOFLOW_COPY
-from fpeval.core.settings import JoinSettings
 from fpeval.core.tables import Groups, Images
 from fpeval.core.text import counted, some
 from fpeval.join.images import UNKNOWN, ImageIndex
 
 
-def image_facts(images: Images, settings: JoinSettings, notes: list[str]) -> dict[str, list[str]]:
+def image_facts(images: Images, settings: Options, notes: list[str]) -> dict[str, list[str]]:
     """Each column of `--metadata`, by image; "" where an image has no row."""
-    if settings.metadata is None:
+    if settings["metadata"] is None:
         return {}
     from fpeval.read.metadata import read_metadata
 
-    listed, columns = read_metadata(Path(settings.metadata))
+    listed, columns = read_metadata(Path(settings["metadata"]))
     rows, _ = ImageIndex(images).rows(listed, notes, repeats=True)
     described = set(rows.tolist()) - {UNKNOWN}
     if not described:
-        raise InputError(f"{settings.metadata} names none of the images ({some(images.names)}).")
+        raise InputError(f"{settings['metadata']} names none of the images ({some(images.names)}).")
     if missing := len(images) - len(described):
-        notes.append(f"{settings.metadata} has no row for {counted(missing, 'image')}.")
+        notes.append(f"{settings['metadata']} has no row for {counted(missing, 'image')}.")
     facts = {}
     for header, values in columns.items():
         given: dict[int, str] = {}
         for row, value in zip(rows.tolist(), values, strict=True):
             if row != UNKNOWN and given.setdefault(row, value) != value:
                 raise InputError(
-                    f"{settings.metadata} gives {images.names[row]} two of {header!r}."
+                    f"{settings['metadata']} gives {images.names[row]} two of {header!r}."
                 )
         facts[header] = [given.get(row, "") for row in range(len(images))]
     return facts

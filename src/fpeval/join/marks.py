@@ -10,8 +10,8 @@ import numpy as np
 
 from fpeval.core.classes import resolve_class
 from fpeval.core.errors import InputError
+from fpeval.core.options import Options, PathLike
 from fpeval.core.overlap import BoxOverlap, nearby_pairs
-from fpeval.core.settings import Options, PathLike
 from fpeval.core.tables import (
     MARKED,
     ORDINARY,
@@ -157,10 +157,10 @@ def _overlaps(spans: Truth, cls: int, start: float, end: float) -> Bools:
 
 
 def reviewed(run: Run, options: Options) -> Run:
-    if options.review is None:
+    if options["review"] is None:
         return run
-    review = marks_on(read_marks(Path(options.review), video=False), run)
-    marks = merged(review.marks, run.dataset.labels, options.match_iou)
+    review = marks_on(read_marks(Path(options["review"]), video=False), run)
+    marks = merged(review.marks, run.dataset.labels, options["match_iou"])
     return replace(with_real(run, marks), review=replace(review, marks=marks))
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fpeval.core.errors import InputError, Misalignment
-from fpeval.core.settings import JoinSettings
+from fpeval.core.options import Options, wanted_classes
 from fpeval.core.tables import (
     Bools,
     Dataset,
@@ -36,12 +36,12 @@ def join(
     dataset: Dataset,
     runs: Sequence[Predictions],
     negatives: Negatives | None,
-    settings: JoinSettings,
+    settings: Options,
 ) -> list[Run]:
     """Give every run the same images, classes and coordinates."""
     if not len(dataset.images):
         raise InputError(f"{dataset.source} has no images, read as {dataset.format or 'given'}.")
-    if settings.all_negative and len(dataset.labels):
+    if settings["all_negative"] and len(dataset.labels):
         raise InputError(f"`all_negative=True` was given, but {dataset.source} has labels.")
     # Joining learns sizes and adds notes, which must not reach labels that are used again.
     images = replace(dataset.images, sizes=dataset.images.sizes.copy())
@@ -55,7 +55,7 @@ def join(
     dataset = classes.name_classes(dataset, every, settings)
     for part in every:
         _refuse_one_column_for_both(dataset, part)
-    common = coordinates.common_coordinates(dataset, every, settings.match)
+    common = coordinates.common_coordinates(dataset, every, settings["match"])
     # Only where the labels and the predictions are both in pixels as stated do sizes play no part.
     if common is Coordinates.PIXELS and (
         dataset.normalised or any(p.normalised or p.complete for p in every)
@@ -66,14 +66,14 @@ def join(
     whole = negatives.added_to(dataset) if negatives else dataset
     keep = _images_to_keep(whole, {row for run in joined for row in run.unreadable})
     whole = coordinates.labels_in(common, whole if keep.all() else whole.subset(keep))
-    check_boxes(whole.labels, whole.images, whole.source, settings.match)
+    check_boxes(whole.labels, whole.images, whole.source, settings["match"])
     found = [run.detections.renumbered("image", new_rows(keep)) for run in joined]
     targets, never_predicted = target_classes(whole, every, found, settings)
     facts = image_facts(whole.images, settings, whole.notes)
-    groups = group_images(whole.images, facts, settings.group_by, whole.notes)
+    groups = group_images(whole.images, facts, settings["group_by"], whole.notes)
     sources = None
-    if settings.same_sources:
-        if settings.group_by in (None, "none"):
+    if settings["same_sources"]:
+        if settings["group_by"] in (None, "none"):
             raise InputError("`same_sources=True` needs `group_by=`, to say what the sources are.")
         sources, groups = groups, group_images(whole.images, facts, None, whole.notes)
     results = []
@@ -82,7 +82,7 @@ def join(
             detections = coordinates.without_boxes(detections, worst_last=-detections.score)
         elif (detections.image[1:] < detections.image[:-1]).any():
             detections = detections.take(np.argsort(detections.image, kind="stable"))
-        check_boxes(detections, whole.images, parts[0].source, settings.match)
+        check_boxes(detections, whole.images, parts[0].source, settings["match"])
         silent = not any(len(part.detections) for part in parts)
         results.append(
             Run(
@@ -91,16 +91,16 @@ def join(
                 detections=detections,
                 classes=targets,
                 never_predicted=never_predicted,
-                classes_named=bool(settings.wanted_classes),
+                classes_named=bool(wanted_classes(settings)),
                 groups=groups,
-                group_by=settings.group_by,
+                group_by=settings["group_by"],
                 sources=sources,
                 added=(np.arange(len(keep)) >= len(dataset.images))[keep],
                 facts=facts,
-                floor=floor_of(parts, settings.floor),
+                floor=floor_of(parts, settings["floor"]),
                 cut_below=np.concatenate([cut_below(part) for part in parts]),
-                maybe_dead=silent and not settings.all_processed,
-                seen=run.seen[keep] | settings.all_processed,
+                maybe_dead=silent and not settings["all_processed"],
+                seen=run.seen[keep] | settings["all_processed"],
                 has_other_classes=classes.MODEL_ONLY in classes.by_name(whole, parts[0]).values(),
                 by_number=not parts[0].names,
                 from_fractions=dataset.normalised or parts[0].normalised,
@@ -123,7 +123,7 @@ def _join_run(
     negatives: Negatives | None,
     parts: list[Predictions],
     common: Coordinates,
-    settings: JoinSettings,
+    settings: Options,
 ) -> _Joined:
     notes = [note for part in parts for note in part.notes]
     detections, unreadable, seen = _join_file(dataset, parts[0], common, settings, notes)
@@ -166,7 +166,7 @@ def _join_file(
     dataset: Dataset,
     predictions: Predictions,
     common: Coordinates,
-    settings: JoinSettings,
+    settings: Options,
     notes: list[str],
 ) -> tuple[Detections, list[int], Bools]:
     """The detections in the dataset's terms, and the images that were unreadable, and seen."""
@@ -210,10 +210,8 @@ def _join_file(
     return detections, broken, seen
 
 
-def _drop_unknown(
-    source: str, what: str, count: int, settings: JoinSettings, notes: list[str]
-) -> None:
-    if not settings.drop_unknown:
+def _drop_unknown(source: str, what: str, count: int, settings: Options, notes: list[str]) -> None:
+    if not settings["drop_unknown"]:
         raise Misalignment(
             f"{source} names {what}.", " To leave them out, add `drop_unknown=True`."
         )

@@ -9,7 +9,7 @@ import numpy as np
 
 from fpeval.core.classes import name_key, resolve_class
 from fpeval.core.errors import InputError
-from fpeval.core.settings import JoinSettings
+from fpeval.core.options import Options, wanted_classes
 from fpeval.core.tables import ONLY_CLASS, Dataset, Detections, Predictions
 from fpeval.core.text import some
 from fpeval.join.classes import MODEL_ONLY, by_name
@@ -19,7 +19,7 @@ def target_classes(
     dataset: Dataset,
     files: Sequence[Predictions],
     found: Sequence[Detections],
-    settings: JoinSettings,
+    settings: Options,
 ) -> tuple[list[int], list[int]]:
     """The targets, and those of them that the models may not have.
 
@@ -27,7 +27,7 @@ def target_classes(
     `normal`, must not be one: it would hide the alarms on its images.
     """
     every = range(len(dataset.names))
-    wanted = [*dict.fromkeys(resolve_class(dataset.names, n) for n in settings.wanted_classes)]
+    wanted = [*dict.fromkeys(resolve_class(dataset.names, n) for n in wanted_classes(settings))]
     known = {row for file in files if file.names for row in by_name(dataset, file).values()}
     for each in found:
         used = np.zeros(len(every), bool)

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from fpeval.api.evaluate import Result
-from fpeval.core.errors import InputError
+from fpeval.core.errors import InputError, require, require_one_of
+from fpeval.core.options import DEFAULT_CONF
 from fpeval.core.records import to_json_values
-from fpeval.core.settings import DEFAULT_CONF, require, require_one_of
 from fpeval.core.tables import CORNERS
 from fpeval.present import pictures, plots
 from fpeval.present.blocks import Block, Sheet, Text, printable

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from fpeval.api.evaluate import Result
-from fpeval.core.settings import PathLike
+from fpeval.core.options import PathLike
 from fpeval.present.csv_files import write_csv
 from fpeval.present.folder import THRESHOLDS, Writer, Written, write_folder, write_text
 from fpeval.present.gallery import NOT_FOUND, images_found

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fpeval.core.settings import require_one_of
+from fpeval.core.errors import require_one_of
 from fpeval.core.tables import Floats
 from fpeval.count.figures import Metrics
 from fpeval.present.blocks import printable

@@ -115,7 +115,7 @@ def coverage(reading: Reading) -> str:
     parts += [counted(len(run.groups.sizes), "group")] * run.groups.clustered
     parts += [counted(len(run.sources.sizes), "source")] if run.sources else []
     parts.append(f"{run.images_with_detections:,} with any detection")
-    parts += [f"{matching.match} IoU {matching.match_iou:g}"] * run.dataset.has_boxes
+    parts += [f"{matching['match']} IoU {matching['match_iou']:g}"] * run.dataset.has_boxes
     return ", ".join([*parts, f"floor {run.floor.conf:g}"])
 
 
@@ -174,7 +174,7 @@ def answer(reading: Reading) -> list[Line]:
             # A handful of negatives says little, so the boxes lead.
             sentences.insert(negatives >= FEW_NEGATIVES, text)
         lines += [Line(f"{at}, {sentences[0]}", "answer"), *map(Line, sentences[1:])]
-        if per_day := reading.result.settings.negatives_per_day:
+        if per_day := reading.result.settings["negatives_per_day"]:
             lines.append(
                 Line(f"False alarms a day, at {per_day:,.10g} negatives a day: {_daily(point)}.")
             )
@@ -297,7 +297,10 @@ def _daily(point: Metrics) -> str:
 def figure_sheets(reading: Reading) -> list[Block]:
     points = [(headline.row_title(reading, name), reading.points[name]) for name in listed(reading)]
     own_confs = reading.conf is None or reading.chosen
-    per_day, with_map = bool(reading.result.settings.negatives_per_day), reading.result.settings.map
+    per_day, with_map = (
+        bool(reading.result.settings["negatives_per_day"]),
+        reading.result.settings["map"],
+    )
     images = Sheet(
         "Images",
         ["class", *["conf"] * own_confs, "false alarms", "FPR", "positives caught"]
@@ -398,7 +401,7 @@ def _sweep(reading: Reading) -> list[Block]:
         ]
         title = "All classes" if name is None else f"Class '{name}'"
         blocks.append(Sheet(f"{title} at each conf", ["conf", "best", *headers], table, 2))
-        if per_day := reading.result.settings.negatives_per_day:
+        if per_day := reading.result.settings["negatives_per_day"]:
             daily = [[conf_text(row.conf), _daily(row)] for row in rows]
             blocks.append(
                 Sheet(f"At {per_day:,.10g} negatives a day", ["conf", "false alarms a day"], daily)

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from fpeval.core.errors import InputError
-from fpeval.core.settings import PathLike
+from fpeval.core.options import PathLike
 from fpeval.core.tables import Array, Ints, factorize
 
 

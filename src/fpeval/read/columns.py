@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from fpeval.core.classes import name_key
 from fpeval.core.errors import InputError
+from fpeval.core.options import BoxOptions, needs_shapes
 from fpeval.core.parallel import thread_map
-from fpeval.core.settings import BoxSettings
 from fpeval.core.tables import AS_ASKED, Array, Floats, Images, Ints, factorize, objects, to_ltwh
 from fpeval.read.arrow import to_numpy
 from fpeval.read.images import posix
@@ -76,7 +76,7 @@ def read_classes(table: Table, key: str) -> tuple[Ints, list[str] | None]:
     return merged[codes], [texts[first] for first in np.unique(merged, return_index=True)[1]]
 
 
-def read_boxes(table: Table, settings: BoxSettings) -> TableBoxes | None:
+def read_boxes(table: Table, settings: BoxOptions) -> TableBoxes | None:
     """The boxes, NaN in rows that have none; or None for a table without box columns."""
     values = _named_values(table)
     shapes = None
@@ -84,10 +84,10 @@ def read_boxes(table: Table, settings: BoxSettings) -> TableBoxes | None:
         points = np.stack([values[key] for key in _CORNERS], axis=1).reshape(-1, 4, 2)
         stated: str | None = "xyxy"
         boxes = np.hstack([points.min(axis=1), points.max(axis=1)])
-        shapes = objects([[outline] for outline in points]) if settings.shapes else None
+        shapes = objects([[outline] for outline in points]) if needs_shapes(settings) else None
     elif found := _four_columns(table, values):
         stated, boxes = found
-        if not (stated or settings.box_format):
+        if not (stated or settings["box_format"]):
             raise InputError(
                 f"{table.source}: the boxes' x and y could be the centre or a corner. Say which: "
                 "`box_format='cxcywh'` (centre, size), xywh (top-left, size) or xyxy (two corners)."
@@ -100,7 +100,7 @@ def read_boxes(table: Table, settings: BoxSettings) -> TableBoxes | None:
     else:
         return None
     largest = np.fmax.reduce(boxes, axis=None, initial=0)
-    ltwh = to_ltwh(boxes, stated or settings.box_format or "")
+    ltwh = to_ltwh(boxes, stated or settings["box_format"] or "")
     return TableBoxes(ltwh, shapes, bool(0 < largest <= 1.5), stated or AS_ASKED)
 
 

@@ -10,7 +10,7 @@ import msgspec
 from charset_normalizer import from_bytes
 
 from fpeval.core.errors import MAX_NESTING, InputError
-from fpeval.core.settings import PathLike
+from fpeval.core.options import PathLike
 
 MAX_YAML_VALUES = 1_000_000
 

@@ -11,8 +11,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from fpeval.core.errors import InputError
-from fpeval.core.settings import LabelSettings, PredictionSettings, require_one_of
+from fpeval.core.errors import InputError, require_one_of
+from fpeval.core.options import LabelOptions, PredictionOptions
 from fpeval.core.tables import Dataset, Predictions
 from fpeval.core.text import counted, some
 from fpeval.read.foreign import naming_foreign_formats
@@ -78,8 +78,10 @@ FORMATS = [
 ]  # fmt: skip
 
 
-def read_labels(source: Source, settings: LabelSettings) -> Dataset:
-    asked = settings.format or ("yolo" if settings.all_negative and source.is_folder else None)
+def read_labels(source: Source, settings: LabelOptions) -> Dataset:
+    asked = settings["format"] or (
+        "yolo" if settings["all_negative"] and source.is_folder else None
+    )
     with naming_foreign_formats(source.root or source.path):
         inside = []
         if source.is_folder and asked not in ("yolo", "class-folders", "labelme"):
@@ -101,9 +103,9 @@ def without_empty_marks(dataset: Dataset) -> Dataset:
     return replace(dataset, labels=labels.take(~marks), notes=[*dataset.notes, note])
 
 
-def read_predictions(path: Path, settings: PredictionSettings) -> Predictions | Path:
+def read_predictions(path: Path, settings: PredictionOptions) -> Predictions | Path:
     """Saved predictions, or the weights that will make them."""
-    asked = settings.pred_format
+    asked = settings["pred_format"]
     if not path.exists() and not weights_in(path):
         raise InputError(f"{path}: no such file or folder.")
     as_given = asked in ("weights", "yolo", "table-per-image") or not path.is_dir()

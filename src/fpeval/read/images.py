@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from fpeval.core.errors import MAX_PIXELS, InputError
+from fpeval.core.options import PathLike
 from fpeval.core.parallel import in_pieces, process_map
-from fpeval.core.settings import PathLike
 from fpeval.core.tables import Bools, Floats, Images, Ints
 
 IMAGE_SUFFIXES = frozenset(

@@ -10,7 +10,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from fpeval.core.errors import InputError
-from fpeval.core.settings import PathLike
+from fpeval.core.options import PathLike
 from fpeval.core.tables import Images
 from fpeval.core.text import some
 from fpeval.read.images import IMAGE_SUFFIXES, absolute, list_files, loose_stem, plain, stem_of

@@ -11,7 +11,7 @@ import numpy as np
 
 from fpeval.core.errors import InputError
 from fpeval.core.files import sha256
-from fpeval.core.settings import BoxSettings
+from fpeval.core.options import BoxOptions, checked
 from fpeval.core.tables import MARKS, Floats, Images, Ints, ReviewFile, factorize, to_xyxy
 from fpeval.read import columns, roles
 from fpeval.read.images import posix
@@ -61,7 +61,7 @@ def read_marks(path: Path, *, video: bool) -> MarkRows:
 
 
 def _boxes(table: Table) -> Floats:
-    boxes = columns.read_boxes(table, BoxSettings()) if len(table) else None
+    boxes = columns.read_boxes(table, checked({}, BoxOptions)) if len(table) else None
     return checked_boxes(boxes.ltwh, table.where) if boxes else np.zeros((len(table), 0))
 
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from fpeval.core.errors import InputError
+from fpeval.core.options import BoxOptions, needs_shapes
 from fpeval.core.parallel import thread_map
-from fpeval.core.settings import BoxSettings
 from fpeval.core.tables import (
     AS_ASKED,
     Array,
@@ -37,7 +37,7 @@ from fpeval.read.validate import (
 )
 
 
-def dataset_from_arrays(data: Any, settings: BoxSettings) -> Dataset:
+def dataset_from_arrays(data: Any, settings: BoxOptions) -> Dataset:
     columns, images = _columns(data, "data", ["class"], settings)
     if isinstance(data, Mapping) and "boxes" in data and "images" not in data:
         raise InputError("data needs `images`: every image's name or id, empty ones included.")
@@ -54,7 +54,7 @@ def dataset_from_arrays(data: Any, settings: BoxSettings) -> Dataset:
     )
 
 
-def predictions_from_memory(pred: Any, settings: BoxSettings) -> Predictions:
+def predictions_from_memory(pred: Any, settings: BoxOptions) -> Predictions:
     if hasattr(pred, "orig_shape"):
         pred = [pred]
     if not isinstance(pred, Mapping):
@@ -98,10 +98,10 @@ def result_rows(result: Any, shapes: bool) -> tuple[Array, list[Shape]]:
     return np.column_stack([found.xyxy, found.conf, found.cls]).astype(np.float32), outlines
 
 
-def _from_results(results: Iterable[Any], settings: BoxSettings) -> Predictions:
+def _from_results(results: Iterable[Any], settings: BoxOptions) -> Predictions:
     paths, sizes, parts, shapes, names = [], [], [], [], {}
     for result in results:
-        rows, outlines = result_rows(result, settings.shapes)
+        rows, outlines = result_rows(result, needs_shapes(settings))
         paths.append(posix(result.path))
         sizes.append(result.orig_shape[1::-1])
         parts.append(rows)
@@ -134,7 +134,7 @@ def _place(what: str) -> Where:
 
 
 def _columns(
-    given: Any, what: str, keys: list[str], settings: BoxSettings
+    given: Any, what: str, keys: list[str], settings: BoxOptions
 ) -> tuple[dict[str, Array], Images]:
     """Flat columns from columns, or from one array per image: a box, then `keys`."""
     try:
@@ -156,7 +156,7 @@ def _columns(
         boxes = columns["boxes"] if columns["boxes"].size else np.zeros((0, 4))
         if boxes.shape[1:] != (4,) or any(columns[key].dtype.kind not in "iuf" for key in keys):
             raise ValueError(f"`boxes` must be (n, 4), and {' and '.join(keys)} must be numbers")
-        columns["boxes"] = to_ltwh(boxes, settings.box_format or "xyxy")
+        columns["boxes"] = to_ltwh(boxes, settings["box_format"] or "xyxy")
         if len({len(column) for column in columns.values()}) > 1:
             raise ValueError("the columns differ in length")
     except InputError:

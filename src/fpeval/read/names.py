@@ -11,7 +11,7 @@ from typing import Any
 
 from fpeval.core.classes import name_key
 from fpeval.core.errors import InputError, check_class_count
-from fpeval.core.settings import ClassSettings, Names
+from fpeval.core.options import ClassOption, Names, wanted_classes
 from fpeval.read.documents import read_lines, read_yaml
 from fpeval.read.label_files import is_other_text
 
@@ -23,9 +23,9 @@ NEGATIVE_WORDS = frozenset(
 )
 
 
-def wanted_keys(settings: ClassSettings) -> set[str]:
+def wanted_keys(settings: ClassOption) -> set[str]:
     """A class that is asked for by name is a class, whatever it is called."""
-    return {name_key(str(name)) for name in settings.wanted_classes} - {""}
+    return {name_key(str(name)) for name in wanted_classes(settings)} - {""}
 
 
 def read_names(names: Names) -> list[str]:

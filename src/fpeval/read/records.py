@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import msgspec
 
 from fpeval.core.errors import InputError
+from fpeval.core.options import PathLike
 from fpeval.core.records import to_json_values
-from fpeval.core.settings import PathLike
 from fpeval.deploy.filters import Filters
 from fpeval.read.documents import read_yaml
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from fpeval.core.errors import InputError
-from fpeval.core.settings import LabelSettings
+from fpeval.core.options import LabelOptions
 from fpeval.core.tables import Dataset, Images
 from fpeval.core.text import some
 from fpeval.read.documents import read_yaml
@@ -36,12 +36,12 @@ class Split:
     read: Callable[[], Dataset]
 
 
-def find_splits(path: Path, settings: LabelSettings) -> dict[str, Split]:
+def find_splits(path: Path, settings: LabelOptions) -> dict[str, Split]:
     """The splits by name; a dataset that has none is the one split `WHOLE`."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder.")
-    if settings.format in (None, "yolo") and (yaml := data_yaml_of(path)):
-        places = yaml.splits(settings.split)
+    if settings["format"] in (None, "yolo") and (yaml := data_yaml_of(path)):
+        places = yaml.splits(settings["split"])
         return {name: _yaml_split(yaml, places[name], settings) for name in places}
     path = path.parent if path.name == "obj.data" else path
     splits = _split_folders(path, settings) if path.is_dir() else {}
@@ -61,7 +61,7 @@ def data_yaml_of(path: Path) -> DataYaml | None:
     return DataYaml.read(files[0]) if files else None
 
 
-def _yaml_split(yaml: DataYaml, places: list[str], settings: LabelSettings) -> Split:
+def _yaml_split(yaml: DataYaml, places: list[str], settings: LabelOptions) -> Split:
     notes: list[str] = []
     images = cache(lambda: yaml.images(places, notes))
 
@@ -70,20 +70,20 @@ def _yaml_split(yaml: DataYaml, places: list[str], settings: LabelSettings) -> S
             r"^(\.\.?/)*(.*)\bimages\b", r"\2labels", posix(places[0])
         )
         with naming_foreign_formats(yaml.path):
-            if settings.images and len(places) == 1 and labels.is_dir():
+            if settings["images"] and len(places) == 1 and labels.is_dir():
                 dataset = labels_only(labels, yaml.classes(), settings)
             else:
                 dataset = labels_of_images(yaml.path, images(), yaml.classes(), settings, notes)
         return without_empty_marks(replace(dataset, source=str(yaml.path), format="yolo"))
 
-    return Split((lambda: read().images) if settings.images else images, read)
+    return Split((lambda: read().images) if settings["images"] else images, read)
 
 
-def _declared_splits(source: Source, settings: LabelSettings) -> dict[str, Split]:
+def _declared_splits(source: Source, settings: LabelOptions) -> dict[str, Split]:
     """An annotation file may give each image a split."""
     whole = _split(source, settings)
     annotated = not source.is_folder or (source.label_files is None and annotations_in(source))
-    subsets = whole.read().images.subsets if annotated and not settings.all_negative else None
+    subsets = whole.read().images.subsets if annotated and not settings["all_negative"] else None
     names = _by_split_name(dict.fromkeys(subsets or ()))
     if not subsets or (len(names) < 2 and not names.keys() & SPLIT_WORDS.keys()):
         return {WHOLE: whole}
@@ -102,14 +102,15 @@ def _by_split_name(words: Iterable[str]) -> dict[str, str]:
     return {name if repeats[name] == 1 else word: word for word, name in names.items()}
 
 
-def _split(source: Source, settings: LabelSettings) -> Split:
+def _split(source: Source, settings: LabelOptions) -> Split:
     read = cache(lambda: read_labels(source, settings))
     return Split(
-        lambda: source.images if len(source.images) and not settings.images else read().images, read
+        lambda: source.images if len(source.images) and not settings["images"] else read().images,
+        read,
     )
 
 
-def _voc_split(folder: Path, listing: Path, settings: LabelSettings) -> Split:
+def _voc_split(folder: Path, listing: Path, settings: LabelOptions) -> Split:
     read = cache(
         lambda: without_empty_marks(
             read_voc(list_files(folder, {".xml"}), folder, listing, settings)
@@ -124,20 +125,22 @@ def _inside(folder: Path, name: str) -> Path:
     return next((path for path in entries if path.name.lower() == name.lower()), folder / name)
 
 
-def _voc_splits(root: Path, settings: LabelSettings) -> dict[str, Split]:
+def _voc_splits(root: Path, settings: LabelOptions) -> dict[str, Split]:
     sets, annotations = _inside(root, "ImageSets"), _inside(root, "Annotations")
-    if settings.format not in (None, "voc") or not (sets.is_dir() and annotations.is_dir()):
+    if settings["format"] not in (None, "voc") or not (sets.is_dir() and annotations.is_dir()):
         return {}
     places = _inside(sets, "Main"), sets, _inside(sets, "Segmentation")
     lists = next(filter(None, (sorted(place.glob("*.txt")) for place in places)), [])
     paths = {path.stem: path for path in lists}
     names = _by_split_name(paths)
     # Beside the usual splits lie their unions, and a list for each class.
-    usual = {n: w for n, w in names.items() if split_name(n) in SPLIT_WORDS or n == settings.split}
+    usual = {
+        n: w for n, w in names.items() if split_name(n) in SPLIT_WORDS or n == settings["split"]
+    }
     return {n: _voc_split(annotations, paths[w], settings) for n, w in (usual or names).items()}
 
 
-def _split_folders(root: Path, settings: LabelSettings) -> dict[str, Split]:
+def _split_folders(root: Path, settings: LabelOptions) -> dict[str, Split]:
     if splits := _voc_splits(root, settings):
         return splits
     sources: dict[str, Source] = {}
@@ -153,7 +156,7 @@ def _split_folders(root: Path, settings: LabelSettings) -> dict[str, Split]:
         if split_name(name) in SPLIT_WORDS and lists[word].is_image_list:
             sources[name] = lists[word]
     # The folders may hold only images, with their labels in files at the top.
-    files = annotations_in(Source(root)) if sources and not settings.all_negative else []
+    files = annotations_in(Source(root)) if sources and not settings["all_negative"] else []
     if files and not any(
         not s.is_folder or s.label_files or annotations_in(s) for s in sources.values()
     ):
@@ -165,7 +168,7 @@ def _split_folders(root: Path, settings: LabelSettings) -> dict[str, Split]:
 
 
 def splits_around(
-    path: Path, split: str | None, settings: LabelSettings
+    path: Path, split: str | None, settings: LabelOptions
 ) -> tuple[Path, str | None, dict[str, Split]]:
     """The dataset's root, the split that was read, and all its splits.
 

@@ -8,9 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from fpeval.checks.leakage import same_content
+from fpeval.core.budget import Budget
 from fpeval.core.errors import InputError
+from fpeval.core.options import Scope
 from fpeval.core.records import Json, to_json_values
-from fpeval.core.settings import Budget, Scope
 from fpeval.core.text import counted
 from fpeval.count.evaluation import Evaluation
 from fpeval.decide import advice

@@ -12,8 +12,9 @@ from msgspec import structs
 from fpeval.analysis import causes
 from fpeval.analysis.changes import ChangeCounts, Changes, alarm_changes
 from fpeval.analysis.review import ReviewCounts
+from fpeval.core.budget import Budget
+from fpeval.core.options import Scope
 from fpeval.core.records import Interval, Json, Record, records, to_json_values
-from fpeval.core.settings import Budget, Scope
 from fpeval.count.figures import Metrics
 from fpeval.decide.comparison import PairedRuns, Ranking
 from fpeval.decide.paired_bootstrap import Verdict

@@ -11,9 +11,10 @@ from msgspec.structs import asdict, replace
 
 from fpeval.analysis.review import ReviewCounts
 from fpeval.checks.leakage import NO_LEAKAGE, Leakage
+from fpeval.core.budget import Budget
 from fpeval.core.errors import InputError
+from fpeval.core.options import Scope
 from fpeval.core.records import Json, Record, to_json_values
-from fpeval.core.settings import Budget, Scope
 from fpeval.core.tables import Run
 from fpeval.core.text import some
 from fpeval.core.version import __version__
@@ -239,7 +240,7 @@ def stored_entries(
         notes.append("The thresholds were chosen for other weights than these.")
     if run.provenance and stored.inference:
         used = run.provenance.settings
-        for keyword in differing(stored.inference, used):
+        for keyword in differing(asdict(stored.inference), used):
             theirs, ours = getattr(stored.inference, keyword), getattr(used, keyword)
             finding = f"{stored.source} was measured at {keyword} {theirs}, but this run at {ours}."
             if gated and keyword not in (*settled, "half") and ours is not None:

@@ -17,9 +17,10 @@ from fpeval.analysis.causes import Causes, causes
 from fpeval.analysis.review import Queue, ReviewCounts
 from fpeval.checks.leakage import ALL_TRAINED_ON, TUNED_HERE, Leakage, fingerprint
 from fpeval.checks.missing import refuse_missing
+from fpeval.core.budget import Budget
 from fpeval.core.errors import InputError
+from fpeval.core.options import Class, Scope
 from fpeval.core.records import Json, Record, defined, to_json_values
-from fpeval.core.settings import Budget, Class, Scope
 from fpeval.core.tables import MARKED, Bools, Columns, Ints, Run
 from fpeval.count.evaluation import Evaluation
 from fpeval.count.figures import Metrics
@@ -164,10 +165,10 @@ class Reading(Outcome):
     def document(self, points: Mapping[Target, Point]) -> Json:
         run, matching = self.run, self.result.settings
         settings: Json = {"data": run.dataset.source, "split": run.dataset.split, "conf": self.conf}
-        settings |= {"match": matching.match, "match_iou": matching.match_iou}
+        settings |= {"match": matching["match"], "match_iou": matching["match_iou"]}
         settings |= {"floor_known": run.floor.known, "group_by": run.group_by}
         settings |= {"same_sources": run.sources is not None}
-        settings |= {"negatives_per_day": matching.negatives_per_day}
+        settings |= {"negatives_per_day": matching["negatives_per_day"]}
         settings |= {"budget": self.budget if self.budget.limits else None}
         counts = {
             "images": len(run.dataset.images),
@@ -273,7 +274,7 @@ class Reading(Outcome):
 def thresholds_at(result: Evaluation, scope: Scope, classes: dict[str, Entry]) -> Thresholds:
     matching = result.settings
     return thresholds_for(
-        result.run, scope, classes, match=matching.match, match_iou=matching.match_iou
+        result.run, scope, classes, match=matching["match"], match_iou=matching["match_iou"]
     )
 
 

@@ -12,8 +12,8 @@ from msgspec import structs
 from fpeval.analysis.review import LIKE_REAL, ReviewCounts
 from fpeval.core.classes import resolve_class
 from fpeval.core.errors import InputError
+from fpeval.core.options import Class
 from fpeval.core.records import Json, Record
-from fpeval.core.settings import Class
 from fpeval.core.tables import Bools, Columns, Floats, Ints, objects
 from fpeval.core.timeline import HOUR, AlarmRule, Timeline, Truth
 from fpeval.count.events import Alarms, EventMetrics, Events, FrameScores, false_events

@@ -11,7 +11,7 @@ import numpy as np
 
 from fpeval.core.classes import name_key
 from fpeval.core.errors import InputError, check_class_count
-from fpeval.core.settings import BoxSettings, LabelSettings
+from fpeval.core.options import BoxOptions, LabelOptions, needs_shapes
 from fpeval.core.tables import Dataset, Floats, Images, Ints, Labels, objects
 from fpeval.core.text import counted
 from fpeval.read.coco_shapes import ABSENT, enclosing_box, float_rows, read_shape
@@ -69,7 +69,7 @@ class Coco(msgspec.Struct):
     annotations: list[Annotation]
 
 
-def read(source: Source, settings: LabelSettings) -> Dataset:
+def read(source: Source, settings: LabelOptions) -> Dataset:
     path = source.path
     coco: Coco = read_json(path, Coco)
     notes: list[str] = []
@@ -97,7 +97,7 @@ def read(source: Source, settings: LabelSettings) -> Dataset:
         names = [name for name, drop in zip(names, meaningless, strict=True) if not drop]
     return Dataset(
         source=str(path),
-        images=located(images, path, settings.images),
+        images=located(images, path, settings["images"]),
         labels=labels,
         names=names,
         named=bool(names),
@@ -111,7 +111,7 @@ def annotation_place(path: Path) -> Where:
     return lambda row: f"{path}, annotations[{row}]"
 
 
-def tables(coco: Coco, path: Path, settings: BoxSettings) -> tuple[Images, Labels]:
+def tables(coco: Coco, path: Path, settings: BoxOptions) -> tuple[Images, Labels]:
     """The file's images and annotations, with NaN for a box that is absent."""
     check_class_count(len(coco.categories), path)
     rows, where = coco.annotations, annotation_place(path)
@@ -125,7 +125,7 @@ def tables(coco: Coco, path: Path, settings: BoxSettings) -> tuple[Images, Label
     )
     ltwh = _boxes(rows, where)
     shapes = None
-    if settings.shapes:
+    if needs_shapes(settings):
         shapes = objects([read_shape(row.segmentation, where(n)) for n, row in enumerate(rows)])
     for n in np.flatnonzero(np.isnan(ltwh[:, 0])).tolist():
         ltwh[n] = enclosing_box(read_shape(rows[n].segmentation, where(n)))

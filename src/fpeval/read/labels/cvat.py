@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fpeval.core.errors import InputError
-from fpeval.core.settings import LabelSettings
+from fpeval.core.options import LabelOptions, needs_shapes
 from fpeval.core.tables import Dataset, Floats, Images, Mask, Shape
 from fpeval.read.coco_shapes import enclosing_box
 from fpeval.read.documents import read_xml
@@ -18,7 +18,7 @@ from fpeval.read.source import Source
 from fpeval.read.validate import checked_sizes
 
 
-def read(source: Source, settings: LabelSettings) -> Dataset:
+def read(source: Source, settings: LabelOptions) -> Dataset:
     path, root = source.path, read_xml(source.path)
     if root.tag != "annotations":
         raise InputError(f"{path}, line {root.sourceline}: expected CVAT's <annotations>.")
@@ -57,11 +57,11 @@ def read(source: Source, settings: LabelSettings) -> Dataset:
         if label.find("parent") is None
     ]
     subsets = [image.get("subset", "") for image in elements]
-    images = located(Images(names, sizes, subsets=subsets), path, settings.images)
+    images = located(Images(names, sizes, subsets=subsets), path, settings["images"])
     return assemble(path, images, rows or tags, order, has_boxes=bool(rows or not tags))
 
 
-def _geometry(element: Any, size: Floats, where: str, settings: LabelSettings) -> tuple[Any, Shape]:
+def _geometry(element: Any, size: Floats, where: str, settings: LabelOptions) -> tuple[Any, Shape]:
     def values(*names: str) -> list[float]:
         return [number(element.get(name), f"`{name}`", where) for name in names]
 
@@ -77,7 +77,7 @@ def _geometry(element: Any, size: Floats, where: str, settings: LabelSettings) -
         outline = ellipse(x, y, across, down, degrees)
     elif element.tag == "mask":
         box = values("left", "top", "width", "height")
-        masks = settings.shapes and settings.match != "obb"
+        masks = needs_shapes(settings) and settings["match"] != "obb"
         return box, _mask(element, box, size, where) if masks else None
     else:
         parts = [part for part in element.iter("*") if part.get("outside") != "1"]

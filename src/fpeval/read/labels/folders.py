@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fpeval.core.classes import name_key
 from fpeval.core.errors import InputError
-from fpeval.core.settings import LabelSettings
+from fpeval.core.options import LabelOptions
 from fpeval.core.tables import Dataset, Images, no_labels
 from fpeval.core.text import counted, some
 from fpeval.read.documents import opening, read_xml
@@ -70,7 +70,7 @@ def has_voc_files(source: Source) -> bool:
     return bool(list_files(source.path, {".xml"}, deep=nested))
 
 
-def read_yolo(source: Source, settings: LabelSettings) -> Dataset:
+def read_yolo(source: Source, settings: LabelOptions) -> Dataset:
     path, images = source.path, source.images
     if not source.is_folder:
         notes: list[str] = []
@@ -81,21 +81,21 @@ def read_yolo(source: Source, settings: LabelSettings) -> Dataset:
         labels = Path(label_folder(os.path.dirname(images.paths[0])))
         classes = yolo.Classes(names_near(path) or names_near(labels))
         return yolo.read_yolo(str(path), images, files, classes, settings, source.notes)
-    if (settings.images or not images.paths) and not settings.all_negative:
+    if (settings["images"] or not images.paths) and not settings["all_negative"]:
         return labels_only(path, yolo.Classes([]), settings)
     return labels_of_images(path, images, yolo.Classes(names_near(path)), settings, source.notes)
 
 
 def labels_of_images(
-    source: Path, images: Images, classes: yolo.Classes, settings: LabelSettings, notes: list[str]
+    source: Path, images: Images, classes: yolo.Classes, settings: LabelOptions, notes: list[str]
 ) -> Dataset:
     if not (paths := images.paths):
         raise InputError(f"{source}: no images were found.")
     if (files := label_files(paths, notes)) is not None:
-        if settings.images:
-            images = located(images, source, settings.images)
+        if settings["images"]:
+            images = located(images, source, settings["images"])
         return yolo.read_yolo(str(source), images, files, classes, settings, notes)
-    if not settings.all_negative:
+    if not settings["all_negative"]:
         folder = os.path.dirname(paths[0])
         expected = re.sub(r"(.*)/images\b", r"\1/labels", folder)
         _refuse_other_annotations(folder, source if source.is_dir() else source.parent)
@@ -136,7 +136,7 @@ def _refuse_other_annotations(images: str, root: Path) -> None:
         )
 
 
-def labels_only(folder: Path, classes: yolo.Classes, settings: LabelSettings) -> Dataset:
+def labels_only(folder: Path, classes: yolo.Classes, settings: LabelOptions) -> Dataset:
     """Label files whose images are elsewhere, or nowhere."""
     inner = folder / "labels" if (folder / "labels").is_dir() else folder
     files = [file for file in list_files(inner, {".txt"}) if not is_other_text(file)]
@@ -144,11 +144,11 @@ def labels_only(folder: Path, classes: yolo.Classes, settings: LabelSettings) ->
         raise InputError(f"{folder} holds no images and no labels.")
     classes = classes if classes.names else yolo.Classes(names_near(inner) or names_near(folder))
     names = [name[:-4] for name in images_at(files, inner).names]
-    pictures = Path(settings.images or re.sub(r"(.*)/labels\b", r"\1/images", absolute(inner)))
+    pictures = Path(settings["images"] or re.sub(r"(.*)/labels\b", r"\1/images", absolute(inner)))
     pictures = pictures / inner.name if (pictures / inner.name).is_dir() else pictures
     if not (paths := list_files(pictures, IMAGE_SUFFIXES) if pictures.is_dir() else []):
-        if settings.images:
-            raise InputError(f"`images=` {settings.images} holds no images.")
+        if settings["images"]:
+            raise InputError(f"`images=` {settings['images']} holds no images.")
         notes = ["No images were found, so the label files are the list of images."]
         return yolo.read_yolo(
             str(folder), Images.named(names), list(files), classes, settings, notes
@@ -183,7 +183,7 @@ def has_class_folders(source: Source) -> bool:
     return len(annotations_under(source.path)) < max(len(source.images) / 2, 2)
 
 
-def read_class_folders(source: Source, settings: LabelSettings) -> Dataset:
+def read_class_folders(source: Source, settings: LabelOptions) -> Dataset:
     """Image-level truth: each image's class is its folder."""
     folder, below = source.path, _subfolders(source)
     names = set(below)

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from fpeval.core.errors import InputError
-from fpeval.core.settings import LabelSettings
+from fpeval.core.options import LabelOptions
 from fpeval.core.tables import Dataset, Images, Shape
 from fpeval.core.text import counted
 from fpeval.read.coco_shapes import enclosing_box
@@ -63,7 +63,7 @@ class _Task(msgspec.Struct, gc=False):
     annotations: list[_Annotation] = []
 
 
-def read(source: Source, settings: LabelSettings) -> Dataset:
+def read(source: Source, settings: LabelOptions) -> Dataset:
     path = source.path
     if '"score"' in source.start and not re.search('"(data|result|annotator)"', source.start):
         raise InputError(f"{path} holds predictions. DATA comes first, then PRED.")
@@ -100,7 +100,7 @@ def _brief_result(value: dict[str, Any]) -> dict[str, Any]:
     return {"type": kind, "value": value, "id": id(value), **sizes}
 
 
-def _dataset(path: Path, tasks: list[_Task], settings: LabelSettings) -> Dataset:
+def _dataset(path: Path, tasks: list[_Task], settings: LabelOptions) -> Dataset:
     names, sizes = [], np.zeros((len(tasks), 2))
     rows: list[Label] = []
     tags, unlabelled, disputed = [], [], 0
@@ -129,7 +129,7 @@ def _dataset(path: Path, tasks: list[_Task], settings: LabelSettings) -> Dataset
             "truth, or else the latest."
         )
     known = checked_sizes(sizes, lambda row: f"{path}, task {row + 1}")
-    images = located(Images(names, known), path, settings.images)
+    images = located(Images(names, known), path, settings["images"])
     return assemble(
         path,
         images,

@@ -10,8 +10,8 @@ import msgspec
 import numpy as np
 
 from fpeval.core.errors import InputError
+from fpeval.core.options import LabelOptions
 from fpeval.core.parallel import in_pieces, process_map
-from fpeval.core.settings import LabelSettings
 from fpeval.core.tables import Dataset, Floats, Images
 from fpeval.core.text import counted
 from fpeval.read.coco_shapes import enclosing_box
@@ -39,7 +39,7 @@ class _File(msgspec.Struct, gc=False, rename="camel"):
     image_height: float | None = None
 
 
-def read(source: Source, settings: LabelSettings) -> Dataset:
+def read(source: Source, settings: LabelOptions) -> Dataset:
     folder = source.path if source.is_folder else source.path.parent
     files = labelme_files(folder) if source.is_folder else [absolute(source.path)]
     if not files:
@@ -51,7 +51,7 @@ def read(source: Source, settings: LabelSettings) -> Dataset:
         for path, file in zip(files, parsed, strict=True)
     ]
     places = {os.path.dirname(path) for path in stated if os.path.isfile(path)}
-    places = {absolute(settings.images)} if settings.images else {absolute(folder), *places}
+    places = {absolute(settings["images"])} if settings["images"] else {absolute(folder), *places}
     pictures = sorted({path for place in places for path in list_files(place, IMAGE_SUFFIXES)})
     # `imagePath` goes stale when files are renamed, so the JSON file's own name comes first.
     own = [f"{path[:-5]}.jpg" for path in files]
@@ -76,11 +76,11 @@ def _parse(paths: Sequence[str]) -> list[_File]:
     return [read_json(path, _File) for path in paths]
 
 
-def _labels(image: int, file: _File, path: str, settings: LabelSettings) -> list[Label]:
+def _labels(image: int, file: _File, path: str, settings: LabelOptions) -> list[Label]:
     """Shapes of one class and group are parts of one object. Points mark its keypoints."""
     objects = defaultdict(list)
     for number, shape in enumerate(file.shapes):
-        if shape.shape_type == "mask" and settings.match == "mask":
+        if shape.shape_type == "mask" and settings["match"] == "mask":
             raise InputError(f"{path}: a painted mask gives only its box. Convert it to a polygon.")
         if shape.shape_type not in ("point", "points"):
             key = shape.label, (number,) if shape.group_id is None else shape.group_id

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from fpeval.core.errors import InputError, check_class_count
-from fpeval.core.settings import LabelSettings
+from fpeval.core.options import LabelOptions
 from fpeval.core.tables import Dataset, Images
 from fpeval.read.documents import parse_json, read_text
 from fpeval.read.images import posix
@@ -35,7 +35,7 @@ class _Image(msgspec.Struct, gc=False):
     annotations: dict[str, list[list[float] | int]] = {}
 
 
-def read(source: Source, settings: LabelSettings) -> Dataset:
+def read(source: Source, settings: LabelOptions) -> Dataset:
     path = source.path
     lines = [(n, line) for n, line in enumerate(read_text(path).split("\n"), 1) if line.strip()]
     (first, opening), *lines = lines or [(1, "")]
@@ -52,7 +52,7 @@ def read(source: Source, settings: LabelSettings) -> Dataset:
     values = [[row, 0, 0, 0, 0] if isinstance(row, int) else row for rows in own for row in rows]
     rows = rows_of(values, str(path), np.array([n for n, _ in lines], int)[image])
     refuse(rows.width < 5, rows.where, "an annotation needs a class and a box or an outline.")
-    if header.task == "pose" and not (header.kpt_shape or settings.kpt_shape):
+    if header.task == "pose" and not (header.kpt_shape or settings["kpt_shape"]):
         raise InputError(f"{path} has poses but no `kpt_shape`. Give it with `kpt_shape=`.")
     sizes = np.array([(each.width, each.height) for each in listed], float).reshape(-1, 2)
     images = Images(
@@ -60,8 +60,8 @@ def read(source: Source, settings: LabelSettings) -> Dataset:
         checked_sizes(sizes, lambda row: f"{path}, line {lines[row][0]}"),
         subsets=[each.split for each in listed],
     )
-    images = located(images, path.parent / posix(header.path) / path.name, settings.images)
-    settings = replace(settings, kpt_shape=settings.kpt_shape or header.kpt_shape)
-    settings = replace(settings, match="obb") if header.task == "obb" else settings
+    images = located(images, path.parent / posix(header.path) / path.name, settings["images"])
+    settings = settings | {"kpt_shape": settings["kpt_shape"] or header.kpt_shape}
+    settings = settings | {"match": "obb"} if header.task == "obb" else settings
     dataset = from_rows(str(path), images, rows, image, Classes(names), settings, [])
     return replace(dataset, has_boxes=header.task != "classify")

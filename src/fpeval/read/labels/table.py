@@ -10,7 +10,7 @@ import numpy as np
 
 from fpeval.core.classes import name_key
 from fpeval.core.errors import check_class_count
-from fpeval.core.settings import LabelSettings
+from fpeval.core.options import LabelOptions, named_columns
 from fpeval.core.tables import CROWD, DIFFICULT, Bools, Dataset, Floats, Images, Labels
 from fpeval.core.text import counted
 from fpeval.read import columns, roles
@@ -29,9 +29,9 @@ from fpeval.read.table import Table
 from fpeval.read.validate import checked_boxes, refuse
 
 
-def read(source: Source, settings: LabelSettings) -> Dataset:
+def read(source: Source, settings: LabelOptions) -> Dataset:
     path = source.path
-    named = settings.named_columns
+    named = named_columns(settings)
     if source.is_roboflow_csv and not any(header.isdecimal() for _, header in named):
         named = [*named, *zip("image x1 y1 x2 y2 label".split(), "123456", strict=True)]
     table = roles.read_with_roles(path, named, truth=True)
@@ -69,7 +69,7 @@ def read(source: Source, settings: LabelSettings) -> Dataset:
     notes = ["The labels' coordinates were read as fractions of the image."] * bool(
         boxes and boxes.normalised
     )
-    images = located(images, path, settings.images)
+    images = located(images, path, settings["images"])
     if boxes and not empty.any() and not images.subsets:
         images = _with_unlisted(images, path, notes)
     listed = names if names is not None else names_near(path.parent)

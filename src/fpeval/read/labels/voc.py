@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fpeval.core.errors import InputError
+from fpeval.core.options import LabelOptions
 from fpeval.core.parallel import in_pieces, process_map
-from fpeval.core.settings import LabelSettings
 from fpeval.core.tables import DIFFICULT, ORDINARY, Dataset, Images
 from fpeval.core.text import counted, some
 from fpeval.read.coco_shapes import enclosing_box
@@ -30,7 +30,7 @@ class _File(NamedTuple):
     labels: list[tuple[Any, ...]]
 
 
-def read(source: Source, settings: LabelSettings) -> Dataset:
+def read(source: Source, settings: LabelOptions) -> Dataset:
     path = source.path
     if not source.is_folder:
         return read_voc([absolute(path)], path.parent, None, settings)
@@ -38,7 +38,7 @@ def read(source: Source, settings: LabelSettings) -> Dataset:
 
 
 def read_voc(
-    files: list[str], folder: Path, listing: Path | None, settings: LabelSettings
+    files: list[str], folder: Path, listing: Path | None, settings: LabelOptions
 ) -> Dataset:
     """Read `files`, which lie in `folder`; only those that an ImageSets `listing` names, if any."""
     keys = [path[len(absolute(folder)) + 1 : -4] for path in files]
@@ -88,11 +88,11 @@ def read_voc(
     return assemble(folder, images, rows, names_near(folder), notes=notes)
 
 
-def _pictures(folder: Path, settings: LabelSettings) -> dict[str, tuple[str, str]]:
+def _pictures(folder: Path, settings: LabelOptions) -> dict[str, tuple[str, str]]:
     """The name and path of each image, by its name less the suffix."""
     here = Path(absolute(folder))
     usual = [here, here.parent / "JPEGImages", here.parent / "images"]
-    for place in filter(os.path.isdir, [settings.images] if settings.images else usual):
+    for place in filter(os.path.isdir, [settings["images"]] if settings["images"] else usual):
         if paths := list_files(place, IMAGE_SUFFIXES):
             names = [path[len(absolute(place)) + 1 :] for path in paths]
             return {n.rpartition(".")[0]: (n, path) for n, path in zip(names, paths, strict=True)}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fpeval.core.classes import name_key
-from fpeval.core.settings import LabelSettings
+from fpeval.core.options import LabelOptions, needs_shapes
 from fpeval.core.tables import AS_ASKED, Bools, Dataset, Images, Ints, Labels, to_ltwh
 from fpeval.core.text import counted
 from fpeval.read.text_rows import TextRows, read_rows
@@ -31,7 +31,7 @@ def read_yolo(
     images: Images,
     files: list[str | None],
     classes: Classes,
-    settings: LabelSettings,
+    settings: LabelOptions,
     notes: list[str],
 ) -> Dataset:
     labelled = np.flatnonzero([file is not None for file in files]).astype(np.int32)
@@ -68,10 +68,10 @@ def from_rows(
     rows: TextRows,
     image: Ints,
     classes: Classes,
-    settings: LabelSettings,
+    settings: LabelOptions,
     notes: list[str],
 ) -> Dataset:
-    width, kpt_shape = rows.width, settings.kpt_shape
+    width, kpt_shape = rows.width, settings["kpt_shape"]
     posed = width == (5 + kpt_shape[0] * kpt_shape[1] if kpt_shape else 5)
     polygon = (width >= 7) & (width % 2 == 1) & (kpt_shape is None)
     if not kpt_shape:
@@ -86,20 +86,22 @@ def from_rows(
             lambda row: f"class {cls[row]} is not among the {counted(count, 'class')} named.",
         )
     least, most = rows.extents(np.where(polygon, width, 5))
-    layout = classes.in_rows and settings.box_format
+    layout = classes.in_rows and settings["box_format"]
     pixels = bool(layout and (width == 5).all() and most.max(initial=0) > 2)
     hint = (
         "for pixels, give `box_format=`" if classes.in_rows else "for pose rows, give `kpt_shape=`"
     )
     # The corners of an oriented box may leave the image.
-    slack = np.where((width == 9) & (settings.shapes and settings.match != "mask"), 1, SLACK)
+    slack = np.where(
+        (width == 9) & (needs_shapes(settings) and settings["match"] != "mask"), 1, SLACK
+    )
     refuse(
         (np.maximum(-least, most - 1) > slack) & (not pixels),
         rows.where,
         f"coordinates must be fractions of the image, 0 to 1 ({hint}).",
     )
     ltwh = to_ltwh(rows.four(1), layout or "cxcywh")
-    shapes = rows.enclose(ltwh, polygon, width, settings.shapes)
+    shapes = rows.enclose(ltwh, polygon, width, needs_shapes(settings))
     labels = Labels(
         image=image,
         cls=cls,

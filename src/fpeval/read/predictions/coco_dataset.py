@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from fpeval.core.errors import InputError
-from fpeval.core.settings import PredictionSettings
+from fpeval.core.options import PredictionOptions
 from fpeval.core.tables import Detections, Images, Predictions
 from fpeval.read.documents import read_json
 from fpeval.read.labels.coco import Coco, annotation_place, tables
@@ -13,7 +13,7 @@ from fpeval.read.source import Source
 from fpeval.read.validate import checked_boxes, checked_scores
 
 
-def read(source: Source, settings: PredictionSettings) -> Predictions:
+def read(source: Source, settings: PredictionOptions) -> Predictions:
     path = source.path
     coco: Coco = read_json(path, Coco)
     if coco.annotations and all(row.score is None for row in coco.annotations):

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from fpeval.core.errors import InputError
-from fpeval.core.settings import PredictionSettings
+from fpeval.core.options import PredictionOptions
 from fpeval.core.tables import Predictions
 from fpeval.read.documents import opening
 from fpeval.read.images import absolute, list_files
@@ -38,7 +38,7 @@ def weights_in(path: Path, *, even_if_saved: bool = False) -> Path | None:
     return None if (path / "predictions.json").is_file() or _text_files(path)[1] else found
 
 
-def weights(source: Source, _: PredictionSettings) -> Path:
+def weights(source: Source, _: PredictionOptions) -> Path:
     return weights_in(source.path, even_if_saved=True) or source.path
 
 
@@ -65,7 +65,7 @@ def has_text(folder: Path) -> bool:
     return "labels" in (folder.name, _text_folder(folder).name) or bool(_text_files(folder)[1])
 
 
-def read_text(source: Source, settings: PredictionSettings) -> Predictions:
+def read_text(source: Source, settings: PredictionOptions) -> Predictions:
     path = source.path
     folder, files = _text_files(path) if source.is_folder else (path.parent, [absolute(path)])
     if not files and folder.name != "labels":

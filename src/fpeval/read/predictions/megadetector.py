@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from fpeval.core.errors import InputError
-from fpeval.core.settings import PredictionSettings
+from fpeval.core.options import PredictionOptions
 from fpeval.core.tables import Detections, Images, Predictions, factorize, to_ltwh
 from fpeval.read.documents import read_json
 from fpeval.read.images import posix
@@ -42,7 +42,7 @@ class _Output(msgspec.Struct):
     categories: dict[str, str] | list[str] | None = None
 
 
-def read(source: Source, _: PredictionSettings) -> Predictions:
+def read(source: Source, _: PredictionOptions) -> Predictions:
     path = source.path
     output: _Output = read_json(path, _Output)
     listed = output.images + [_as_batch_output(each, path) for each in output.annotations]

@@ -16,8 +16,8 @@ import msgspec
 import numpy as np
 
 from fpeval.core.errors import InputError
+from fpeval.core.options import PredictionOptions, needs_shapes
 from fpeval.core.parallel import in_pieces, process_map
-from fpeval.core.settings import PredictionSettings
 from fpeval.core.tables import (
     Array,
     Detections,
@@ -69,8 +69,8 @@ class _Columns(NamedTuple):
 _decode = msgspec.json.Decoder(list[_Row], strict=False).decode
 
 
-def read(source: Source, settings: PredictionSettings) -> Predictions:
-    path, with_shapes = source.path, settings.shapes
+def read(source: Source, settings: PredictionOptions) -> Predictions:
+    path, with_shapes = source.path, needs_shapes(settings)
     if spans := _spans(source):
         task = partial(_read_spans, path, with_shapes)
         tasks = process_map(task, in_pieces(spans, PIECES_PER_TASK), f"Reading {path.name}")

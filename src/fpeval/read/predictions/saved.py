@@ -17,8 +17,8 @@ import numpy as np
 import pyarrow as pa
 
 from fpeval.core.errors import InputError
+from fpeval.core.options import PredictionOptions, needs_shapes
 from fpeval.core.records import Inference, Provenance, Record
-from fpeval.core.settings import PredictionSettings
 from fpeval.core.tables import (
     CORNERS,
     Array,
@@ -130,8 +130,8 @@ def read_header(path: Path) -> Header | None:
     return header
 
 
-def read(source: Source, settings: PredictionSettings) -> Predictions:
-    return load(source.path, [source.path], shapes=settings.shapes)
+def read(source: Source, settings: PredictionOptions) -> Predictions:
+    return load(source.path, [source.path], shapes=needs_shapes(settings))
 
 
 def load(source: object, paths: Sequence[Path], *, shapes: bool) -> Predictions:

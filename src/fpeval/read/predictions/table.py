@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from fpeval.core.errors import InputError
+from fpeval.core.options import PredictionOptions, named_columns
 from fpeval.core.parallel import in_pieces, process_map
-from fpeval.core.settings import PredictionSettings
 from fpeval.core.tables import ONLY_CLASS, Detections, Images, Predictions
 from fpeval.read import columns, roles
 from fpeval.read.documents import parse_json, read_text
@@ -25,8 +25,8 @@ from fpeval.read.table import Table, from_delimited, from_records, header_key, s
 from fpeval.read.validate import FEW_INVERTED, checked_boxes, checked_scores
 
 
-def read(source: Source, settings: PredictionSettings) -> Predictions:
-    path, named = source.path, settings.named_columns
+def read(source: Source, settings: PredictionOptions) -> Predictions:
+    path, named = source.path, named_columns(settings)
     if path.suffix.lower() == ".json":
         table = Table.of(_json_rows([str(path)])[0], path, lambda n: f"{path}, record {n + 1}")
         table = roles.with_roles(table, named, truth=False)
@@ -43,7 +43,7 @@ def read(source: Source, settings: PredictionSettings) -> Predictions:
     return _predictions(table, np.zeros(len(table), np.int32), images, None, settings)
 
 
-def read_many(source: Source, settings: PredictionSettings) -> Predictions:
+def read_many(source: Source, settings: PredictionOptions) -> Predictions:
     folder = source.path
     if not (files := table_files(folder) if source.is_folder else []):
         raise InputError(
@@ -60,7 +60,7 @@ def read_many(source: Source, settings: PredictionSettings) -> Predictions:
         return f"{files[image[row]]}, detection {row - starts[image[row]] + 1}"
 
     table = Table.of(stack([part[0] for part in parts], folder), folder, where)
-    table = roles.with_roles(table, settings.named_columns, truth=False)
+    table = roles.with_roles(table, named_columns(settings), truth=False)
     if table.find(roles.IMAGE_NAME + roles.IMAGE_ID[:1]):
         raise InputError(f"{folder} holds tables that name their images. Pass one: {files[0]}.")
     names = [os.path.splitext(name)[0] for name in images_at(files, folder).names]
@@ -96,7 +96,7 @@ def _delimited_rows(files: Sequence[str]) -> tuple[Any, list[int]]:
 
 
 def _predictions(
-    table: Table, image: Any, images: Images, image_key: str | None, settings: PredictionSettings
+    table: Table, image: Any, images: Images, image_key: str | None, settings: PredictionOptions
 ) -> Predictions:
     if not len(table):
         empty = np.zeros(0, np.int32)

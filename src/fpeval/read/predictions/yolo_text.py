@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from fpeval.core.errors import InputError
-from fpeval.core.settings import PredictionSettings
+from fpeval.core.options import PredictionOptions, needs_shapes
 from fpeval.core.tables import AS_ASKED, Detections, Floats, Images, Ints, Predictions, to_ltwh
 from fpeval.core.text import counted
 from fpeval.read.documents import read_text
@@ -27,11 +27,11 @@ _SAMPLE = 20_000
 
 
 def read_text_predictions(
-    files: list[str], folder: Path, settings: PredictionSettings
+    files: list[str], folder: Path, settings: PredictionOptions
 ) -> Predictions:
     names: dict[str, int] = {}
     rows = read_rows(files, names)
-    width, second = rows.width, settings.score_column == 2
+    width, second = rows.width, settings["score_column"] == 2
     refuse(width < 5, rows.where, lambda row: f"expected 6 values, found {width[row]}.")
     if second:
         refuse(
@@ -42,12 +42,12 @@ def read_text_predictions(
         score_at = end = _score_columns(rows, settings)
     scores = rows.column(score_at)
 
-    polygon = (end > 5) & (settings.kpt_shape is None)
+    polygon = (end > 5) & (settings["kpt_shape"] is None)
     given = rows.four(2 if second else 1)
-    ltwh = to_ltwh(given, settings.box_format or "cxcywh")
-    shapes = rows.enclose(ltwh, polygon, end, settings.shapes)
+    ltwh = to_ltwh(given, settings["box_format"] or "cxcywh")
+    shapes = rows.enclose(ltwh, polygon, end, needs_shapes(settings))
     normalised = given.max(initial=0) <= 2
-    if not normalised and not settings.box_format:
+    if not normalised and not settings["box_format"]:
         refuse(
             given.max(axis=1) > 2,
             rows.where,
@@ -55,7 +55,7 @@ def read_text_predictions(
             "pixels give `box_format=`, and for a score after the class give `score_column=2`.",
         )
     _refuse_track_ids(rows, scores, settings)
-    if settings.score_column is None and normalised and len(width) and (width == 6).all():
+    if settings["score_column"] is None and normalised and len(width) and (width == 6).all():
         _refuse_score_second(rows, ltwh)
     _refuse_doubled(rows)
     return Predictions(
@@ -77,11 +77,11 @@ def read_text_predictions(
     )
 
 
-def _score_columns(rows: TextRows, settings: PredictionSettings) -> Ints:
+def _score_columns(rows: TextRows, settings: PredictionOptions) -> Ints:
     """Where each row's geometry ends and its score stands. A track id may follow."""
     width = rows.width
-    if settings.kpt_shape:
-        posed = 5 + settings.kpt_shape[0] * settings.kpt_shape[1]
+    if settings["kpt_shape"]:
+        posed = 5 + settings["kpt_shape"][0] * settings["kpt_shape"][1]
         end = np.where(width >= posed, posed, 5)
         refuse(width > end + 2, rows.where, "the row is neither a box nor a pose of `kpt_shape=`.")
     else:
@@ -97,11 +97,11 @@ def _score_columns(rows: TextRows, settings: PredictionSettings) -> Ints:
     return end
 
 
-def _refuse_track_ids(rows: TextRows, scores: Floats, settings: PredictionSettings) -> None:
+def _refuse_track_ids(rows: TextRows, scores: Floats, settings: PredictionOptions) -> None:
     if not len(scores) or scores.min() < 1 or (scores % 1).any():
         return
     # Ultralytics writes both the id 1 and the score 1.0 as "1".
-    stated = settings.score_column or "." in read_text(rows.paths[rows.file[0]]).split()[-1]
+    stated = settings["score_column"] or "." in read_text(rows.paths[rows.file[0]]).split()[-1]
     if scores.max() > 1 or not stated:
         raise InputError(
             f"{rows.where(int(scores.argmax()))}: the last column looks like track ids, not "
