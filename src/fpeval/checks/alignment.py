@@ -104,11 +104,11 @@ class Alignment:
         label, iou = self._nearest
         pairs = self.boxes.ltwh[iou >= NEAR_IOU], self.labels.ltwh[label[iou >= NEAR_IOU]]
         ours, theirs = (np.maximum(ltwh[:, :2] + ltwh[:, 2:] / 2, 1e-9) for ltwh in pairs)
-        if len(ours) < 20 or (abs((by := _middle(ours / theirs)) - 1) < 0.015).all():
+        if len(ours) < 20 or (abs((by := np.median(ours / theirs, axis=0)) - 1) < 0.015).all():
             return None
         undone = replace(self, boxes=replace(self.boxes, ltwh=self.boxes.ltwh / np.tile(by, 2)))
         gains = (undone._nearest[1] - iou)[iou >= NEAR_IOU]
-        return by if _middle(gains) >= 0.08 and np.mean(gains > 0) >= 0.8 else None
+        return by if np.median(gains) >= 0.08 and np.mean(gains > 0) >= 0.8 else None
 
     def displaced(self) -> dict[int, tuple[int, int]]:
         """Each class whose boxes nearly all lie on labels of one other: that one, and how many."""
@@ -129,11 +129,6 @@ class Alignment:
         label, iou = self._nearest
         on_label = iou >= ON_LABEL
         return int((self.boxes.cls[on_label] == self.labels.cls[label[on_label]]).sum())
-
-
-def _middle(values: Floats) -> Floats:
-    """`np.median` would import masked arrays, which takes longer than all these checks."""
-    return np.asarray(np.sort(values, axis=0)[len(values) // 2])
 
 
 def _readings(ltwh: Floats, size: Floats) -> Iterator[tuple[str, Floats]]:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fpeval.core.sorting import by_falling_score
 from fpeval.core.tables import Array, Boxes, Floats, Ints, opens_run
 
 # A block's temporaries stay in the CPU's cache, and memory stays bounded on any image.
@@ -95,7 +94,7 @@ def nearby_pairs(
 
     some = np.flatnonzero(stop > start)
     if scores is not None:
-        some = some.take(by_falling_score(scores.take(rows.take(some))))
+        some = some.take(np.argsort(-scores.take(rows.take(some)), kind="stable"))
     rows, start, counts = rows.take(some), start.take(some), (stop - start).take(some)
     ends = np.cumsum(counts)
     first = done = 0

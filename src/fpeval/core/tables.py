@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from fpeval.core.errors import InputError, require
 from fpeval.core.options import LabelOptions, Size
-from fpeval.core.parallel import thread_map
 from fpeval.core.records import Provenance
 
 if TYPE_CHECKING:
@@ -428,20 +427,13 @@ def to_ltwh(boxes: Floats, box_format: str) -> Floats:
     """Convert (n, 4) boxes into float64 left, top, width, height, which users call "xywh"."""
     if box_format == "xywh":
         return np.ascontiguousarray(boxes, np.float64)
-    ltwh = np.empty((len(boxes), 4))
-
-    def convert(start: int) -> None:
-        part = ltwh[start : start + ROWS_IN_CACHE]
-        part[:] = boxes[start : start + ROWS_IN_CACHE]
-        # As complex numbers each corner is one value, which is several times faster than slicing.
-        first, second = part.view(np.complex128).T
-        with np.errstate(invalid="ignore", over="ignore"):
-            if box_format == "xyxy":
-                second -= first
-            else:
-                first -= second * 0.5
-
-    thread_map(convert, range(0, len(boxes), ROWS_IN_CACHE))
+    ltwh = np.array(boxes, np.float64, order="C")
+    # Values that are not finite are refused later, with their place.
+    with np.errstate(invalid="ignore", over="ignore"):
+        if box_format == "xyxy":
+            ltwh[:, 2:] -= ltwh[:, :2]
+        else:
+            ltwh[:, :2] -= ltwh[:, 2:] / 2
     return ltwh
 
 

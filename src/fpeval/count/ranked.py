@@ -26,14 +26,8 @@ _CELLS_IN_CACHE = 1 << 17
 
 
 def count(events: Ints, kept: Ints) -> Ints:
-    """How many of `events` (rising ranks) lie within each of the rising prefix lengths `kept`."""
-    if kept.ndim > 1 or len(kept) <= max(len(events), 256):
-        return events.searchsorted(kept)
-    # Searching for the shorter array in the longer is much faster for a whole curve.
-    edges = np.empty(len(events) + 2, np.intp)
-    edges[0], edges[-1] = 0, len(kept)
-    edges[1:-1] = kept.searchsorted(events.astype(kept.dtype), "right")
-    return np.arange(len(events) + 1, dtype=np.int32).repeat(edges[1:] - edges[:-1])
+    """How many of `events` (rising ranks) lie within each of the prefix lengths `kept`."""
+    return events.searchsorted(kept)
 
 
 def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from fpeval.core.parallel import thread_map
-from fpeval.core.sorting import PACKED, score_keys
 from fpeval.core.tables import ORDINARY, Array, Detections, Groups, Ints, Labels
 from fpeval.count.tallies import Tallies
 from fpeval.count.tally import Tally
+
+# An int64 whose high half is the key and whose low half is the row, which breaks ties.
+PACKED = np.dtype([("row", "i4"), ("key", "i4")][:: 1 if sys.byteorder == "little" else -1])
 
 
 def tallies(
@@ -62,3 +65,10 @@ def _by_target(place: Array, targets: int) -> tuple[Ints, list[slice]]:
     order = np.argsort(place, kind="stable")
     edges = place.searchsorted(np.arange(targets + 1, dtype=place.dtype), sorter=order).tolist()
     return order[: edges[-1]], [slice(*pair) for pair in pairwise(edges)]
+
+
+def score_keys(scores: Array, rows: Ints | None = None) -> Ints:
+    """Packed keys that rise as float32 scores of 0 or more fall. `rows` are overwritten."""
+    packed = np.arange(len(scores), dtype=np.int64) if rows is None else rows
+    np.negative(scores.view(np.int32), out=packed.view(PACKED)["key"])
+    return packed

@@ -47,10 +47,8 @@ def cut_below(predictions: Predictions) -> Floats:
 
 def _lowest(scores: Floats) -> Floats:
     if len(scores) > _ENOUGH_TO_TELL:
-        # Any sample's lowest bound those of the whole, which spares sorting a copy of it.
-        sample = np.sort(scores[:: len(scores) // 4096 + 1])
-        scores = scores[scores <= sample[_ENOUGH_TO_TELL]]
-    return np.sort(scores)[:_ENOUGH_TO_TELL]
+        scores = np.partition(scores, _ENOUGH_TO_TELL)
+    return np.sort(scores[:_ENOUGH_TO_TELL])
 
 
 def _usual(lowest: Floats) -> float | None:

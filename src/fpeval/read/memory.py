@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from itertools import chain
 from typing import Any
 
@@ -10,7 +10,6 @@ import numpy as np
 
 from fpeval.core.errors import InputError
 from fpeval.core.options import BoxOptions, needs_shapes
-from fpeval.core.parallel import thread_map
 from fpeval.core.tables import (
     AS_ASKED,
     Array,
@@ -67,13 +66,12 @@ def predictions_from_memory(pred: Any, settings: BoxOptions) -> Predictions:
         pred = [] if first is None else [first, *items]
     columns, images = _columns(pred, "pred", ["score", "class"], settings)
     where = _place("pred")
-    checks: dict[str, Callable[[Array, Where], Array]] = {
-        "boxes": checked_boxes,
-        "class": checked_classes,
-        "score": checked_scores,
-    }
-    ltwh, cls, score = thread_map(lambda key: checks[key](columns[key], where), list(checks))
-    detections = Detections(image=columns["image"], cls=cls, ltwh=ltwh, score=score)
+    detections = Detections(
+        image=columns["image"],
+        ltwh=checked_boxes(columns["boxes"], where),
+        cls=checked_classes(columns["class"], where),
+        score=checked_scores(columns["score"], where),
+    )
     listed = not isinstance(pred, Mapping) and len(images) > 0
     return Predictions(
         source="arrays",

@@ -7,7 +7,6 @@ from itertools import product
 
 import numpy as np
 
-from fpeval.core.sorting import stable_order
 from fpeval.core.tables import Array, Bools, Floats, Ints, opens_run
 from fpeval.count.tallies import Counted
 from fpeval.count.uncertainty.bounds import (
@@ -110,7 +109,8 @@ def _share_of_kept(tally: Counted, judged: Ints, hit: Array, kept: Ints) -> Clus
 
 def _earlier_in_group(tally: Counted, events: Ints, *flags: Array) -> list[Ints]:
     """For each event: how many earlier ones its group has, then how many of them have each flag."""
-    order = stable_order(group := tally.group_at(events))
+    group = tally.group_at(events)
+    order = np.argsort(group, kind="stable")
     cell = (group * np.int64(tally.targets) + tally.target_at(events)).take(order)
     place = np.arange(len(events))
     start = np.maximum.accumulate(place * opens_run(cell))
