@@ -32,11 +32,11 @@ def test_among_independent_images_it_leaves_the_exact_bound():
 
 def test_unseen_objects_only_raise_the_bound_of_groups_that_all_alarm_alike():
     found = [[(0, F, 0.9)] * (image % 2) for image in range(800)] + [[(0, G, 0.9)]]
-    tally = in_memory([[]] * 800 + [[(0, G)]], found, names=["smoke"], as_is=True).tally()
+    ranked = in_memory([[]] * 800 + [[(0, G)]], found, names=["smoke"], as_is=True).ranked()
     groups = Groups.by([str(image // 20) for image in range(801)])
-    tally = replace(tally, groups=groups, sequences=None)
+    ranked = replace(ranked, groups=groups, sequences=None)
     bounds = [
-        cluster_sums(replace(tally, unseen=unseen), "fpr", tally.kept(0.5)).upper(0.95)[0]
+        cluster_sums(replace(ranked, unseen=unseen), "fpr", ranked.kept(0.5)).upper(0.95)[0]
         for unseen in (0, 5, 100, 300, 700)
     ]
     assert (np.diff(bounds) > 0).all()

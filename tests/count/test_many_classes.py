@@ -8,7 +8,7 @@ from scenes import evaluate_json, pycocotools_evaluation, random_scenes, write
 
 import fpeval
 from fpeval.count import ranked
-from fpeval.count.summaries import accumulate
+from fpeval.count.scan import accumulate
 from fpeval.count.uncertainty.cluster_sums import cluster_sums
 from fpeval.decide import operating_points as placing
 
@@ -56,23 +56,23 @@ def test_ap_of_many_classes_equals_pycocotools(tmp_path):
 @pytest.mark.parametrize("metric", ["fpr", "tpr", "fppi", "recall"])
 def test_the_sums_under_a_bound_equal_a_plain_loop(tmp_path, group_by, metric):
     options = {"group_by": group_by, "as_is": True, "classes": range(CLASSES)}
-    tallies = evaluate_json(tmp_path, *uneven_scenes(2), **options).by_class
-    kept, group = tallies.kept([0.99, 0.85, 0.3]), tallies.groups.of_image
-    share = cluster_sums(tallies, metric, kept)
+    stack = evaluate_json(tmp_path, *uneven_scenes(2), **options).by_class
+    kept, group = stack.kept([0.99, 0.85, 0.3]), stack.groups.of_image
+    share = cluster_sums(stack, metric, kept)
     for (cls, place), prefix in np.ndenumerate(kept):
-        tally = tallies.each[cls]
-        objects = tally.label_image[tally.label_ordinary].tolist()
+        ranked = stack.each[cls]
+        objects = ranked.label_image[ranked.label_ordinary].tolist()
         images = {
             "fppi": range(150),
-            "fpr": set(range(150)) - set(tally.label_image),
+            "fpr": set(range(150)) - set(ranked.label_image),
             "tpr": set(objects),
             "recall": objects,
         }[metric]
-        false, hits = (tally.image[tally.status == status] for status in (0, 1))
+        false, hits = (ranked.image[ranked.status == status] for status in (0, 1))
         events = {
-            "fppi": false[: np.sum(tally.status[:prefix] == 0)],
-            "recall": hits[: np.sum(tally.status[:prefix] == 1)],
-        }.get(metric, set(images) & set(tally.image[:prefix]))
+            "fppi": false[: np.sum(ranked.status[:prefix] == 0)],
+            "recall": hits[: np.sum(ranked.status[:prefix] == 1)],
+        }.get(metric, set(images) & set(ranked.image[:prefix]))
         x, n = (np.bincount(group[list(own)], minlength=150) for own in (events, images))
         for name, expected in {"x": x, "n": n, "xx": x * x, "xn": x * n, "nn": n * n}.items():
             assert np.broadcast_to(getattr(share, name), kept.shape)[cls, place] == expected.sum()

@@ -32,12 +32,12 @@ def test_a_resample_equals_evaluating_its_images_afresh(tmp_path, classes, image
     labels, results = random_scenes(seed=1, images=images, classes=classes)
     for row, score in zip(results, np.random.default_rng(0).permutation(len(results)), strict=True):
         row["score"] = (int(score) + 1) / 10_000
-    tally, weights = (
+    ranked, weights = (
         evaluate_json(tmp_path, labels, results).by_class,
         draw_weights(images, range(5), seed=0),
     )
-    totals = denominators(tally, weights, images_drawn(tally.groups, weights))
-    resampled = Resampled(tally, weights, totals)
+    totals = denominators(ranked, weights, images_drawn(ranked.groups, weights))
+    resampled = Resampled(ranked, weights, totals)
     kept = resampled.events["fppi"].most_within(0.5 * resampled.totals["fppi"])
     for n in range(5):
         drawn = np.arange(images).repeat(weights[:-1, n].astype(int)).tolist()

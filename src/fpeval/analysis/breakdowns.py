@@ -1,4 +1,4 @@
-"""Where the false positives come from. Each function takes a tally of the kept detections."""
+"""Where the false positives come from. Each function takes the kept detections."""
 
 from __future__ import annotations
 
@@ -8,8 +8,7 @@ from fpeval.core.overlap import BoxOverlap
 from fpeval.core.records import Interval, Record, records
 from fpeval.core.tables import ORDINARY, Columns, Detections, Floats, Groups, Ints, Labels
 from fpeval.count.figures import alarm_metrics, box_metrics
-from fpeval.count.ranked import count, ratio
-from fpeval.count.tally import Tally
+from fpeval.count.ranked import RankedDetections, ratio
 from fpeval.count.uncertainty.cluster_sums import cluster_sums
 from fpeval.match.fp_types import WRONG_CLASS, Diagnosis
 
@@ -46,7 +45,11 @@ class Spot(Record, frozen=True):
 
 
 def confusion(
-    kept: Tally, detections: Detections, labels: Labels, diagnosis: Diagnosis, missed: Ints
+    kept: RankedDetections,
+    detections: Detections,
+    labels: Labels,
+    diagnosis: Diagnosis,
+    missed: Ints,
 ) -> Columns:
     """The cells that are not zero, with NO_CLASS for background.
 
@@ -68,7 +71,12 @@ def confusion(
 
 
 def by_size(
-    kept: Tally, detections: Detections, labels: Labels, wanted: Ints, missed: Ints, scale: Floats
+    kept: RankedDetections,
+    detections: Detections,
+    labels: Labels,
+    wanted: Ints,
+    missed: Ints,
+    scale: Floats,
 ) -> Columns:
     """Counts in COCO's three sizes. `scale` is, for each image, the area of a 1 x 1 box."""
 
@@ -89,7 +97,7 @@ def by_size(
     }
 
 
-def by_slice(kept: Tally, slices: Groups, most: int = MOST_SLICES) -> list[Slice]:
+def by_slice(kept: RankedDetections, slices: Groups, most: int = MOST_SLICES) -> list[Slice]:
     """The metrics of each slice of the images, those with most false positives first."""
     false = np.bincount(slices.of_image[kept.image[kept.false_boxes]], minlength=len(slices.names))
     rows = []
@@ -106,13 +114,13 @@ def by_slice(kept: Tally, slices: Groups, most: int = MOST_SLICES) -> list[Slice
     return rows
 
 
-def calibration(tally: Tally) -> tuple[Columns, float]:
+def calibration(ranked: RankedDetections) -> tuple[Columns, float]:
     """Precision against mean score in ten bins, and the detection calibration error (D-ECE)."""
-    edges = np.append(tally.kept(CALIBRATION_EDGES[:0:-1]), len(tally.score))
-    tp, ignored = (np.diff(count(events, edges)) for events in (tally.hits, tally.ignored))
+    edges = np.append(ranked.kept(CALIBRATION_EDGES[:0:-1]), len(ranked.score))
+    tp, ignored = (np.diff(ranked.count(own, edges)) for own in (ranked.hits, ranked.ignored))
     judged = np.diff(edges) - ignored
-    scores = tally.score.copy()
-    scores[tally.ignored] = 0
+    scores = ranked.score.copy()
+    scores[ranked.ignored] = 0
     sums = np.array([part.sum(dtype=np.float64) for part in np.split(scores, edges[1:-1])])
     bins = {
         "above": CALIBRATION_EDGES[:-1].round(1),
@@ -123,7 +131,9 @@ def calibration(tally: Tally) -> tuple[Columns, float]:
     return bins, float(ratio(np.abs(tp - sums).sum(), judged.sum()))
 
 
-def repeat_offenders(kept: Tally, detections: Detections, cameras: Groups) -> dict[int, Spot]:
+def repeat_offenders(
+    kept: RankedDetections, detections: Detections, cameras: Groups
+) -> dict[int, Spot]:
     """Spots where one class fires falsely in many of one camera's frames, by a typical row.
 
     Masking a spot drops every box of its class that overlaps it, hits included.

@@ -11,7 +11,7 @@ from fpeval.core.classes import name_key
 from fpeval.core.records import Record, defined, records
 from fpeval.core.tables import CORNERS, Columns, Floats, Groups, Ints, Run
 from fpeval.count.evaluation import Evaluation
-from fpeval.count.tally import Tally
+from fpeval.count.ranked import RankedDetections
 from fpeval.join.groups import parent_folders
 from fpeval.match.fp_types import BACKGROUND, FP_TYPES
 from fpeval.read.images import learn_sizes
@@ -94,10 +94,10 @@ def slicings_of(run: Run) -> dict[str, Groups]:
     return slicings
 
 
-def causes(result: Evaluation, kept: Tally) -> Causes:
+def causes(result: Evaluation, kept: RankedDetections) -> Causes:
     run, slicings = result.run, slicings_of(result.run)
     slices = {name: count.by_slice(kept, groups) for name, groups in slicings.items()}
-    bins, error = count.calibration(result.tally())
+    bins, error = count.calibration(result.ranked())
     calibration = Calibration(defined(error), records(Bin, bins))
     if not run.dataset.has_boxes:
         return Causes(slices, calibration)
@@ -127,7 +127,7 @@ def causes(result: Evaluation, kept: Tally) -> Causes:
     )
 
 
-def suspects(result: Evaluation, kept: Tally) -> Ints:
+def suspects(result: Evaluation, kept: RankedDetections) -> Ints:
     """Confident boxes on background, by falling score: often objects that nobody labelled."""
     rows = kept.rows[kept.false_boxes[kept.score[kept.false_boxes] > REVIEW_SCORE]]
     return np.compress(result.types_of(rows).type[rows] == BACKGROUND, rows)
@@ -139,7 +139,7 @@ def boxes(result: Evaluation, rows: Ints, **more: object) -> list[Box]:
     return records(Box, columns, name=listed["class"], **more)
 
 
-def _scale(result: Evaluation, kept: Tally) -> Floats:
+def _scale(result: Evaluation, kept: RankedDetections) -> Floats:
     sizes = result.dataset.images.sizes
     if result.dataset.normalised:
         return np.full(len(sizes), float(REFERENCE_AREA))

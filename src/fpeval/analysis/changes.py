@@ -11,8 +11,8 @@ from fpeval.core.overlap import BoxOverlap
 from fpeval.core.records import Record, records
 from fpeval.core.tables import Columns, Ints, Labels, objects
 from fpeval.count.evaluation import Evaluation
-from fpeval.count.tally import Tally
-from fpeval.count.uncertainty.cluster_sums import design_effect
+from fpeval.count.ranked import RankedDetections
+from fpeval.count.uncertainty.design_effect import design_effect
 from fpeval.decide.paired_bootstrap import mcnemar
 from fpeval.match.greedy import TP, match
 from fpeval.results.reading import Place
@@ -53,7 +53,11 @@ class Changes:
 
     @classmethod
     def between(
-        cls, baseline: Evaluation, before: Tally, candidate: Evaluation, after: Tally
+        cls,
+        baseline: Evaluation,
+        before: RankedDetections,
+        candidate: Evaluation,
+        after: RankedDetections,
     ) -> Changes:
         """`before` and `after` hold the kept detections."""
         old_rows, new_rows = (np.sort(kept.rows[kept.false_boxes]) for kept in (before, after))
@@ -108,7 +112,7 @@ class Changes:
 
 def alarm_changes(before: Place, after: Place) -> list[AlarmChanges]:
     """For each target."""
-    tally, independent = before.tally, np.bool_(not before.tally.groups.clustered)
+    ranked, independent = before.ranked, np.bool_(not before.ranked.groups.clustered)
     alarms = []
     for _, own, kept in (before, after):
         ranks = own.first(own.false_alarms, own.count(own.false_alarms, kept))
@@ -116,10 +120,10 @@ def alarm_changes(before: Place, after: Place) -> list[AlarmChanges]:
         # The test takes images to be independent.
         independent &= design_effect(own, "fpr", kept) == 1
     old, new, shared = (
-        np.bincount(cells // tally.images, minlength=tally.targets)
+        np.bincount(cells // ranked.images, minlength=ranked.targets)
         for cells in (*alarms, np.intersect1d(alarms[0], alarms[1], assume_unique=True))
     )
-    testable = np.ravel(independent & (tally.negatives > 0))
+    testable = np.ravel(independent & (ranked.negatives > 0))
     p_value = np.where(testable, mcnemar(old - shared, new - shared), np.nan)
     return records(
         AlarmChanges,

@@ -12,8 +12,7 @@ from fpeval.core.budget import Budget
 from fpeval.core.records import Record
 from fpeval.core.tables import MARKED, MARKS, REAL, Bools, Floats, Ints, Marks, Run, concatenate
 from fpeval.count.evaluation import Evaluation
-from fpeval.count.ranked import running_sum
-from fpeval.count.tallies import Counted
+from fpeval.count.ranked import RankedDetections, running_sum
 from fpeval.join.marks import merged, with_real
 from fpeval.match.fp_types import DUPLICATE
 
@@ -57,17 +56,17 @@ class Queue:
         return self.open & self.deciding & self.like_real
 
 
-def like_real_above(tally: Counted) -> Floats:
+def like_real_above(ranked: RankedDetections) -> Floats:
     """That quantile of each target's hits' scores, which are already in order."""
-    scores, hits = np.append(tally.score.take(tally.hits), 0), tally.total(tally.hits)
-    place = tally.earlier(tally.hits) + (1 - LIKE_REAL) * (hits - 1)
+    scores, hits = np.append(ranked.score.take(ranked.hits), 0), ranked.total(ranked.hits)
+    place = ranked.earlier(ranked.hits) + (1 - LIKE_REAL) * (hits - 1)
     quantile = np.interp(place, np.arange(len(scores)), scores).astype(np.float32)
     return np.where(hits > 0, quantile, np.float32(np.inf))
 
 
 def queue(
     result: Evaluation,
-    tally: Counted,
+    ranked: RankedDetections,
     conf: ArrayLike,
     budget: Budget,
     *,
@@ -75,14 +74,14 @@ def queue(
     more: int = 0,
 ) -> Queue:
     """For each class, every box that decides the result at its `conf`, and `more` below those."""
-    like_real, kept = like_real_above(tally), tally.kept(conf)
-    above = tally.kept(np.minimum(conf, like_real)) if chosen else kept
+    like_real, kept = like_real_above(ranked), ranked.kept(conf)
+    above = ranked.kept(np.minimum(conf, like_real)) if chosen else kept
     spare = more + 10 * NEXT_IN_LINE * (chosen and more > 0)
-    ranks = tally.first(tally.false_boxes, tally.count(tally.false_boxes, above) + spare)
-    rows, own, relevant = tally.rows[ranks], tally.target_at(ranks), np.ones(len(ranks), bool)
+    ranks = ranked.first(ranked.false_boxes, ranked.count(ranked.false_boxes, above) + spare)
+    rows, own, relevant = ranked.rows[ranks], ranked.target_at(ranks), np.ones(len(ranks), bool)
     if set(budget.limits) & {"fpr", "fppi", "precision"} == {"fpr"}:
-        relevant = tally.on_negatives(ranks)
-    place = ranks - tally.edges[own]
+        relevant = ranked.on_negatives(ranks)
+    place = ranks - ranked.edges[own]
     passed = running_sum(relevant & (place >= kept.ravel()[own]))
     next_in_line = passed[1:] - passed[own.searchsorted(own)] <= NEXT_IN_LINE * chosen
     mark = result.mark_of(rows)
@@ -92,7 +91,7 @@ def queue(
         mark,
         open=(mark < 0) & could_be_real,
         deciding=relevant & ((place < above.ravel()[own]) | next_in_line),
-        like_real=tally.score[ranks] > like_real.ravel()[own],
+        like_real=ranked.score[ranks] > like_real.ravel()[own],
     )
 
 
@@ -116,15 +115,15 @@ def evened(results: Sequence[Evaluation]) -> list[Evaluation] | None:
         if cls not in real.cls:
             continue
         for result in results:
-            tally = result.tally(name)
+            ranked = result.ranked(name)
             absorbed = result.matches.found_by[
                 (result.dataset.labels.kind == MARKED) & (result.dataset.labels.cls == cls)
             ]
             scores = result.detections.score[absorbed[absorbed >= 0]]
             lowest = min(
-                float(like_real_above(tally)), np.median(scores) if len(scores) else np.inf
+                float(like_real_above(ranked)), np.median(scores) if len(scores) else np.inf
             )
-            own = queue(result, tally, min(lowest, 1), Budget(), chosen=False)
+            own = queue(result, ranked, min(lowest, 1), Budget(), chosen=False)
             boxes = result.detections.take(own.rows[own.open])
             assumed.append(
                 Marks(

@@ -8,7 +8,7 @@ import numpy as np
 
 from fpeval.core.tables import CORNERS, ORDINARY, Array, Boxes, Columns, Ints, objects, to_xyxy
 from fpeval.count.evaluation import Evaluation
-from fpeval.count.tally import EXCLUDED, POSITIVE, Tally
+from fpeval.count.ranked import EXCLUDED, POSITIVE, RankedDetections
 from fpeval.match.fp_types import FP_TYPES
 from fpeval.read.images import learn_sizes
 
@@ -69,16 +69,16 @@ def target_labels(result: Evaluation) -> Ints:
     return np.flatnonzero((table.kind == ORDINARY) & np.isin(table.cls, result.run.classes))
 
 
-def missed_rows(result: Evaluation, kept: Tally) -> Ints:
+def missed_rows(result: Evaluation, kept: RankedDetections) -> Ints:
     wanted = target_labels(result)
     return wanted[~np.isin(result.matches.found_by[wanted], kept.rows[kept.hits])]
 
 
-def images(result: Evaluation, kept: Tally) -> Columns:
+def images(result: Evaluation, kept: RankedDetections) -> Columns:
     def per_image(image: Ints) -> Ints:
         return np.bincount(image, minlength=kept.images)
 
-    overall, states = result.tally(), kept.image_states()
+    overall, states = result.ranked(), kept.image_states()
     top = np.zeros(kept.images, np.float32)
     np.maximum.at(top, overall.image, overall.score)
     total, tp = per_image(kept.label_image[kept.label_ordinary]), per_image(kept.image[kept.hits])

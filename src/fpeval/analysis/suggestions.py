@@ -14,7 +14,7 @@ from fpeval.core.errors import InputError
 from fpeval.core.records import Record
 from fpeval.core.tables import Run
 from fpeval.count.evaluation import Evaluation
-from fpeval.count.tally import Tally
+from fpeval.count.ranked import RankedDetections
 from fpeval.deploy.filters import Filters, Suppress, Zone
 from fpeval.deploy.runs import filtered
 
@@ -30,7 +30,9 @@ class Suggestion(Record, frozen=True):
     lost: int
 
 
-def suggestions(result: Evaluation, kept: Tally, spots: Sequence[Offender]) -> list[Suggestion]:
+def suggestions(
+    result: Evaluation, kept: RankedDetections, spots: Sequence[Offender]
+) -> list[Suggestion]:
     """For each cause, the rule that saves most. Each is filtered and matched afresh."""
     if result.run.filters or not result.dataset.has_boxes:
         return []
@@ -38,7 +40,7 @@ def suggestions(result: Evaluation, kept: Tally, spots: Sequence[Offender]) -> l
     best: dict[str, Suggestion] = {}
     for cause, filters in _candidates(run, spots):
         try:
-            after = Evaluation(filtered(run, filters), result.settings).tally()
+            after = Evaluation(filtered(run, filters), result.settings).ranked()
         except InputError:
             continue
         saved, lost = (

@@ -9,8 +9,8 @@ from fpeval.core.errors import InputError
 from fpeval.core.records import Json, to_json_values
 from fpeval.core.tables import Columns, Groups
 from fpeval.count.figures import alarm_metrics, of_images
+from fpeval.count.ranked import RankedDetections
 from fpeval.count.summaries import roc_auc
-from fpeval.count.tally import Tally
 from fpeval.match.greedy import FP, TP
 
 
@@ -34,7 +34,7 @@ class Classifier:
             raise InputError("scores must be finite numbers or booleans.")
         score = score if score.dtype.kind == "f" else score.astype(np.float64)
         order, positives = np.argsort(-score, kind="stable"), np.flatnonzero(truth)
-        self._tally = Tally(
+        self._ranked = RankedDetections(
             rows=order,
             score=score[order],
             image=order,
@@ -46,14 +46,14 @@ class Classifier:
 
     def at(self, threshold: float = 0.5) -> Json:
         """The 2x2 table and its rates where `score > threshold`; None for an undefined rate."""
-        (metrics,) = of_images(self._tally, self._tally.kept(threshold), None, has_boxes=False)
+        (metrics,) = of_images(self._ranked, self._ranked.kept(threshold), None, has_boxes=False)
         return dict(to_json_values(metrics))
 
     def curve(self) -> Columns:
         """The ROC: one row per distinct score, counting the samples with at least that score."""
-        kept = self._tally.steps()
-        return {"score": self._tally.score[kept - 1], **alarm_metrics(self._tally, kept)}
+        kept = self._ranked.steps()
+        return {"score": self._ranked.score[kept - 1], **alarm_metrics(self._ranked, kept)}
 
     @property
     def auc(self) -> float:
-        return float(roc_auc(self._tally)[0])
+        return float(roc_auc(self._ranked)[0])

@@ -108,7 +108,7 @@ def compare(data: Any, *preds: Any, **options: Unpack[CompareOptions]) -> Compar
         censored=censored,
     )
     scope = settle_scope(scope, None, classes_named=baseline.run.classes_named)
-    lacking = [name for name in baseline.names if not plan.can_place(baseline.tally(name))]
+    lacking = [name for name in baseline.names if not plan.can_place(baseline.ranked(name))]
     if (
         lacking
         and max_fpr is not None

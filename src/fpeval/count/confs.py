@@ -6,7 +6,7 @@ import numpy as np
 
 from fpeval.core.tables import Floats, Ints
 
-# In a wide gap, stay this close to the end that was asked for.
+# In a wide gap, stay this close to the end that was asked for: under the slider's step of 0.01.
 _NEAR = np.float32(0.008)
 # For each float32 exponent of a step, a power of ten whose rounding moves a value by less.
 _SCALES = 10.0 ** np.ceil(-np.log10(1.8 * 2.0 ** (np.arange(256) - 127)))

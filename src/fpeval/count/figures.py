@@ -1,4 +1,4 @@
-"""Everything that is reported of a tally at some confs."""
+"""Everything that is reported of ranked detections at some confs."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from msgspec import UNSET, UnsetType
 
 from fpeval.core.records import Interval, Record, records
 from fpeval.core.tables import Columns, Floats, Ints
-from fpeval.count.ranked import ratio
-from fpeval.count.tallies import Counted
+from fpeval.count.metrics import METRICS
+from fpeval.count.ranked import RankedDetections, ratio
 from fpeval.count.uncertainty.cluster_sums import cluster_sums
 from fpeval.match.fp_types import FP_TYPES
 
@@ -66,33 +66,39 @@ class Metrics(Record, frozen=True, kw_only=True, omit_defaults=True):
     boxes: BoxMetrics | None = None
     images: ImageMetrics
 
+    def figure(self, metric: str) -> float | None:
+        return getattr(getattr(self, METRICS[metric].level), metric, None)
+
+    def interval(self, metric: str) -> Interval | None:
+        return getattr(getattr(self, METRICS[metric].level), f"{metric}_interval", None) or None
+
 
 def of_images(
-    tally: Counted, kept: Ints, per_day: float | None, has_boxes: bool
+    ranked: RankedDetections, kept: Ints, per_day: float | None, has_boxes: bool
 ) -> list[ImageMetrics]:
     """A record for each prefix of each target."""
-    columns = _flat(image_metrics(tally, kept))
-    columns |= _intervals(tally, kept, ("fpr",) if has_boxes else ("fpr", "tpr", "ppv"))
+    columns = _flat(image_metrics(ranked, kept))
+    columns |= _intervals(ranked, kept, ("fpr",) if has_boxes else ("fpr", "tpr", "ppv"))
     if per_day:
         columns["false_alarms_per_day"] = columns["fpr"] * per_day
         columns["false_alarms_per_day_interval"] = columns["fpr_interval"] * per_day
     return records(ImageMetrics, columns)
 
 
-def of_boxes(tally: Counted, kept: Ints, types: Ints) -> list[BoxMetrics]:
+def of_boxes(ranked: RankedDetections, kept: Ints, types: Ints) -> list[BoxMetrics]:
     """`types` has the type of each false positive, by detection row."""
-    columns = box_metrics(tally, kept)
-    false = tally.first(tally.false_boxes, columns["fp"])
-    kinds = types.take(tally.rows.take(false))
-    by_type = [tally.count(false[kinds == kind], kept).ravel() for kind in range(len(FP_TYPES))]
+    columns = box_metrics(ranked, kept)
+    false = ranked.first(ranked.false_boxes, columns["fp"])
+    kinds = types.take(ranked.rows.take(false))
+    by_type = [ranked.count(false[kinds == kind], kept).ravel() for kind in range(len(FP_TYPES))]
     named = [dict(zip(FP_TYPES, counts, strict=True)) for counts in np.transpose(by_type).tolist()]
-    intervals = _intervals(tally, kept, ("fppi", "recall", "precision"))
+    intervals = _intervals(ranked, kept, ("fppi", "recall", "precision"))
     return records(BoxMetrics, _flat(columns) | intervals, fp_types=named)
 
 
-def _intervals(tally: Counted, kept: Ints, metrics: Sequence[str]) -> Columns:
+def _intervals(ranked: RankedDetections, kept: Ints, metrics: Sequence[str]) -> Columns:
     return {
-        f"{m}_interval": cluster_sums(tally, m, kept).interval().reshape(-1, 2) for m in metrics
+        f"{m}_interval": cluster_sums(ranked, m, kept).interval().reshape(-1, 2) for m in metrics
     }
 
 
@@ -100,37 +106,37 @@ def _flat(columns: Columns) -> Columns:
     return {key: values.ravel() for key, values in columns.items()}
 
 
-def box_metrics(tally: Counted, kept: Ints) -> Columns:
-    tp, ignored = tally.count(tally.hits, kept), tally.count(tally.ignored, kept)
+def box_metrics(ranked: RankedDetections, kept: Ints) -> Columns:
+    tp, ignored = ranked.count(ranked.hits, kept), ranked.count(ranked.ignored, kept)
     judged = kept - ignored
     fp = judged - tp
     return {
         "tp": tp,
         "fp": fp,
-        "fn": tally.labels - tp,
+        "fn": ranked.labels - tp,
         "ignored": ignored,
         "precision": ratio(tp, judged),
-        "recall": ratio(tp, tally.labels),
-        "f1": ratio(2 * tp, judged + tally.labels),
-        "fppi": fp / tally.images,
+        "recall": ratio(tp, ranked.labels),
+        "f1": ratio(2 * tp, judged + ranked.labels),
+        "fppi": fp / ranked.images,
     }
 
 
-def alarm_metrics(tally: Counted, kept: Ints) -> Columns:
+def alarm_metrics(ranked: RankedDetections, kept: Ints) -> Columns:
     """The image-level ROC."""
-    tp, fp = tally.count(tally.true_alarms, kept), tally.count(tally.false_alarms, kept)
+    tp, fp = ranked.count(ranked.true_alarms, kept), ranked.count(ranked.false_alarms, kept)
     return {
         "tp": tp,
         "fp": fp,
-        "fpr": ratio(fp, tally.negatives),
-        "tpr": ratio(tp, tally.positives),
+        "fpr": ratio(fp, ranked.negatives),
+        "tpr": ratio(tp, ranked.positives),
     }
 
 
-def image_metrics(tally: Counted, kept: Ints) -> Columns:
+def image_metrics(ranked: RankedDetections, kept: Ints) -> Columns:
     """The image-level 2x2 table and every rate drawn from it."""
-    tp, fp, fpr, tpr = alarm_metrics(tally, kept).values()
-    positives, negatives = tally.positives, tally.negatives
+    tp, fp, fpr, tpr = alarm_metrics(ranked, kept).values()
+    positives, negatives = ranked.positives, ranked.negatives
     fn, tn = positives - tp, negatives - fp
     alarms, quiet = (tp + fp).astype(float), (tn + fn).astype(float)
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -139,7 +145,7 @@ def image_metrics(tally: Counted, kept: Ints) -> Columns:
             "fp": fp,
             "tn": tn,
             "fn": fn,
-            "excluded": np.full(kept.shape, tally.images - positives - negatives),
+            "excluded": np.full(kept.shape, ranked.images - positives - negatives),
             "fpr": fpr,
             "tpr": tpr,
             "tnr": tn / negatives,
@@ -157,6 +163,7 @@ def image_metrics(tally: Counted, kept: Ints) -> Columns:
         }
 
 
-def observed(tally: Counted, metric: str, kept: Ints) -> Floats:
+def observed(ranked: RankedDetections, metric: str, kept: Ints) -> Floats:
     """One of the metrics that a budget can limit."""
-    return (alarm_metrics if metric == "fpr" else box_metrics)(tally, kept)[metric]
+    figures = alarm_metrics if METRICS[metric].level == "images" else box_metrics
+    return figures(ranked, kept)[metric]

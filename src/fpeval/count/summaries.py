@@ -2,25 +2,80 @@
 
 from __future__ import annotations
 
-from typing import Final
+from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
+from msgspec import UNSET, UnsetType
 
-from fpeval.core.tables import Array, Columns, Floats, Ints, opens_run
-from fpeval.count.ranked import ratio
-from fpeval.count.tallies import Counted
+from fpeval.core.options import ScoringOptions
+from fpeval.core.overlap import BoxOverlap
+from fpeval.core.records import Record
+from fpeval.core.tables import Array, Columns, Floats, Ints, Run, opens_run
+from fpeval.count.ranked import RankedDetections, ratio
+from fpeval.count.ranking import Rankings
+from fpeval.count.scan import accumulate
+from fpeval.match.greedy import Matches
 
 # COCO's recall points are the multiples of this, as floating point rounds them.
-RECALL_STEP, RECALL_POINTS = 0.01, 101
+RECALL_STEP = 0.01
+RECALL_POINTS = 101
 MAP_IOUS = np.linspace(0.5, 0.95, 10)
+# The reference points of the Caltech benchmark's miss rate, and of LUNA16's FROC score.
 LAMR_FPPI = np.logspace(-2, 0, 9)
 FROC_FPPI = 2.0 ** np.arange(-3, 4)
-_SIDES: Final = ("left", "right")
 
 
-def average_precision(tally: Counted, tp: Array, fp: Array, labels: Array) -> Floats:
+class Summary(Record, frozen=True, kw_only=True):
+    ap: float | None
+    map: float | UnsetType | None = UNSET
+    roc_auc: float | None
+    lamr: float | None
+    froc: float | None
+
+
+class Matched(Protocol):
+    """A run that has been matched and ranked, as an `Evaluation` is."""
+
+    @property
+    def run(self) -> Run: ...
+    @property
+    def settings(self) -> ScoringOptions: ...
+    @property
+    def matches(self) -> Matches: ...
+    @property
+    def overlap(self) -> BoxOverlap: ...
+    @property
+    def by_class(self) -> RankedDetections: ...
+    def ranked(self) -> RankedDetections: ...
+    def ranked_at(self, iou: float) -> Rankings: ...
+
+
+def summarise(matched: Matched) -> Columns:
+    """Each field of `Summary`, with a value for each class and then the overall one."""
+
+    def with_mean(of_classes: Floats) -> Floats:
+        return np.append(of_classes, mean_of_defined(of_classes))
+
+    def with_pooled(summary: Callable[[RankedDetections], Floats]) -> Floats:
+        return np.append(summary(matched.by_class), summary(matched.ranked()))
+
+    columns = {"ap": with_mean(ap(matched.by_class))}
+    if matched.settings["map"]:
+        by_iou = [with_mean(ap(matched.ranked_at(iou).by_class)) for iou in MAP_IOUS]
+        columns["map"] = np.mean(by_iou, axis=0)
+    columns["roc_auc"] = with_pooled(roc_auc)
+    columns["lamr"] = with_pooled(lamr)
+    columns["froc"] = with_pooled(froc)
+    if not matched.run.dataset.has_boxes:
+        for name in columns.keys() - {"roc_auc"}:
+            columns[name][:] = np.nan
+    return columns
+
+
+def average_precision(ranked: RankedDetections, tp: Array, fp: Array, labels: Array) -> Floats:
     """COCO's 101-point AP, as (targets, samples), from the (hits, samples) counts at each hit."""
-    target = tally.target_at(tally.hits)
+    target = ranked.target_at(ranked.hits)
     firsts = np.flatnonzero(opens_run(target))
     envelope = np.divide(tp, np.maximum(tp + fp, 1), dtype=float)
     accumulate(np.maximum, envelope[::-1], target[::-1])
@@ -37,29 +92,49 @@ def average_precision(tally: Counted, tp: Array, fp: Array, labels: Array) -> Fl
     return np.where(labels > 0, sums / RECALL_POINTS, np.nan)
 
 
-def ap(tally: Counted) -> Floats:
-    hits, start = tally.hits, tally.edges[tally.target_at(tally.hits)]
+def ap(ranked: RankedDetections) -> Floats:
+    tp, fp = _counts_at_hits(ranked)
+    labels = np.reshape(ranked.labels, (-1, 1))
+    return average_precision(ranked, tp[:, None], fp[:, None], labels).ravel()
+
+
+def _counts_at_hits(ranked: RankedDetections) -> tuple[Ints, Ints]:
+    """The true and the false positives of each hit's target, down to that hit."""
+    hits = ranked.hits
+    start = ranked.edges[ranked.target_at(hits)]
     tp = np.arange(1, len(hits) + 1) - hits.searchsorted(start)
-    ignored = tally.ignored.searchsorted(hits) - tally.ignored.searchsorted(start)
-    fp = hits + 1 - start - tp - ignored
-    labels = np.reshape(tally.labels, (-1, 1))
-    return average_precision(tally, tp[:, None], fp[:, None], labels).ravel()
+    ignored = ranked.ignored.searchsorted(hits) - ranked.ignored.searchsorted(start)
+    return tp, hits + 1 - start - tp - ignored
 
 
-def roc_auc(tally: Counted) -> Floats:
+def roc_auc(ranked: RankedDetections) -> Floats:
     """The chance that a positive image outscores a negative. Images with no detection tie last."""
-    true, false = tally.true_alarms, tally.false_alarms
-    above, through = (false.searchsorted(tally.tied(true, side)) for side in _SIDES)
-    alarms = tally.total(true)
-    ahead = tally.sum_first(true, above + through, alarms) - 2 * alarms * tally.earlier(false)
-    quiet = (tally.positives - alarms) * (tally.total(false) + tally.negatives)
-    return 1 - ratio(ahead + quiet, 2 * tally.positives * tally.negatives).ravel()
+    true = ranked.true_alarms
+    false = ranked.false_alarms
+    alarms = ranked.total(true)
+    # Pairs are counted in halves: two for a negative above a positive, and one for a tie.
+    above = false.searchsorted(ranked.tied(true, "left"))
+    above_or_tied = false.searchsorted(ranked.tied(true, "right"))
+    of_other_targets = 2 * alarms * ranked.earlier(false)
+    lost_by_alarms = ranked.sum_first(true, above + above_or_tied, alarms) - of_other_targets
+    lost_by_quiet = (ranked.positives - alarms) * (ranked.total(false) + ranked.negatives)
+    return (
+        1 - ratio(lost_by_alarms + lost_by_quiet, 2 * ranked.positives * ranked.negatives).ravel()
+    )
 
 
-def recall_at_fppi(tally: Counted, fppi: Floats) -> Floats:
+def lamr(ranked: RankedDetections) -> Floats:
+    return log_average_miss_rate(recall_at_fppi(ranked, LAMR_FPPI))
+
+
+def froc(ranked: RankedDetections) -> Floats:
+    return np.asarray(recall_at_fppi(ranked, FROC_FPPI).mean(axis=0))
+
+
+def recall_at_fppi(ranked: RankedDetections, fppi: Floats) -> Floats:
     """As (rates, targets)."""
-    kept = tally.most_within(tally.false_boxes, fppi * tally.images)
-    return np.atleast_2d(ratio(tally.count(tally.hits, kept), tally.labels)).T
+    kept = ranked.most_within(ranked.false_boxes, fppi * ranked.images)
+    return np.atleast_2d(ratio(ranked.count(ranked.hits, kept), ranked.labels)).T
 
 
 def log_average_miss_rate(recalls: Floats) -> Floats:
@@ -70,30 +145,3 @@ def log_average_miss_rate(recalls: Floats) -> Floats:
 def mean_of_defined(values: Array) -> Floats:
     """The mean along the first axis, leaving out NaN: classes with no labels."""
     return ratio(np.nansum(values, axis=0), np.sum(~np.isnan(values), axis=0))
-
-
-def summarise(tally: Counted) -> Columns:
-    """All but AP, whose overall figure is a mean over classes and not the pooled curve's."""
-    return {
-        "roc_auc": roc_auc(tally),
-        "lamr": log_average_miss_rate(recall_at_fppi(tally, LAMR_FPPI)),
-        "froc": recall_at_fppi(tally, FROC_FPPI).mean(axis=0),
-    }
-
-
-def accumulate(combine: np.ufunc, rows: Array, run: Ints | None = None) -> None:
-    """`combine.accumulate(rows)` in place, starting afresh wherever `run` changes.
-
-    NumPy's own takes one column at a time, and holds the GIL. This is Brent and Kung's scan: the
-    odd rows take in the row before, are accumulated, and hand on to the row after.
-    """
-
-    def take_in_previous(first: int) -> None:
-        own, previous = slice(first, None, 2), slice(first - 1, -1, 2)
-        same = True if run is None else (run[own] == run[previous])[:, None]
-        combine(rows[own], rows[previous], out=rows[own], where=same)
-
-    if len(rows) > 1:
-        take_in_previous(1)
-        accumulate(combine, rows[1::2], None if run is None else run[1::2])
-        take_in_previous(2)

@@ -9,7 +9,7 @@ import numpy as np
 from fpeval.core.records import Record
 from fpeval.count.evaluation import Evaluation
 from fpeval.count.figures import Metrics, alarm_metrics, box_metrics
-from fpeval.count.tallies import Tallies
+from fpeval.count.ranked import RankedDetections
 
 
 class Best(Record, frozen=True):
@@ -23,12 +23,15 @@ def sweep(
     result: Evaluation, names: Sequence[str | None], table: Sequence[float]
 ) -> Sequence[tuple[tuple[Metrics, ...], Best | None]]:
     """For each target, the figures at the falling confs of `table`, lowest first, and its best."""
-    every_class = names == result.names
-    tallies = result.by_class if every_class else Tallies([result.tally(name) for name in names])
+    if names == result.names:
+        ranked = result.by_class
+    else:
+        ranked = RankedDetections.stacked([result.ranked(name) for name in names])
     best = [_best_confs(result, name) for name in names]
+    # A target with no best conf is counted at 1, and that row is not used.
     confs = np.array([[*table, *(1.0 if conf is None else conf for conf in own)] for own in best])
     figures = iter(
-        result.metrics_of(tallies, tallies.kept(confs), confs.ravel().tolist(), confs.min())
+        result.metrics_of(ranked, ranked.kept(confs), confs.ravel().tolist(), confs.min())
     )
     sweeps = []
     for f1, youden in best:
@@ -39,11 +42,11 @@ def sweep(
 
 
 def _best_confs(result: Evaluation, name: str | None) -> list[float | None]:
-    tally = result.tally(name)
-    kept = tally.steps()
-    kept = kept[kept <= tally.kept(result.floor.conf)]
-    alarms = alarm_metrics(tally, kept)
+    ranked = result.ranked(name)
+    kept = ranked.steps()
+    kept = kept[kept <= ranked.kept(result.floor.conf)]
+    alarms = alarm_metrics(ranked, kept)
     return [
         result.conf_keeping(name, kept[np.argmax(merit)]) if (merit > 0).any() else None
-        for merit in (box_metrics(tally, kept)["f1"], alarms["tpr"] - alarms["fpr"])
+        for merit in (box_metrics(ranked, kept)["f1"], alarms["tpr"] - alarms["fpr"])
     ]

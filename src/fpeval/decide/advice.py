@@ -6,7 +6,6 @@ from msgspec import field
 
 from fpeval.core.records import Record
 from fpeval.count.evaluation import Evaluation
-from fpeval.count.ranked import count
 
 # Fewer objects or false boxes than these are not worth a line.
 OBJECTS_LOST, FALSE_BOXES_SAVED = 3, 5
@@ -31,23 +30,23 @@ class Quieter(Record, frozen=True):
 
 
 def starved(result: Evaluation, name: str, shared: float, own: float) -> Starved | None:
-    tally = result.tally(name)
-    found, could = (int(count(tally.hits, tally.kept(conf))[0]) for conf in (shared, own))
+    ranked = result.ranked(name)
+    found, could = (int(ranked.count(ranked.hits, ranked.kept(conf))[0]) for conf in (shared, own))
     starves = 2 * found < could and could - found >= OBJECTS_LOST
-    return Starved(name, found, tally.labels, own, could) if starves else None
+    return Starved(name, found, ranked.labels, own, could) if starves else None
 
 
 def highest_finding_as_much(result: Evaluation, name: str | None, conf: float) -> Quieter:
-    tally = result.tally(name)
-    found = count(tally.hits, tally.kept(conf))
-    kept = tally.fewest_with(found)
+    ranked = result.ranked(name)
+    found = ranked.count(ranked.hits, ranked.kept(conf))
+    kept = ranked.fewest_with(found)
     highest = max(conf, result.conf_keeping(name, kept[0]))
-    return Quieter(highest, int(found[0]), int(count(tally.false_boxes, kept)[0]))
+    return Quieter(highest, int(found[0]), int(ranked.count(ranked.false_boxes, kept)[0]))
 
 
 def quieter(result: Evaluation, name: str | None, conf: float) -> Quieter | None:
-    tally, higher = result.tally(name), highest_finding_as_much(result, name, conf)
-    saved = count(tally.false_boxes, tally.kept(conf))[0] - higher.false_positives
+    ranked, higher = result.ranked(name), highest_finding_as_much(result, name, conf)
+    saved = ranked.count(ranked.false_boxes, ranked.kept(conf))[0] - higher.false_positives
     return (
         higher if higher.found and saved >= max(FALSE_BOXES_SAVED, higher.false_positives) else None
     )

@@ -13,7 +13,6 @@ from fpeval.core.records import Record
 from fpeval.core.text import some
 from fpeval.count.evaluation import Evaluation
 from fpeval.count.figures import box_metrics
-from fpeval.count.ranked import count
 from fpeval.count.uncertainty.bounds import MIN_GROUPS
 from fpeval.count.uncertainty.cluster_sums import too_few_groups
 from fpeval.decide.advice import highest_finding_as_much
@@ -73,7 +72,7 @@ class PairedRuns:
     def leading(self) -> list[str | None]:
         """The targets of the headline: the classes, if all together cannot be judged."""
         baseline = self.results[0]
-        placed = self.plan.can_place(baseline.tally())
+        placed = self.plan.can_place(baseline.ranked())
         wanted = deciding(baseline.run, self.scope if placed else "each")
         judged = [name for name in wanted if self._is_measured(name)]
         return judged or wanted
@@ -83,7 +82,7 @@ class PairedRuns:
         result, conf = self.results[run], self.read_at[run]
         kept = int(self.measured.kept[self.targets[name], run])
         stands = not self.plan.limits and not result.floor.hides(conf)
-        if self.plan.same_conf or (stands and result.tally(name).kept(conf) == kept):
+        if self.plan.same_conf or (stands and result.ranked(name).kept(conf) == kept):
             return conf
         return result.conf_keeping(name, kept)
 
@@ -114,7 +113,7 @@ class PairedRuns:
     def ranking(self) -> Ranking:
         """By the mean over the leading targets of what the headline compares."""
         plan, rows = self.plan, [self.targets[name] for name in self.leading]
-        measures = plan.headline(self.results[0].tally().labels > 0)
+        measures = plan.headline(self.results[0].ranked().labels > 0)
         delta = np.nan_to_num(self.measured.after - self.measured.before)[rows].mean(axis=0)
         harm = [
             np.append(0, delta[:, self.measured.measures.index(m)])
@@ -133,7 +132,7 @@ class PairedRuns:
 
     def _differences(self, targets: list[str | None], measures: list[Measure]) -> Differences:
         def between(results: Sequence[Evaluation]) -> Differences:
-            tallies = [[result.tally(name) for result in results] for name in targets]
+            tallies = [[result.ranked(name) for result in results] for name in targets]
             plan = replace(self.plan, confs=self.read_at)
             return differences(tallies, plan, measures, self.resamples, self.seed)
 
@@ -144,25 +143,25 @@ class PairedRuns:
         )
 
     def _mean_f1(self, run: int) -> float:
-        tallies = map(self.results[run].tally, self.leading)
+        tallies = map(self.results[run].ranked, self.leading)
         return float(
             np.nan_to_num([box_metrics(t, t.kept(self.read_at[run]))["f1"] for t in tallies]).mean()
         )
 
     def _is_measured(self, name: str | None) -> bool:
-        tally = self.results[0].tally(name)
-        return bool(self.plan.can_place(tally) and (tally.labels or not self.plan.limits))
+        ranked = self.results[0].ranked(name)
+        return bool(self.plan.can_place(ranked) and (ranked.labels or not self.plan.limits))
 
     def _confs_to_try(self, run: int) -> list[float]:
         """From the baseline's false alarms towards its recall."""
         conf, result = self.read_at[run], self.results[run]
-        dead = not count(result.tally().hits, result.tally().kept(conf))[0]
+        dead = not result.ranked().count(result.ranked().hits, result.ranked().kept(conf))[0]
         if run == 0 or not (self.measured.fails[:, run - 1].any() or dead):
             return [conf] * 3
-        first, tally = self.results[0].tally(), result.tally()
-        found = np.minimum(count(first.hits, first.kept(self.read_at[0])), len(tally.hits))
+        first, ranked = self.results[0].ranked(), result.ranked()
+        found = np.minimum(first.count(first.hits, first.kept(self.read_at[0])), len(ranked.hits))
         same_alarms = self.replacement(run, None) or self.conf_of(run, None)
-        same_recall = max(result.conf_keeping(None, tally.fewest_with(found)[0]), same_alarms)
+        same_recall = max(result.conf_keeping(None, ranked.fewest_with(found)[0]), same_alarms)
         return [same_alarms, float(f"{(same_alarms + same_recall) / 2:.3g}"), same_recall]
 
     def _failures(self, measured: Differences) -> list[Failure]:
@@ -194,7 +193,7 @@ class PairedRuns:
             for target in deciding(baseline.run, self.scope) if run else ():
                 if (recalls[self.targets[target], run - 1] == 0).any():
                     worse.append(f"{name} finds no label of {target or 'any class'}.")
-            if run and result.run.maybe_dead and not baseline.tally().labels:
+            if run and result.run.maybe_dead and not baseline.ranked().labels:
                 unjudged.append(f"{name} cannot be judged. {MAYBE_DEAD}")
             if (
                 run in self.plan.censored
@@ -214,15 +213,15 @@ class PairedRuns:
     def _unjudged(self) -> list[str]:
         baseline, reasons = self.results[0], dict[str, list[str]]()
         for name in deciding(baseline.run, self.scope):
-            tally, why = baseline.tally(name), None
-            if not self.plan.can_place(tally):
+            ranked, why = baseline.ranked(name), None
+            if not self.plan.can_place(ranked):
                 why = "no image is a negative, so there is no FPR to hold equal. Use --max-fppi"
                 why += ", or judge the classes with --scope each" * (name is None)
             elif not self._is_measured(name) and (
                 name in self.leading or baseline.run.classes_named
             ):
                 why = "there are no labels, so no recall to compare. Leave the budget out"
-            elif too_few_groups(tally, "recall" if tally.labels else self.plan.alarm_metric):
+            elif too_few_groups(ranked, "recall" if ranked.labels else self.plan.alarm_metric):
                 why = f"there are too few groups; it takes about {MIN_GROUPS}, or --same-sources"
             if why:
                 reasons.setdefault(why, []).append(

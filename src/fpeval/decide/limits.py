@@ -15,16 +15,10 @@ from fpeval.core.options import Scope
 from fpeval.core.records import Record, defined
 from fpeval.core.tables import Array, Bools, Floats, Ints, Run
 from fpeval.count.figures import observed
-from fpeval.count.tallies import Counted
-from fpeval.count.tally import Tally
+from fpeval.count.ranked import RankedDetections
 from fpeval.count.uncertainty.bounds import MIN_GROUPS, ClusteredProportion
-from fpeval.count.uncertainty.cluster_sums import (
-    COUNTED_BY,
-    GroupSizes,
-    cluster_sums,
-    design_effect,
-    too_few_groups,
-)
+from fpeval.count.uncertainty.cluster_sums import GroupSizes, cluster_sums, too_few_groups
+from fpeval.count.uncertainty.design_effect import design_effect, only_same_sources
 from fpeval.decide.strata import held_on
 
 CEILINGS = ("fpr", "fppi", "per_hour")
@@ -97,46 +91,48 @@ def worst_case(metric: str, share: ClusteredProportion, confidence: Array | floa
     return share.upper(confidence) if metric in CEILINGS else share.lower(confidence)
 
 
-def seen_figure(tally: Counted, kept: Ints, budget: Budget, metric: str) -> Floats:
-    return held_on(tally, metric, budget.limits[metric], kept, lambda t, k: observed(t, metric, k))
+def seen_figure(ranked: RankedDetections, kept: Ints, budget: Budget, metric: str) -> Floats:
+    return held_on(ranked, metric, budget.limits[metric], kept, lambda t, k: observed(t, metric, k))
 
 
 def bound_on(
-    tally: Counted, kept: Ints, budget: Budget, metric: str, growth: Array | float = 1
+    ranked: RankedDetections, kept: Ints, budget: Budget, metric: str, growth: Array | float = 1
 ) -> Floats:
     """`growth` asks what it would be on that many times the images, at the same rates."""
 
-    def bound(part: Counted, own: Ints) -> Floats:
+    def bound(part: RankedDetections, own: Ints) -> Floats:
         return worst_case(metric, cluster_sums(part, metric, own).times(growth), budget.confidence)
 
-    return held_on(tally, metric, budget.limits[metric], kept, bound)
+    return held_on(ranked, metric, budget.limits[metric], kept, bound)
 
 
-def average_figure(tally: Counted, kept: Ints, budget: Budget, metric: str) -> Floats:
-    def average(part: Counted, own: Ints) -> Floats:
+def average_figure(ranked: RankedDetections, kept: Ints, budget: Budget, metric: str) -> Floats:
+    def average(part: RankedDetections, own: Ints) -> Floats:
         return cluster_sums(part, metric, own).on_average(upper=metric in CEILINGS)
 
-    return held_on(tally, metric, budget.limits[metric], kept, average)
+    return held_on(ranked, metric, budget.limits[metric], kept, average)
 
 
-def covers(tally: Tally, budget: Budget) -> HoldsFor:
-    counted = {part for metric in budget.limits for part in COUNTED_BY[metric]}
-    same = any(tally.dependence(metric).same_sources for metric in counted)
-    return "same sources" if same else "new images"
+def covers(ranked: RankedDetections, budget: Budget) -> HoldsFor:
+    return "same sources" if only_same_sources(ranked, budget.limits) else "new images"
 
 
-def finds_something(tally: Counted, kept: Ints) -> Bools:
-    return (tally.count(tally.hits, kept) > 0) | (tally.labels == 0)
+def finds_something(ranked: RankedDetections, kept: Ints) -> Bools:
+    return np.asarray((ranked.count(ranked.hits, kept) > 0) | (ranked.labels == 0))
 
 
 def check(
-    tally: Counted, kept: Ints, budget: Budget, metric: str, confidence: float | None = None
+    ranked: RankedDetections,
+    kept: Ints,
+    budget: Budget,
+    metric: str,
+    confidence: float | None = None,
 ) -> list[Check]:
     """For each target, at its one prefix."""
     limit, confidence = budget.limits[metric], confidence or budget.confidence
-    figure = seen_figure(tally, kept, budget, metric).ravel()
-    bound = bound_on(tally, kept, dataclasses.replace(budget, confidence=confidence), metric)
-    bound = np.where(too_few_groups(tally, metric), np.nan, bound).ravel()
+    figure = seen_figure(ranked, kept, budget, metric).ravel()
+    bound = bound_on(ranked, kept, dataclasses.replace(budget, confidence=confidence), metric)
+    bound = np.where(too_few_groups(ranked, metric), np.nan, bound).ravel()
     holds = within(metric, figure if budget.empirical else bound, limit)
     return [
         Check(metric, limit, defined(seen), defined(worst), confidence, held)
@@ -145,12 +141,16 @@ def check(
 
 
 def gate(
-    tally: Counted, kept: Ints, budget: Budget, names: Sequence[str], below_floor: Sequence[bool]
+    ranked: RankedDetections,
+    kept: Ints,
+    budget: Budget,
+    names: Sequence[str],
+    below_floor: Sequence[bool],
 ) -> list[Decision]:
     """For each target, whether every limit is shown to hold at its one prefix; if not, why."""
-    by_metric = [check(tally, kept, budget, metric) for metric in budget.limits]
-    finds, decisions = finds_something(tally, kept).ravel(), []
-    for n, (own, name, below) in enumerate(zip(tally.each, names, below_floor, strict=True)):
+    by_metric = [check(ranked, kept, budget, metric) for metric in budget.limits]
+    finds, decisions = finds_something(ranked, kept).ravel(), []
+    for n, (own, name, below) in enumerate(zip(ranked.each, names, below_floor, strict=True)):
         checks, reason = [each[n] for each in by_metric], None
         if below:
             checks = [c if c.metric == "recall" else replace(c, holds=False) for c in checks]
@@ -177,24 +177,24 @@ def why_not(failed: Check, too_few: str | None, below_floor: bool) -> str:
     return f"{seen}, but {bound}; the limit is {limit}."
 
 
-def shortage(tally: Tally, budget: Budget, metric: str, name: str) -> str | None:
+def shortage(ranked: RankedDetections, budget: Budget, metric: str, name: str) -> str | None:
     """Say so if these data are too few to show the limit, however good the model."""
-    if metric == "fppi" and tally.strata:
-        tally = tally.strata[0]
-    limit, risk, grouped = budget.limits[metric], 1 - budget.confidence, tally.groups.clustered
-    have = int(GroupSizes(tally, metric).groups)
+    if metric == "fppi" and ranked.strata:
+        ranked = ranked.strata[0]
+    limit, risk, grouped = budget.limits[metric], 1 - budget.confidence, ranked.groups.clustered
+    have = int(GroupSizes(ranked, metric).groups)
     if metric == "fpr" and not (grouped or budget.empirical):
-        have = int(have - tally.unseen)
+        have = int(have - ranked.unseen)
     noun = "groups" if grouped else "images"
     what = {"fpr": f"{noun} without {name}", "fppi": noun}.get(metric, f"{noun} with {name}")
     advice = " Add some with --negatives DIR, or limit false boxes with --max-fppi." * (
         metric == "fpr"
     )
-    if grouped and tally.sequences is None and have:
+    if grouped and ranked.sequences is None and have:
         advice = " For more images from these same groups, add --same-sources."
     if budget.empirical:
         return None if have else f"There are no {what}, so {TITLES[metric]} is undefined.{advice}"
-    if have and too_few_groups(tally, metric):
+    if have and too_few_groups(ranked, metric):
         return (
             f"Too few groups for a bound to hold, so there is no guarantee: it takes about "
             f"{MIN_GROUPS} {what}; you have {have}.{advice}"
@@ -207,7 +207,7 @@ def shortage(tally: Tally, budget: Budget, metric: str, name: str) -> str | None
     else:
         need = math.log(risk) / math.log1p(-slack) if slack < 1 else 1
     if have >= need:
-        return _dependent_shortage(tally, metric, limit, budget, need, have)
+        return _dependent_shortage(ranked, metric, limit, budget, need, have)
     return (
         f"{TITLES[metric]} {show(metric, limit)} at {budget.confidence * 100:g}% needs "
         f"{math.ceil(need):,} {what}; you have {have:,}.{advice}"
@@ -215,10 +215,10 @@ def shortage(tally: Tally, budget: Budget, metric: str, name: str) -> str | None
 
 
 def _dependent_shortage(
-    tally: Tally, metric: str, limit: float, budget: Budget, need: float, have: int
+    ranked: RankedDetections, metric: str, limit: float, budget: Budget, need: float, have: int
 ) -> str | None:
-    safest = np.array([0 if metric in CEILINGS else len(tally.score)])
-    if (worth := have / float(design_effect(tally, metric, safest)[0])) >= need:
+    safest = np.array([0 if metric in CEILINGS else len(ranked.score)])
+    if (worth := have / float(design_effect(ranked, metric, safest)[0])) >= need:
         return None
     return (
         f"{TITLES[metric]} {show(metric, limit)} at {budget.confidence * 100:g}% needs "

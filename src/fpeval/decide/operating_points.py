@@ -12,10 +12,8 @@ import numpy as np
 
 from fpeval.core.parallel import thread_map
 from fpeval.core.tables import Bools, Floats, Ints, opens_run
-from fpeval.count.ranked import ratio
+from fpeval.count.ranked import RankedDetections, ratio
 from fpeval.count.summaries import mean_of_defined
-from fpeval.count.tallies import Counted, Tallies
-from fpeval.count.tally import Tally
 from fpeval.count.uncertainty.bootstrap import (
     Resampled,
     batches,
@@ -26,9 +24,9 @@ from fpeval.count.uncertainty.bootstrap import (
 )
 
 # Each class's tallies, one per run, and then the overall ones.
-Targets = Sequence[Sequence[Tally]]
+Targets = Sequence[Sequence[RankedDetections]]
 # Some of the targets, in each run.
-Stack = list[Tallies]
+Stack = list[RankedDetections]
 # Only so many resampled figures for each measure are in memory at once.
 FIGURES_AT_ONCE = 250_000
 # Targets are resampled together, as many as stay near the CPU's cache.
@@ -75,9 +73,9 @@ class OperatingPoints:
             return [Measure("recall", "conf")] * has_labels + [Measure(self.alarm_metric, "conf")]
         return [Measure("recall", "alarms"), Measure(self.alarm_metric, "recall")]
 
-    def can_place(self, tally: Counted) -> Bools:
+    def can_place(self, ranked: RankedDetections) -> Bools:
         """An FPR cannot be held equal where no image is a negative."""
-        return np.logical_or(self.same_conf or self.alarm_metric != "fpr", tally.negatives > 0)
+        return np.asarray((self.same_conf or self.alarm_metric != "fpr") | (ranked.negatives > 0))
 
     @property
     def gated(self) -> list[Measure]:
@@ -93,15 +91,18 @@ def stacked(targets: Targets, resamples: int) -> list[Stack]:
     *classes, overall = targets
     starts, detections, most = [0], 0, min(_at_once(len(overall), resamples), STACK_TARGETS)
     for row, tallies in enumerate(classes):
-        detections += (own := max(len(tally.score) for tally in tallies))
+        detections += (own := max(len(ranked.score) for ranked in tallies))
         if row > starts[-1] and (detections > STACK_DETECTIONS or row - starts[-1] == most):
             starts.append(row)
             detections = own
     stacks = [
-        [Tallies(run) for run in zip(*classes[start:stop], strict=True)]
+        [RankedDetections.stacked(run) for run in zip(*classes[start:stop], strict=True)]
         for start, stop in pairwise([*starts, len(classes)])
     ]
-    return [*stacks, stacks[0] if classes == [overall] else [Tallies([run]) for run in overall]]
+    return [
+        *stacks,
+        stacks[0] if classes == [overall] else [RankedDetections.stacked([run]) for run in overall],
+    ]
 
 
 def _at_once(runs: int, resamples: int) -> int:
@@ -175,8 +176,8 @@ def _measure(
     pooled: bool,
 ) -> tuple[Ints, Floats]:
     totals = denominators(stack[0], weights, images)
-    runs = [Resampled(tally, weights, totals) for tally in stack]
-    at_conf = [run.tally.kept(conf) for run, conf in zip(runs, plan.confs, strict=True)]
+    runs = [Resampled(ranked, weights, totals) for ranked in stack]
+    at_conf = [run.ranked.kept(conf) for run, conf in zip(runs, plan.confs, strict=True)]
     placed = at_conf if plan.same_conf else _at_equal_alarms(runs, at_conf, plan)
     order = sorted(range(len(runs)), key=lambda run: run != plan.reference)
     runs, at_conf, kept = (
@@ -209,12 +210,12 @@ def _at_equal_alarms(
     """Each run's lowest conf within the limits, or within the baseline's false alarms."""
     allowed = {metric: limit * runs[0].totals[metric] for metric, limit in plan.limits.items()}
     allowed = allowed or {plan.alarm_metric: runs[0].events[plan.alarm_metric].total(at_conf[0])}
-    kept = [run.tally.kept(floor) for run, floor in zip(runs, plan.floors, strict=True)]
+    kept = [run.ranked.kept(floor) for run, floor in zip(runs, plan.floors, strict=True)]
     for metric, most in allowed.items():
         for short in plan.censored:
-            tally, events = runs[short].tally, runs[short].events[metric]
-            held = events.total(tally.kept(plan.floors[short]))
-            most = np.where(tally.total(events.ranks) > 0, np.minimum(most, held), most)
+            ranked, events = runs[short].ranked, runs[short].events[metric]
+            held = events.total(ranked.kept(plan.floors[short]))
+            most = np.where(ranked.total(events.ranks) > 0, np.minimum(most, held), most)
         within = [run.events[metric].most_within(most) for run in runs]
         kept = [np.minimum(a, b) for a, b in zip(kept, within, strict=True)]
     if plan.limits:
@@ -222,7 +223,7 @@ def _at_equal_alarms(
     # A run stays at its conf where a lower one would add nothing but false boxes.
     return [
         np.where(
-            run.tally.count(run.tally.hits, own) == run.tally.count(run.tally.hits, k),
+            run.ranked.count(run.ranked.hits, own) == run.ranked.count(run.ranked.hits, k),
             np.minimum(own, k),
             k,
         )

@@ -10,12 +10,11 @@ from typing import Literal
 import numpy as np
 
 from fpeval.core.tables import Array, Bools, Floats, Ints
-from fpeval.count.ranked import ratio
+from fpeval.count.ranked import RankedDetections, ratio
 from fpeval.count.summaries import mean_of_defined
-from fpeval.count.tallies import Tallies
-from fpeval.count.tally import Tally
 from fpeval.count.uncertainty.cluster_sums import GroupSizes, too_few_groups
 from fpeval.count.uncertainty.dependence import effect_on_difference
+from fpeval.count.uncertainty.design_effect import counts_by_image, only_same_sources, setting_of
 from fpeval.decide.operating_points import (
     Measure,
     OperatingPoints,
@@ -74,7 +73,9 @@ def differences(
     kept, values = as_observed(stacks, plan, measures)
     before, after = values.swapaxes(0, 1)
     delta = after - before
-    step, degrees, enough = _sample_sizes(Tallies([runs[0] for runs in targets]), measures)
+    step, degrees, enough = _sample_sizes(
+        RankedDetections.stacked([runs[0] for runs in targets]), measures
+    )
     # Multiplying a difference by these makes "worse" positive.
     harm = np.array([-1 if metric in ("recall", "ap") else 1 for metric, _ in measures])
     usable = (enough > 0) & ~np.isnan(delta)
@@ -116,7 +117,7 @@ def differences(
     )
 
 
-def _sample_sizes(baseline: Tallies, measures: list[Measure]) -> Floats:
+def _sample_sizes(baseline: RankedDetections, measures: list[Measure]) -> Floats:
     """What one event is worth, the degrees of freedom, and whether there are groups enough."""
     facts = np.zeros((3, baseline.targets, 1, len(measures)))
     for metric in {measure.metric for measure in measures}:
@@ -131,22 +132,25 @@ def _sample_sizes(baseline: Tallies, measures: list[Measure]) -> Floats:
 
 
 def _effects(
-    tallies: Sequence[Tally], placed: Ints, plan: OperatingPoints, measures: list[Measure]
+    tallies: Sequence[RankedDetections],
+    placed: Ints,
+    plan: OperatingPoints,
+    measures: list[Measure],
 ) -> Floats:
     """Resampling takes images to be independent. These are the design effects that it misses."""
 
     @cache
     def effect(run: int, metric: str, at_conf: bool) -> float:
         pair = plan.reference, run
-        if not any(tallies[n].dependence(metric).same_sources for n in pair):
+        if not any(only_same_sources(tallies[n], [metric]) for n in pair):
             return 1.0
         first, second = (
-            tallies[n].events_by_image(
-                metric, tallies[n].kept(plan.confs[n])[0] if at_conf else placed[n]
+            counts_by_image(
+                tallies[n], metric, tallies[n].kept(plan.confs[n])[0] if at_conf else placed[n]
             )
             for n in pair
         )
-        return effect_on_difference(second - first, tallies[0].setting(metric))
+        return effect_on_difference(second - first, setting_of(tallies[0], metric))
 
     def of(run: int, metric: str, at: str) -> float:
         if at == "conf":

@@ -43,13 +43,13 @@ def choose(
     """Each rule's lowest conf that holds; then the rule that catches most, and soonest."""
     # Trying several rules is several chances to be lucky, so they share the risk.
     asked, budget = budget, replace(budget, confidence=1 - (1 - budget.confidence) / len(rules))
-    ranked = []
+    tried = []
     for rule in rules:
         conf, reason = _lowest_conf(alarms, rule, budget, floor)
         delays = caught_delays(events := alarms.at(conf, rule))
         decision = Decision.of(budget, [_check(alarms, events, budget)], reason, _covers(alarms))
-        ranked.append(((reason is not None, -len(delays), delays.sum(), conf), rule, decision))
-    (*_, conf), rule, decision = min(ranked, key=lambda entry: entry[0])
+        tried.append(((reason is not None, -len(delays), delays.sum(), conf), rule, decision))
+    (*_, conf), rule, decision = min(tried, key=lambda entry: entry[0])
     if (
         decision.reason
         and not _shortage(alarms, asked)

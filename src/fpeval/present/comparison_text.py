@@ -140,7 +140,7 @@ def _telling_rows(comparison: Comparison, names: Iterable[Target]) -> list[Diffe
     rows = {(row.name, row.measure): row for row in comparison.rows}
     for name in names:
         own = [
-            rows[name, m] for m in paired.plan.headline(paired.results[0].tally(name).labels > 0)
+            rows[name, m] for m in paired.plan.headline(paired.results[0].ranked(name).labels > 0)
         ]
         own = [row for row in own if row.delta is not None]
         clear = [row for row in own if row.verdict != "unclear"]
@@ -218,7 +218,7 @@ def _point_headers(comparison: Comparison) -> list[str]:
 
 def _ranking_lines(comparison: Comparison, ranking: Ranking) -> list[Line]:
     paired = comparison.paired
-    at = paired.plan.headline(paired.results[0].tally().labels > 0)[0].at
+    at = paired.plan.headline(paired.results[0].ranked().labels > 0)[0].at
     classes = [repr(name) for name in paired.leading if name is not None]
     best = (
         f"{ranking.order[0]} is the best of {len(ranking.order)} runs"
@@ -328,7 +328,7 @@ def _changed(comparison: Comparison, title: str) -> Sheet:
             row.name or OVERALL,
             *(f"{each:,}" for each in counts),
             f"+{alarms.new:,} -{alarms.fixed:,}"
-            if comparison.paired.results[0].tally(row.name).negatives
+            if comparison.paired.results[0].ranked(row.name).negatives
             else UNDEFINED,
         ]
         for row in sorted(

@@ -69,7 +69,7 @@ def _reviewed(reading: Reading) -> list[Line]:
         before, after = (_in_short(each, name) for each in (reading.before_review, reading))
         of = f" for {target_text(name)}" * (len(reading.deciding) > 1)
         lines.append(Line(f"Before the review{of}: {before}. After: {after}."))
-    unseen = max(reading.result.tally(name).unseen for name in reading.deciding)
+    unseen = max(reading.result.ranked(name).unseen for name in reading.deciding)
     allowed = (
         f" The bounds allow for {counted(round(unseen), 'more negative')} with an object that no "
         "review can see." * (unseen >= 0.5)

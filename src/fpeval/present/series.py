@@ -24,15 +24,15 @@ class Series:
 
 
 def series(result: Evaluation, name: str | None, lowest: float) -> Series:
-    tally = result.tally(name)
+    ranked = result.ranked(name)
     confs = np.arange(100, math.ceil(round(100 * lowest, 6)) - 1, -1) / 100
-    steps = tally.steps()
+    steps = ranked.steps()
     places = [
         steps.searchsorted(_spread(events), "right")
-        for events in (tally.hits, tally.false_alarms, tally.false_boxes)
+        for events in (ranked.hits, ranked.false_alarms, ranked.false_boxes)
     ]
     kept = steps[np.unique(np.concatenate(places).clip(0, len(steps) - 1))]
-    boxes, alarms = box_metrics(tally, kept), alarm_metrics(tally, kept)
+    boxes, alarms = box_metrics(ranked, kept), alarm_metrics(ranked, kept)
     curve = {key: boxes[key] for key in ("precision", "recall", "fppi")}
     return Series(result.metrics(name, confs), curve | {key: alarms[key] for key in ("fpr", "tpr")})
 

@@ -126,6 +126,6 @@ class Choice(Reading):
 
 
 def _choose(result: Evaluation, name: Target, budget: Budget) -> tuple[Entry, Decision]:
-    tally = result.tally(name)
-    conf, decision = choose(tally, budget, result.floor.conf, title_of(result.run, name))
-    return Entry(conf), unless_dead(result.run, decision, has_truth=tally.labels > 0)
+    ranked = result.ranked(name)
+    conf, decision = choose(ranked, budget, result.floor.conf, title_of(result.run, name))
+    return Entry(conf), unless_dead(result.run, decision, has_truth=ranked.labels > 0)

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
-from msgspec import UNSET, UnsetType, structs
+from msgspec import structs
 
 from fpeval.analysis import review
 from fpeval.analysis import rows as listings
@@ -20,15 +20,15 @@ from fpeval.checks.missing import refuse_missing
 from fpeval.core.budget import Budget
 from fpeval.core.errors import InputError
 from fpeval.core.options import Class, Scope
-from fpeval.core.records import Json, Record, defined, to_json_values
+from fpeval.core.records import Json, defined, to_json_values
 from fpeval.core.tables import MARKED, Bools, Columns, Ints, Run
 from fpeval.count.evaluation import Evaluation
 from fpeval.count.figures import Metrics
+from fpeval.count.ranked import RankedDetections
+from fpeval.count.summaries import Summary
 from fpeval.count.sweep import Best, sweep
-from fpeval.count.tallies import Counted, strata_at
-from fpeval.count.tally import Tally
 from fpeval.count.uncertainty.bounds import MIN_GROUPS
-from fpeval.count.uncertainty.cluster_sums import design_effect
+from fpeval.count.uncertainty.design_effect import design_effect
 from fpeval.decide.limits import Decision, gate
 from fpeval.deploy.thresholds import Entry, Evidence, Thresholds
 from fpeval.join.marks import unreviewed
@@ -36,14 +36,6 @@ from fpeval.results.outcome import Outcome, Target, thresholds_for, title_of, un
 
 SWEEP_CONFS = [step / 20 for step in range(1, 20)]
 R = TypeVar("R", bound="Reading")
-
-
-class Summary(Record, frozen=True, kw_only=True):
-    ap: float | None
-    map: float | UnsetType | None = UNSET
-    roc_auc: float | None
-    lamr: float | None
-    froc: float | None
 
 
 class Point(Metrics, frozen=True, kw_only=True):
@@ -59,10 +51,10 @@ class Point(Metrics, frozen=True, kw_only=True):
 
 
 class Place(NamedTuple):
-    """Some targets, their tallies, and the prefix of each that is kept."""
+    """Some targets, their ranked detections, and the prefix of each that is kept."""
 
     names: Sequence[Target]
-    tally: Counted
+    ranked: RankedDetections
     kept: Ints
 
 
@@ -84,11 +76,11 @@ class Reading(Outcome):
     def gated(self, budget: Budget) -> Reading:
         check_can_hold(self.result, budget)
         decisions: dict[Target, Decision] = {}
-        for names, tally, kept in self.places if budget.limits else ():
+        for names, ranked, kept in self.places if budget.limits else ():
             titles = [title_of(self.run, name) for name in names]
             below = [self.run.floor.hides(self._conf_of(name)[1]) for name in names]
-            found = gate(tally, kept, budget, titles, below)
-            for name, own, decision in zip(names, tally.each, found, strict=True):
+            found = gate(ranked, kept, budget, titles, below)
+            for name, own, decision in zip(names, ranked.each, found, strict=True):
                 decisions[name] = unless_dead(self.run, decision, has_truth=own.labels > 0)
         return replace(self, budget=budget, decisions=decisions)
 
@@ -120,9 +112,9 @@ class Reading(Outcome):
         return classes | overall
 
     @cached_property
-    def kept(self) -> Tally:
+    def kept(self) -> RankedDetections:
         """The kept detections of all the target classes."""
-        return self.result.tally().only(np.flatnonzero(self._keeps))
+        return self.result.ranked().only(np.flatnonzero(self._keeps))
 
     @cached_property
     def breakdown(self) -> Causes:
@@ -137,8 +129,8 @@ class Reading(Outcome):
         return review.counts(self.run, int(queue.pending.sum()))
 
     def queue(self, name: str, more: int = 0) -> Queue:
-        tally, conf = self.result.tally(name), self.applied.of(name)
-        return review.queue(self.result, tally, conf, self.budget, chosen=self.chosen, more=more)
+        ranked, conf = self.result.ranked(name), self.applied.of(name)
+        return review.queue(self.result, ranked, conf, self.budget, chosen=self.chosen, more=more)
 
     @cached_property
     def before_review(self) -> Reading:
@@ -209,16 +201,16 @@ class Reading(Outcome):
         return Place(self.run.names, self.result.by_class, by_class), self._place(None)
 
     def _place(self, name: Target) -> Place:
-        tally = self.result.tally(name)
+        ranked = self.result.ranked(name)
         if name is not None:
-            return Place([name], tally, self._kept_by_class[[self.run.dataset.names.index(name)]])
+            return Place([name], ranked, self._kept_by_class[[self.run.dataset.names.index(name)]])
         if self.conf is None:
-            tally = tally.only(np.argsort(~self._keeps, kind="stable"))
-        return Place([None], tally, np.array([len(self.kept.rows)]))
+            ranked = ranked.only(np.argsort(~self._keeps, kind="stable"))
+        return Place([None], ranked, np.array([len(self.kept.rows)]))
 
     @cached_property
     def _keeps(self) -> Bools:
-        pooled, run = self.result.tally(), self.run
+        pooled, run = self.result.ranked(), self.run
         keeps = np.zeros(len(pooled.rows), bool)
         top = slice(pooled.kept(min(self.confs.values()))[0])
         cls = run.detections.cls.take(pooled.rows[top])
@@ -242,14 +234,16 @@ class Reading(Outcome):
     def point_of(self, name: Target) -> Point:
         return self._points(*self._place(name))[name]
 
-    def _points(self, names: Sequence[Target], tally: Counted, kept: Ints) -> dict[Target, Point]:
+    def _points(
+        self, names: Sequence[Target], ranked: RankedDetections, kept: Ints
+    ) -> dict[Target, Point]:
         result, (confs, lows) = self.result, zip(*map(self._conf_of, names), strict=True)
         own, *origins = (
             result.metrics_of(*part, confs, min(lows))
-            for part in [(tally, kept), *strata_at(tally, kept)]
+            for part in [(ranked, kept), *ranked.strata_at(kept)]
         )
         effects = {
-            m: design_effect(tally, m, kept).ravel().tolist() for m in ("fpr", "fppi", "recall")
+            m: design_effect(ranked, m, kept).ravel().tolist() for m in ("fpr", "fppi", "recall")
         }
         sweeps = sweep(result, names, self.table) if self.table else [((), None)] * len(names)
         return {
@@ -265,9 +259,9 @@ class Reading(Outcome):
         }
 
     def _with_sizes(self, evidence: Evidence, name: Target) -> Evidence:
-        tally = self.result.tally(name)
+        ranked = self.result.ranked(name)
         return structs.replace(
-            evidence, images=tally.images, negatives=tally.negatives, labels=tally.labels
+            evidence, images=ranked.images, negatives=ranked.negatives, labels=ranked.labels
         )
 
 

@@ -12,26 +12,31 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from fpeval.core.tables import Array, Floats, Groups, Ints
-from fpeval.count.ranked import ratio
-from fpeval.count.summaries import LAMR_FPPI, accumulate, average_precision, log_average_miss_rate
-from fpeval.count.tallies import Tallies
+from fpeval.count.ranked import WHOLE_NUMBER_SLACK, RankedDetections, ratio
+from fpeval.count.scan import accumulate
+from fpeval.count.summaries import LAMR_FPPI, average_precision, log_average_miss_rate
 
+# Summing in blocks makes `compare` of the benchmark's input 3.5 times as fast. A block is the
+# root of a target's count over this divisor, up to the largest.
 LARGEST_BLOCK = 32
+_BLOCK_DIVISOR = 6
+# A batch has 16 MB of weights, which stay near the CPU's cache. Its size decides each resample's
+# seed, so these three are part of what `seed=` promises.
 WEIGHTS_AT_ONCE = 4_000_000
+_SMALLEST_BATCH = 16
+_LARGEST_BATCH = 250
 
 
 def batches(groups: int, resamples: int) -> list[range]:
     """As many resamples at once as keep their weights near the CPU's cache."""
-    most = int(np.clip(WEIGHTS_AT_ONCE // groups, 16, 250))
+    most = int(np.clip(WEIGHTS_AT_ONCE // groups, _SMALLEST_BATCH, _LARGEST_BATCH))
     return [range(first, min(first + most, resamples)) for first in range(0, resamples, most)]
 
 
 def draw_weights(groups: int, batch: range, seed: int) -> Floats:
     """(groups + 1, resamples) weights. The last group is padding, and weighs nothing."""
-    rng, weights = (
-        np.random.default_rng([seed, batch.start]),
-        np.zeros((len(batch), groups + 1), np.float32),
-    )
+    rng = np.random.default_rng([seed, batch.start])
+    weights = np.zeros((len(batch), groups + 1), np.float32)
     for row in weights:
         row[:-1] = np.bincount(rng.integers(groups, size=groups), minlength=groups)
     return np.ascontiguousarray(weights.T)
@@ -58,24 +63,24 @@ def _running_sums(group: Ints, cuts: Ints, weights: Floats) -> Floats:
 class _Events:
     """One kind of event, summed in blocks so that any prefix is a look-up and a few additions."""
 
-    def __init__(self, tally: Tallies, ranks: Ints, weights: Floats, block: int) -> None:
-        self.tally, self.ranks, self.weights, self.block = tally, ranks, weights, block
+    def __init__(self, ranked: RankedDetections, ranks: Ints, weights: Floats, block: int) -> None:
+        self.ranked, self.ranks, self.weights, self.block = ranked, ranks, weights, block
         self.group = np.full((len(ranks) // block + 1) * block, len(weights) - 1, np.int32)
-        self.group[: len(ranks)] = tally.group_at(ranks)
+        self.group[: len(ranks)] = ranked.group_at(ranks)
         self.sums = _running_sums(self.group, np.arange(0, len(self.group), block), weights)
-        self.resample, self.earlier = np.arange(weights.shape[1]), tally.earlier(ranks)
+        self.resample, self.earlier = np.arange(weights.shape[1]), ranked.earlier(ranks)
         # The weight of the earlier targets' events.
         self.base = self._of_first(self.earlier)
 
     def total(self, kept: Ints) -> Floats:
         """The weight within each resample's own prefix; `kept` is (..., targets, resamples)."""
-        events = self.ranks.searchsorted(self.tally.start + kept)
+        events = self.ranks.searchsorted(self.ranked.start + kept)
         return (self._of_first(events) - self.base).astype(np.float64)
 
     def fitting(self, allowed: Array) -> Ints:
         """How many of each target's events weigh at most `allowed`, which is 0 or more."""
-        allowed = (np.floor(allowed + 1e-9) + self.base).astype(np.float32)
-        total = self.tally.total(self.ranks)
+        allowed = (np.floor(allowed + WHOLE_NUMBER_SLACK) + self.base).astype(np.float32)
+        total = self.ranked.total(self.ranks)
         block, last = self.earlier // self.block, (self.earlier + total) // self.block
         for power in reversed(range(int((last - block).max()).bit_length())):
             further = np.minimum(block + (1 << power), last)
@@ -88,7 +93,7 @@ class _Events:
 
     def most_within(self, allowed: Array) -> Ints:
         """The longest prefix that some conf keeps with a weight of at most `allowed`."""
-        return self.tally.most_within(self.ranks, self.fitting(allowed))
+        return self.ranked.most_within(self.ranks, self.fitting(allowed))
 
     def _of_first(self, events: Ints) -> Floats:
         block, part = np.divmod(events, self.block)
@@ -114,44 +119,48 @@ def images_drawn(groups: Groups, weights: Floats) -> Floats:
     return np.asarray(np.einsum("u,ur", groups.sizes.astype(np.float32), weights[:-1]), float)
 
 
-def denominators(tally: Tallies, weights: Floats, images: Floats) -> dict[str, Floats]:
+def denominators(ranked: RankedDetections, weights: Floats, images: Floats) -> dict[str, Floats]:
     """Each metric's, in each resample. They depend on the labels alone, so runs share them."""
     totals: dict[str, Floats] = {}
     for metric in ("recall", "fppi", "fpr"):
-        usual, step, target, image = tally.trials(metric)
-        starts = target.searchsorted(np.arange(tally.targets + 1))
+        usual, step, target, image = ranked.trials(metric)
+        starts = target.searchsorted(np.arange(ranked.targets + 1))
         totals[metric] = usual * images + step * _sums(
-            tally.groups.of_image[image], starts, weights
+            ranked.groups.of_image[image], starts, weights
         )
     return totals
 
 
 class Resampled:
-    def __init__(self, tally: Tallies, weights: Floats, totals: dict[str, Floats]) -> None:
-        self.tally, self.weights, self.totals = tally, weights, totals
-        self.events = {"recall": _Events(tally, tally.hits, weights, block=1)}
+    def __init__(
+        self, ranked: RankedDetections, weights: Floats, totals: dict[str, Floats]
+    ) -> None:
+        self.ranked, self.weights, self.totals = ranked, weights, totals
+        self.events = {"recall": _Events(ranked, ranked.hits, weights, block=1)}
         for metric in ("fppi", "fpr"):
-            ranks = tally.indices(metric)
+            ranks = ranked.indices(metric)
             # Longer blocks make the sums quicker, and each look-up slower.
-            block = int(np.clip(np.sqrt(len(ranks) / tally.targets) / 6, 1, LARGEST_BLOCK))
-            self.events[metric] = _Events(tally, ranks, weights, block)
+            block = int(
+                np.clip(np.sqrt(len(ranks) / ranked.targets) / _BLOCK_DIVISOR, 1, LARGEST_BLOCK)
+            )
+            self.events[metric] = _Events(ranked, ranks, weights, block)
 
     def rate(self, metric: str, kept: Ints) -> Floats:
         return ratio(self.events[metric].total(kept), self.totals[metric])
 
     def finding(self, found: Floats) -> tuple[Ints, Ints]:
         """The shortest prefix that finds at least so much, and the longest that finds no more."""
-        hits, total = self.events["recall"], self.tally.total(self.tally.hits)
+        hits, total = self.events["recall"], self.ranked.total(self.ranked.hits)
         fewest = np.minimum(hits.fitting(np.maximum(found - 1, 0)) + 1, total) * (found > 0)
-        shortest = self.tally.fewest_with(fewest)
+        shortest = self.ranked.fewest_with(fewest)
         return shortest, np.maximum(shortest, hits.most_within(found))
 
     def ap(self) -> Floats:
-        tally, hits, boxes = self.tally, self.events["recall"], self.events["fppi"]
-        target, ahead = tally.target_at(tally.hits), tally.false_boxes.searchsorted(tally.hits)
+        ranked, hits, boxes = self.ranked, self.events["recall"], self.events["fppi"]
+        target, ahead = ranked.target_at(ranked.hits), ranked.false_boxes.searchsorted(ranked.hits)
         tp = hits.sums[1:] - hits.base[target]
         fp = _running_sums(boxes.group, ahead, self.weights) - boxes.base[target]
-        return average_precision(tally, tp, fp, self.totals["recall"])
+        return average_precision(ranked, tp, fp, self.totals["recall"])
 
     def lamr(self) -> Floats:
         kept = self.events["fppi"].most_within(LAMR_FPPI[:, None, None] * self.totals["fppi"])

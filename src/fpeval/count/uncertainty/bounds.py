@@ -15,9 +15,14 @@ import numpy as np
 from fpeval.core.tables import Array, Floats
 from fpeval.count.ranked import ratio
 
+# The fewest groups at which the bounds were simulated to hold: see docs/bounds.md.
 MIN_GROUPS = 30
 # Above the top false boxes nothing shows how they cluster, so look down to this many groups.
-IMAGES_TO_SEE_BURSTS, GROUPS_TO_SEE_BURSTS = 5, 12
+# They are held to the worlds with bursts in scripts/simulate.py.
+IMAGES_TO_SEE_BURSTS = 5
+GROUPS_TO_SEE_BURSTS = 12
+# Each side of a two-sided 95% interval.
+ONE_SIDE = 0.975
 
 S = TypeVar("S", bound="ClusteredProportion")
 
@@ -76,7 +81,7 @@ class ClusteredProportion:
 
     def interval(self) -> Floats:
         """Two-sided at 95%, as (..., 2)."""
-        return np.stack([self.lower(0.975), self.upper(0.975)], axis=-1)
+        return np.stack([self.lower(ONE_SIDE), self.upper(ONE_SIDE)], axis=-1)
 
     def _extra(self) -> Floats:
         extra = np.maximum(ratio(self.nn, self.n), self.burst)

@@ -70,7 +70,7 @@ class DataYaml:
             )
         unique = list(dict.fromkeys(paths))
         if repeats := len(paths) - len(unique):
-            notes.append(f"Counted {counted(repeats, 'repeated image')} once.")
+            notes.append(f"RankedDetections {counted(repeats, 'repeated image')} once.")
         return images_at(unique, root)
 
     def find(self, written: str, notes: list[str]) -> tuple[Path, Path]:

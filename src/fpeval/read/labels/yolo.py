@@ -110,7 +110,7 @@ def from_rows(
         kind=np.zeros(len(cls), np.int8),
     )
     if (repeats := _repeats(rows, labels)).any():
-        notes.append(f"Counted {counted(int(repeats.sum()), 'repeated label row')} once.")
+        notes.append(f"RankedDetections {counted(int(repeats.sum()), 'repeated label row')} once.")
         labels = labels.take(~repeats)
     return Dataset(
         source=source,

@@ -1,36 +1,42 @@
-"""Rank matched detections into one tally per class, and one for all targets together."""
+"""Rank matched detections for each class, and for all target classes together."""
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from fpeval.core.parallel import thread_map
 from fpeval.core.tables import ORDINARY, Array, Detections, Groups, Ints, Labels
-from fpeval.count.tallies import Tallies
-from fpeval.count.tally import Tally
+from fpeval.count.ranked import RankedDetections
 
-# An int64 whose high half is the key and whose low half is the row, which breaks ties.
-PACKED = np.dtype([("row", "i4"), ("key", "i4")][:: 1 if sys.byteorder == "little" else -1])
+# An int64 whose high half is the key and whose low half is the row, which breaks ties. Sorting
+# these is several times faster than NumPy's stable argsort.
+_PACKED = np.dtype([("row", "i4"), ("key", "i4")][:: 1 if sys.byteorder == "little" else -1])
 
 
-def tallies(
+class Rankings(NamedTuple):
+    by_class: RankedDetections
+    pooled: RankedDetections
+
+
+def rank(
     detections: Detections, labels: Labels, status: Ints, groups: Groups, classes: Sequence[int]
-) -> tuple[Tallies, Tally]:
-    """Those of `classes`, and the pooled one. Ties rank by image, then by file order."""
+) -> Rankings:
+    """Ties rank by image, then by file order."""
     # Each class's place among the targets, with the others after the last.
     highest = max(detections.cls.max(initial=0), labels.cls.max(initial=0), *classes)
     place = np.full(highest + 1, len(classes), np.min_scalar_type(len(classes)))
     place[list(classes)] = np.arange(len(classes))
 
-    def in_order(keys: Array, label_rows: Ints) -> Tally:
+    def in_order(keys: Array, label_rows: Ints) -> RankedDetections:
         # The score comes back out of the key, which spares a look-up in random order.
-        score = np.negative(keys.view(PACKED)["key"]).view(np.float32)
+        score = np.negative(keys.view(_PACKED)["key"]).view(np.float32)
         rows = np.bitwise_and(keys, 0xFFFFFFFF, out=keys)
-        return Tally(
+        return RankedDetections(
             rows=rows,
             score=score,
             image=detections.image.take(rows),
@@ -40,24 +46,34 @@ def tallies(
             groups=groups,
         )
 
-    def pooled() -> Tallies:
-        keys, wanted = score_keys(detections.score), place < len(classes)
-        keys = keys if wanted.all() else keys[wanted[detections.cls]]
+    def pooled() -> RankedDetections:
+        wanted = place < len(classes)
+        keys = _score_keys(detections.score, np.arange(len(detections), dtype=np.int64))
+        if not wanted.all():
+            keys = keys[wanted[detections.cls]]
         keys.sort()
-        return Tallies([in_order(keys, np.flatnonzero(wanted[labels.cls]))])
+        return in_order(keys, np.flatnonzero(wanted[labels.cls]))
 
-    def each() -> Tallies:
+    def by_class() -> RankedDetections:
         order, spans = _by_target(place.take(detections.cls), len(classes))
         label_order, label_spans = _by_target(place.take(labels.cls), len(classes))
-        keys = score_keys(detections.score.take(order), order)
+        keys = _score_keys(detections.score.take(order), order)
         for span in spans:
             keys[span].sort()
         joined = in_order(keys, label_order)
-        own = [joined.only(*pair) for pair in zip(spans, label_spans, strict=True)]
-        return Tallies(own, joined)
+        each = [joined.only(*pair) for pair in zip(spans, label_spans, strict=True)]
+        return RankedDetections.stacked(each, joined)
 
-    ranked = thread_map(lambda rank: rank(), [each, pooled] if len(classes) > 1 else [pooled])
-    return ranked[0], ranked[-1].each[0]
+    if len(classes) == 1:
+        alone = pooled()
+        return Rankings(RankedDetections.stacked([alone]), alone)
+    return Rankings(*thread_map(lambda ranking: ranking(), [by_class, pooled]))
+
+
+def _score_keys(scores: Array, rows: Ints) -> Ints:
+    """Packed keys that rise as float32 scores of 0 or more fall. `rows` are overwritten."""
+    np.negative(scores.view(np.int32), out=rows.view(_PACKED)["key"])
+    return rows
 
 
 def _by_target(place: Array, targets: int) -> tuple[Ints, list[slice]]:
@@ -65,10 +81,3 @@ def _by_target(place: Array, targets: int) -> tuple[Ints, list[slice]]:
     order = np.argsort(place, kind="stable")
     edges = place.searchsorted(np.arange(targets + 1, dtype=place.dtype), sorter=order).tolist()
     return order[: edges[-1]], [slice(*pair) for pair in pairwise(edges)]
-
-
-def score_keys(scores: Array, rows: Ints | None = None) -> Ints:
-    """Packed keys that rise as float32 scores of 0 or more fall. `rows` are overwritten."""
-    packed = np.arange(len(scores), dtype=np.int64) if rows is None else rows
-    np.negative(scores.view(np.int32), out=packed.view(PACKED)["key"])
-    return packed
