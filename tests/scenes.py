@@ -22,6 +22,26 @@ def refused(message):
     return pytest.raises(fpeval.InputError, match=message)
 
 
+def inside(result):
+    """What a public result is a view of."""
+    return result
+
+
+def notes_of(result):
+    """The facts of each note, by its code."""
+    own = inside(result)
+    notes = getattr(own, "all_notes", None) or getattr(own, "run", own).notes
+    return {note.code: note.facts for note in notes}
+
+
+def reason_of(result, name=None):
+    return inside(result).decisions[name].reason
+
+
+def failures_of(comparison):
+    return [failure.reason for failure in inside(comparison).paired.failures]
+
+
 def write(path, content):
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)

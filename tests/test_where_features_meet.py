@@ -118,7 +118,6 @@ def test_a_suggested_filter_has_no_guarantee_on_a_subset(tmp_path, run):
     assert run("sweep", *part, "--max-fpr", 0.1, "--filters", filters).status == 1
 
 
-@fails
 def test_no_groups_is_no_claim_on_new_groups(run):
     said = run("sweep", DIGITS, V2, "--class", 9, "--max-fpr", 0.05, "--group-by", "none").out
     assert "holds on new images with" in said
@@ -140,20 +139,17 @@ def test_video_knows_that_it_has_the_review_of_its_thresholds(tmp_path):
     assert again.to_dict()["notes"] == chosen.to_dict()["notes"]
 
 
-@fails
 def test_the_terminal_is_not_the_page(tmp_path, run, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert "Open report.html" in " ".join(run("evaluate", DIGITS, V2, "--out", ".").out.split())
 
 
-@fails
 def test_python_is_shown_no_flag():
     result = fpeval.evaluate(DIGITS, V2, device="0")
     for shown in (result.sweep(), result.choose(max_fpr=0.001), result.choose(max_fppi=0.1)):
         assert not re.findall(r"--[a-z]+", repr(shown) + str(shown.to_dict()))
 
 
-@fails
 def test_the_command_line_is_shown_no_keyword(tmp_path, run):
     for n in range(200):
         noise(tmp_path / f"quiet/q{n}.jpg", n)

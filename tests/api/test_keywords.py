@@ -19,6 +19,7 @@ from scenes import (
     G,
     boxes,
     coco_labels,
+    notes_of,
     overall,
     refused,
     result_row,
@@ -200,7 +201,7 @@ def test_more_options_that_cannot_apply(tmp_path):
 
 def test_what_changes_no_figure_is_let_through():
     assert overall(FOUR, SAVED, imgsz=96) == overall(FOUR, SAVED)
-    assert "--device was not used" in fpeval.evaluate(DIGITS, V2, device="0").notes[0]
+    assert notes_of(fpeval.evaluate(DIGITS, V2, device="0"))["not_used"]["keyword"] == "device"
 
 
 def test_box_format_serves_coco_results_unless_another_input_needs_it(tmp_path):

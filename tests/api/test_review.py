@@ -16,6 +16,7 @@ from scenes import (
     G,
     alarms,
     boxes,
+    failures_of,
     refused,
     text_run,
     write,
@@ -164,7 +165,7 @@ def test_an_uneven_review_makes_no_run_better(tmp_path):
         )
 
     assert {row.verdict for row in compared(0).rows} == {"unclear"}
-    assert "review is even" in compared(0).failures[0]
+    assert failures_of(compared(0))[0].code == "review_uneven"
     assert (compared(0).review.pending, compared(0, 1).review.pending, compared(0, 1).passed) == (
         50,
         0,

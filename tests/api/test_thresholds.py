@@ -10,6 +10,7 @@ from scenes import (
     G,
     alarms,
     boxes,
+    notes_of,
     picture,
     refused,
     text_run,
@@ -97,7 +98,7 @@ def test_in_format_1_a_class_with_no_conf_takes_the_shared_one(tmp_path):
     text = "format_version: 1\nclasses: {'9': {conf: null, evidence: {feasible: false, guaranteed: false, basis: closest}}, '3': {conf: 0.3}}\noverall: {conf: 0.6}"
     reading = fpeval.evaluate(DIGITS, V2, thresholds=write(tmp_path / "t.yaml", text)).at()
     assert reading.confs == {"9": 0.6, "3": 0.3}
-    assert "No budget was met for 9, so the shared conf is used." in reading.all_notes
+    assert notes_of(reading)["shared_conf_used"] == {"names": ["9"]}
 
 
 def test_stored_thresholds_of_format_2_open_whole():

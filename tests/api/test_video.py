@@ -2,7 +2,7 @@ import itertools
 
 import pandas as pd
 import pytest
-from scenes import DIGITS, G, text_run, write, write_clip, yolo_row
+from scenes import DIGITS, G, reason_of, text_run, write, write_clip, yolo_row
 
 import fpeval
 
@@ -143,7 +143,7 @@ def test_classes_do_not_add_up_to_one_alarm(tmp_path):
 
 def test_a_dead_model_holds_no_budget(footage, tmp_path):
     dead = {"pred": text_run(tmp_path / "dead", {}), "all_negative": True, "max_per_hour": 1000}
-    assert "--all-processed" in fpeval.video(footage[0], **dead).decisions[None].reason
+    assert reason_of(fpeval.video(footage[0], **dead)).code == "maybe_dead"
     assert fpeval.video(footage[0], **dead, all_processed=True).passed
 
 

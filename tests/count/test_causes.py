@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scenes import DIGITS, V2, F, G, in_memory, write
+from scenes import DIGITS, V2, F, G, in_memory, notes_of, write
 from sklearn.calibration import calibration_curve
 
 import fpeval
@@ -92,7 +92,7 @@ def test_ways_to_group(tmp_path, group_by):
     )
     result = fpeval.evaluate(data, {}, group_by=group_by, metadata=metadata)
     assert (result.run.groups.names, result.run.groups.sizes.tolist()) == (["cam1", "cam2"], [3, 3])
-    assert any("only 2 groups" in note for note in result.at().to_dict()["notes"])
+    assert notes_of(result.at())["few_groups"]["groups"] == 2
 
 
 @pytest.mark.parametrize(

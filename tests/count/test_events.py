@@ -139,9 +139,11 @@ def test_an_alarm_that_is_always_on_is_never_chosen(intervals, empirical):
 
 
 def test_too_little_footage_says_how_much_is_enough():
-    assert (
-        "needs at least 3 hours of target-free footage; you have 1."
-        in choose(np.zeros(3600), 1).reason
+    reason = choose(np.zeros(3600), 1).reason
+    assert (reason.code, round(reason.facts["needed"], 2), reason.facts["hours"]) == (
+        "too_few_hours",
+        3,
+        1,
     )
     assert choose(np.zeros(3 * 3600), 1).reason is None
 
@@ -151,4 +153,4 @@ def test_the_rule_that_catches_most_wins():
     scores[::100], scores[1010:1030] = 0.9, 0.6
     setting = choose(scores, 1, ["1/1", "3/5"], [(0, 1010, 1030)])
     assert (str(setting.rule), setting.reason, setting.confidence) == ("3/5", None, 0.975)
-    assert "catches none" in choose(scores, 1, ["1/1"], [(0, 1010, 1030)]).reason
+    assert choose(scores, 1, ["1/1"], [(0, 1010, 1030)]).reason.code == "every_conf_catches_nothing"

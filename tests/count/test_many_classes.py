@@ -10,7 +10,7 @@ import fpeval
 from fpeval.count import ranked
 from fpeval.count.scan import accumulate
 from fpeval.count.uncertainty.cluster_sums import cluster_sums
-from fpeval.decide import operating_points as placing
+from fpeval.decide import measuring
 
 CLASSES = 15
 
@@ -97,7 +97,7 @@ def test_a_comparison_does_not_hang_on_how_its_classes_are_stacked(tmp_path, mon
         return np.array([[r.baseline, r.value, *(r.interval or [None] * 2)] for r in found], float)
 
     together = rows()
-    monkeypatch.setattr(placing, "FIGURES_AT_ONCE", 400)
+    monkeypatch.setattr(measuring, "FIGURES_AT_ONCE", 400)
     np.testing.assert_allclose(rows(), together, atol=1e-12)
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import simulate
-from scenes import DIGITS, V2, F, G, alarms, boxes, in_memory
+from scenes import DIGITS, V2, F, G, alarms, boxes, in_memory, reason_of
 from scipy import stats
 
 import fpeval
@@ -21,8 +21,12 @@ def test_the_fewest_negatives_that_suffice(budget, enough):
     short = detector(np.linspace(0.1, 0.9, enough - 1)).choose(max_fpr=budget)
     point = short.point("smoke")
     assert (short.feasible, point["basis"], point["guaranteed"]) == (False, "average", False)
-    assert f"needs {enough:,} images without smoke; you have {enough - 1:,}" in point["reason"]
-    assert "--negatives" in point["reason"]
+    facts = reason_of(short).facts
+    assert (facts["needed"], facts["have"], facts["advice"].code) == (
+        enough,
+        enough - 1,
+        "add_negatives",
+    )
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -81,20 +85,21 @@ def test_a_false_box_at_the_very_top_does_not_end_the_search_for_precision():
 
 
 @pytest.mark.parametrize(
-    ("budget", "reason"),
+    ("budget", "code", "facts"),
     [
-        ({"max_fpr": 0.01, "empirical": True}, "finds none of the 100 labels"),
-        ({"max_fpr": 0.05}, "finds none of the 100 labels"),
-        ({"max_fpr": 0.5, "min_recall": 0.9}, "No conf at or above the floor"),
-        ({"max_fpr": 0}, "No amount of data"),
-        ({"max_fppi": 0.001}, "needs 2,996 images; you have 200"),
-        ({"min_recall": 0.99}, "needs 299 images with smoke; you have 100"),
+        ({"max_fpr": 0.01, "empirical": True}, "every_conf_finds_nothing", {"labels": 100}),
+        ({"max_fpr": 0.05}, "every_conf_finds_nothing", {"labels": 100}),
+        ({"max_fpr": 0.5, "min_recall": 0.9}, "no_conf_meets", {}),
+        ({"max_fpr": 0}, "perfect_limit", {}),
+        ({"max_fppi": 0.001}, "too_few_trials", {"needed": 2996, "have": 200}),
+        ({"min_recall": 0.99}, "too_few_trials", {"needed": 299, "have": 100}),
     ],
 )
-def test_why_a_budget_cannot_be_met(budget, reason):
+def test_why_a_budget_cannot_be_met(budget, code, facts):
     choice = detector(np.linspace(0.6, 0.9, 100), np.linspace(0.1, 0.5, 100)).choose(**budget)
     assert not choice.feasible
-    assert reason in choice.point()["reason"]
+    assert reason_of(choice).code == code
+    assert reason_of(choice).facts.items() >= facts.items()
     with pytest.raises(fpeval.InputError, match="its budget was not met"):
         choice.thresholds.of("smoke")
 
@@ -103,7 +108,10 @@ def test_the_data_that_are_said_to_be_enough_are():
     def choice(times):
         return detector([0.95] * 3 * times + [0.1] * 97 * times, [0.9]).choose(max_fpr=0.05)
 
-    assert "About 5 times as many" in choice(1).point()["reason"]
+    assert (reason_of(choice(1)).code, reason_of(choice(1)).facts["growth"]) == (
+        "more_would_show",
+        5,
+    )
     assert choice(5).feasible
     assert not choice(3).feasible
 
@@ -116,7 +124,7 @@ def test_too_few_groups_give_no_guarantee():
         )
 
     assert choice(30).feasible
-    assert "Too few groups" in choice(29).point()["reason"]
+    assert reason_of(choice(29)).code == "too_few_groups"
 
 
 def test_named_classes_decide_and_otherwise_overall():
@@ -141,7 +149,7 @@ def test_gates():
     assert not result.at(0.25, max_fpr=0.05).passed
     assert result.at(0.25, max_fpr=0.05, empirical=True).passed
     assert result.at(0.6, max_fpr=0.05).passed
-    assert "finds none" in result.at(0.95, max_fpr=0.05).point()["reason"]
+    assert reason_of(result.at(0.95, max_fpr=0.05)).code == "finds_nothing"
     blind = detector([0.5] * 3 + [0.4] * 97, [0.9], floor=None).at(0.25, max_fppi=5)
     assert (blind.passed, blind.point()["below_floor"]) == (False, True)
 

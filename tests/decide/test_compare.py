@@ -5,11 +5,25 @@ import numpy as np
 import pandas as pd
 import pytest
 import simulate
-from scenes import DIGITS, V1, V2, F, G, boxes, evaluate_json, random_scenes, text_run, yolo_dataset
+from scenes import (
+    DIGITS,
+    V1,
+    V2,
+    F,
+    G,
+    boxes,
+    evaluate_json,
+    failures_of,
+    notes_of,
+    random_scenes,
+    text_run,
+    yolo_dataset,
+)
 from scipy import stats
 
 import fpeval
 from fpeval.api.compare import short_names
+from fpeval.core.notes import Note
 from fpeval.count.uncertainty.bootstrap import Resampled, denominators, draw_weights, images_drawn
 
 
@@ -84,12 +98,11 @@ def test_rescaled_scores_make_no_difference(rule, rescale):
 )
 def test_a_higher_floor_makes_no_difference(rule):
     data, pred = arrays()
-    document = fpeval.compare(
-        data, pred, part(pred, pred["score"] > 0.3), resamples=100, **rule
-    ).to_dict()
+    comparison = fpeval.compare(data, pred, part(pred, pred["score"] > 0.3), resamples=100, **rule)
+    document = comparison.to_dict()
     assert {row["delta"] for row in document["differences"]} == {0}
     assert min(run["overall"]["conf"] for run in document["runs"]) >= 0.3
-    assert any("only where both have data" in note for note in document["notes"])
+    assert notes_of(comparison)["cut_to_floor"]["run"] == "run1"
 
 
 def test_each_run_is_read_at_the_baselines_false_positives_and_as_evaluate_reads_it():
@@ -139,9 +152,9 @@ def test_the_gate_holds_each_run_at_its_conf_unless_a_budget_will_choose_it_agai
     data, pred = arrays()
     runs = data, pred, pred | {"score": rescale(pred["score"])}
     failed = fpeval.compare(*runs, floor=0, fail_if_worse=True)
-    assert (
-        f"worse in {'FPPI' if rescale is np.sqrt else 'recall'} at conf 0.25" in failed.failures[0]
-    )
+    worse = failures_of(failed)[0].facts
+    assert worse["metric"] == ("fppi" if rescale is np.sqrt else "recall")
+    assert worse["where"] == Note("at_conf", conf=0.25)
     assert failed.passing_confs == pytest.approx([0.25, rescale(0.25)], abs=0.02)
     assert fpeval.compare(*runs, floor=0, conf=failed.passing_confs).passed
     assert fpeval.compare(*runs, floor=0, conf=0.25, max_fppi=0.3).passed
@@ -173,7 +186,12 @@ def test_fewer_false_alarms_at_equal_recall_are_better(rule):
     row = rows(forward)["fppi_at_recall"]
     assert (row["baseline"], row["value"], row["verdict"]) == (40 / 80, 3 / 80, "better")
     assert (rows(forward)["recall"]["verdict"], forward.passed) == ("unclear", True)
-    assert any("worse in FPPI at equal recall" in failure for failure in back.failures)
+    worse = {
+        (each.facts["metric"], each.facts["where"].code)
+        for each in failures_of(back)
+        if each.facts["where"]
+    }
+    assert ("fppi", "at_equal_recall" if rule else "at_equal_recall_from") in worse
     assert [each.point.conf for each in forward.replacements] == [0.25] * (not rule)
 
 
@@ -248,7 +266,7 @@ def test_the_ranking_is_one_table(run):
 def test_a_dead_model_fails_even_where_the_loss_is_not_significant():
     comparison = fpeval.compare([[(*G, 0)], []], [[(*G, 0.9, 0)], []], [[], []])
     assert rows(comparison)["recall"]["verdict"] == "unclear"
-    assert comparison.failures == ["run2 finds no label of 0."]
+    assert failures_of(comparison) == [Note("run_finds_nothing", run="run2", name="0")]
 
 
 def test_one_class_of_eighty_that_gets_worse_is_caught():
@@ -259,7 +277,8 @@ def test_one_class_of_eighty_that_gets_worse_is_caught():
         & (np.arange(len(pred["class"])) % 3 == 0)
     )
     comparison = fpeval.compare(data, pred, part(pred, ~gone), floor=0, resamples=300)
-    assert comparison.failures[0].startswith("run2 is worse in recall: 7 (")
+    worse = failures_of(comparison)[0].facts
+    assert (worse["metric"], worse["figures"][0].facts["name"]) == ("recall", "7")
 
 
 def test_an_fpr_budget_needs_negatives():
@@ -302,10 +321,10 @@ def test_a_ten_point_loss_on_500_objects_is_caught():
 
 
 def test_resampling_a_few_classes_at_a_time_changes_nothing(monkeypatch):
-    from fpeval.decide import operating_points as placing
+    from fpeval.decide import measuring
 
     whole = fpeval.compare(DIGITS, V2, V1, resamples=200).paired.measured
-    monkeypatch.setattr(placing, "FIGURES_AT_ONCE", 400)
+    monkeypatch.setattr(measuring, "FIGURES_AT_ONCE", 400)
     pieces = fpeval.compare(DIGITS, V2, V1, resamples=200).paired.measured
     assert whole.fails.any() and (whole.fails == pieces.fails).all()
     np.testing.assert_allclose([whole.low, whole.high], [pieces.low, pieces.high], atol=1e-12)

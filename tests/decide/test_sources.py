@@ -6,11 +6,24 @@ import numpy as np
 import pytest
 import simulate
 import simulate_sources as sources
-from scenes import DIGITS, V2, F, G, in_memory, picture, refused, write, yolo_dataset
+from scenes import (
+    DIGITS,
+    V2,
+    F,
+    G,
+    in_memory,
+    notes_of,
+    picture,
+    reason_of,
+    refused,
+    write,
+    yolo_dataset,
+)
 from scipy import stats
 
 import fpeval
 from fpeval.core.budget import Budget
+from fpeval.core.notes import Note
 from fpeval.core.timeline import AlarmRule
 from fpeval.decide import per_hour
 
@@ -75,7 +88,7 @@ def test_eight_cameras():
         assert shipped > 0.7
     scene = frames(frames=2400, clips=8)
     refusal = fpeval.evaluate(*scene, floor=0, group_by="folder").choose(max_fpr=0.1)
-    assert "--same-sources" in refusal.point()["reason"]
+    assert reason_of(refusal).facts["advice"].code == "add_same_sources"
     assert refusal.point()["holds_for"] is None
     with refused("needs `group_by=`"):
         fpeval.evaluate(*scene, same_sources=True)
@@ -85,7 +98,7 @@ def test_images_that_a_regex_does_not_match_are_groups_of_their_own():
     data = {name: [] for name in ("cam1_1.jpg", "cam1_2.jpg", "a.jpg", "b.jpg")}
     result = fpeval.evaluate(data, {}, group_by=r"cam\d")
     assert sorted(result.run.groups.sizes) == [1, 1, 2]
-    assert "does not match 2 images" in result.notes[-1]
+    assert notes_of(result)["ungrouped_images"] == {"images": 2}
     with refused("gives no group"):
         fpeval.evaluate(data, {}, group_by="clip")
 
@@ -146,7 +159,8 @@ class TestSmallSets:
         assert not self.choice(42, max_fpr=0.068).feasible
 
     def test_a_recall_that_no_conf_reaches(self):
-        assert "at most 1 of 2" in self.choice(10, min_recall=0.9).point()["reason"]
+        reason = reason_of(self.choice(10, min_recall=0.9))
+        assert reason == Note("recall_out_of_reach", found=1, labels=2, recall=0.5)
 
 
 class TestTrainingImages:
@@ -193,7 +207,7 @@ def test_flicker():
     assert (broken <= at_most(0.05, 60), shipped) == (True, 1)
     alarms = sources.flickering(3, np.random.default_rng(0))
     *_, decision = per_hour.choose(alarms, [AlarmRule(1, 1)], Budget(max_per_hour=2), 0)
-    assert "--cooldown" in decision.reason
+    assert decision.reason.code == "other_rule_could_ship"
 
 
 def test_the_gate_on_50_groups_catches_five_points():

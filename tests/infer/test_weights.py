@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from scenes import DIGITS, alarms, boxes, refused, write, write_clip
+from scenes import DIGITS, alarms, boxes, notes_of, refused, write, write_clip
 
 import fpeval
 from fpeval.cli.main import main
@@ -159,8 +159,8 @@ def test_the_cache_serves_only_what_is_unchanged(images, weights, tmp_path):
     model = Path(shutil.copy(weights, tmp_path))
 
     def ran(**options):
-        notes = fpeval.evaluate(images, model, all_negative=True, **options).notes
-        return not any(" on 0 images" in note for note in notes)
+        notes = notes_of(fpeval.evaluate(images, model, all_negative=True, **options))
+        return notes["ran_weights"]["ran"] > 0
 
     assert [ran(), ran(), ran(imgsz=64)] == [True, False, True]
     stat = (images / "0.png").stat()
@@ -368,7 +368,7 @@ def test_settings_that_a_model_cannot_take_are_refused(images, weights, tmp_path
             ours(images, baked, **option)
     result = fpeval.evaluate(images, baked, all_negative=True, nms_iou=0.5, optional=["nms_iou"])
     assert result.run.provenance.settings.nms_iou is None
-    assert any(note.startswith("--nms-iou was not used") for note in result.notes)
+    assert notes_of(result)["not_used"]["keyword"] == "nms_iou"
 
 
 @pytest.mark.parametrize("conf", [0.1, 0.4])

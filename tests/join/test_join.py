@@ -9,6 +9,7 @@ from scenes import (
     boxes,
     coco_labels,
     in_memory,
+    notes_of,
     overall,
     picture,
     refused,
@@ -103,7 +104,7 @@ class TestImages:
             overall(data, pred)
         result = fpeval.evaluate(data, pred, drop_unknown=True)
         assert boxes(result.at().point()) == (1, 0, 0)
-        assert any(note.startswith("Dropped 2 detections") for note in result.notes)
+        assert notes_of(result)["dropped_unknown"]["detections"] == 2
 
     def test_predictions_that_fit_another_split_name_it(self, tmp_path):
         yolo_dataset(tmp_path, {"a": [], "b": [], "c": [], "d": []})

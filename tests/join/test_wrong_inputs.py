@@ -17,6 +17,7 @@ from scenes import (
     boxes,
     coco_labels,
     in_memory,
+    notes_of,
     overall,
     picture,
     refused,
@@ -101,7 +102,7 @@ class TestMissingPredictions:
     def test_only_the_positives_stop_a_budget_or_a_gate(self, tmp_path):
         pred = self.part(tmp_path, lambda _, classes: "9" in classes)
         result = fpeval.evaluate(DIGITS, pred, classes=9)
-        assert "undercounted" in " ".join(result.at(0.25).all_notes)
+        assert "maybe_missing" in notes_of(result.at(0.25))
         for ask in (
             lambda: result.choose(max_fpr=0.05),
             lambda: result.at(0.5, max_fpr=0.05),
@@ -380,7 +381,7 @@ class TestDataYaml:
     def test_a_relocation_is_noted(self, tmp_path):
         yolo_dataset(tmp_path, {"a": [(0, G)]})
         data = write(tmp_path / "data.yaml", "val: /content/set/images/val\nnames: [smoke]")
-        assert "is not there; read" in " ".join(fpeval.load_labels(data).notes)
+        assert "path_moved" in notes_of(fpeval.load_labels(data))
 
     def test_ultralytics_own_folder_comes_first(self, tmp_path, monkeypatch):
         yolo_dataset(tmp_path / "datasets/smoke", {"right": [(0, G)]})
@@ -403,10 +404,7 @@ class TestDataYaml:
     def test_absent_and_empty_label_files_are_counted(self, tmp_path):
         data = yolo_dataset(tmp_path, {"a": [(0, G)], "b": [], "c": [], "d": []})
         write(tmp_path / "labels/val/b.txt", "")
-        assert (
-            "2 images with no label file, and 1 with an empty one"
-            in fpeval.load_labels(data).notes[0]
-        )
+        assert notes_of(fpeval.load_labels(data))["no_label_file"] == {"absent": 2, "empty": 1}
 
     def test_a_label_folder_with_no_file(self, tmp_path):
         data = yolo_dataset(tmp_path, {"a": []})

@@ -1,5 +1,7 @@
 """Results at a prompt and in a notebook, and predictions as other libraries hold them."""
 
+import re
+
 import nbformat
 import numpy as np
 import pytest
@@ -26,7 +28,11 @@ def test_the_example_notebook_runs_in_a_real_kernel(tmp_path, monkeypatch):
 def test_a_result_prints_what_the_command_does(run):
     printed = run("evaluate", DIGITS, V2, "--class", "9").out
     shown = repr(fpeval.evaluate(DIGITS, V2, classes="9").at(0.25))
-    assert "17 of 145" in shown and shown.strip() in printed
+    assert "17 of 145" in shown
+    # Only the advice on how to review is spelled for each.
+    assert re.sub(r"(?s)Add --out DIR.*?review\.csv", "", printed).strip() == re.sub(
+        r"(?s)Write it to.*?review\.csv'`", "", shown
+    )
 
 
 def test_a_class_name_stays_text():

@@ -14,6 +14,7 @@ from scenes import (
     alarms,
     boxes,
     coco_labels,
+    notes_of,
     overall,
     picture,
     refused,
@@ -306,7 +307,7 @@ class TestTextPredictions:
             result = fpeval.evaluate(data, text_run(tmp_path / name, {"a": rows}))
             assert (
                 result.at().point("fire")["boxes"]["fp"]
-                == sum("yolo val" in n for n in result.notes)
+                == ("val_output" in notes_of(result))
                 == len(rows) - 1
             )
 

@@ -14,6 +14,7 @@ from fpeval.checks.leakage import fingerprint
 from fpeval.checks.missing import refuse_missing
 from fpeval.core.budget import Budget, settle_scope
 from fpeval.core.errors import InputError, not_used, require
+from fpeval.core.notes import Note
 from fpeval.core.options import (
     DEFAULT_CONF,
     CompareOptions,
@@ -89,14 +90,11 @@ def compare(data: Any, *preds: Any, **options: Unpack[CompareOptions]) -> Compar
     for run in runs if budget.limits or fail_if_worse else ():
         refuse_missing(run)
     if conf is not None and budget.limits:
-        notes.append(not_used("conf", "a budget says that each run's conf will be chosen again"))
+        notes.append(not_used("conf", Note("conf_chosen_again")))
     if runs[-1].filters and runs[-1].filters.suggested_on == fingerprint(runs[-1]):
-        notes.append("These filters were suggested on these very images, which flatters them.")
+        notes.append(Note("filters_flattered"))
     if not same_conf:
-        notes.append(
-            "Each run's conf is a point of comparison and carries no guarantee; "
-            "`fpeval sweep` gives the conf to ship."
-        )
+        notes.append(Note("confs_not_to_ship"))
     only_fpr = list(budget.limits) == ["fpr"] or not baseline.dataset.has_boxes
     plan = OperatingPoints(
         confs=confs,
@@ -120,21 +118,11 @@ def compare(data: Any, *preds: Any, **options: Unpack[CompareOptions]) -> Compar
         )
     paired = PairedRuns(titles, results, plan, scope, resamples, seed, evened(results))
     if paired.evened:
-        notes.append(
-            "Some boxes have no mark yet. A verdict is given only where it would stand if all "
-            "those "
-            "were real."
-        )
+        notes.append(Note("review_evened"))
     if (effect := paired.measured.effects.max()) > 1 or baseline.run.sources:
-        notes.append(
-            f"Neighbouring images behave alike, so up to {effect:.1f} of them count as one. The "
-            "verdicts are for more images from these same sources."
-        )
+        notes.append(Note("neighbours_alike", effect=float(effect)))
     if same_conf and paired.read_at != confs:
-        notes.append(
-            f"conf {min(confs):g} is below a run's floor, so they are compared at "
-            f"{max(plan.floors):g}."
-        )
+        notes.append(Note("compared_at_floor", conf=min(confs), floor=max(plan.floors)))
     return Comparison.of(paired, budget, notes, gated=fail_if_worse)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar, get_args
 
-from fpeval.core.errors import cannot_apply
+from fpeval.core.errors import InputError
 from fpeval.core.options import Options, checked, in_sections, options_in
 from fpeval.core.parallel import processes
 
@@ -32,7 +32,7 @@ def entry_point(group: Any, why_not: str) -> Callable[[Callable[P, R]], Callable
                 if name in signature.parameters:
                     continue
                 if name in options_in(Options):
-                    cannot_apply(name, why_not, ())
+                    raise InputError(f"`{name}=` cannot apply: {why_not}.")
                 raise TypeError(
                     f"{function.__name__}() got an unexpected keyword argument {name!r}"
                 )

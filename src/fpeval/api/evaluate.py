@@ -15,6 +15,7 @@ from fpeval.checks.leakage import NO_LEAKAGE, Leakage, without_training_images
 from fpeval.checks.options import settled_by
 from fpeval.core.budget import Budget, settle_scope
 from fpeval.core.errors import InputError
+from fpeval.core.notes import Note
 from fpeval.core.options import (
     DEFAULT_CONF,
     EvaluateOptions,
@@ -97,6 +98,10 @@ class Result(Displayed, Evaluation):
     picked_here: bool = False
     test: Callable[[], Result] | None = None
 
+    @property
+    def notes(self) -> list[str]:
+        return [str(note) for note in self.run.notes]
+
     @entry_point(GateOptions, "give it to `evaluate`")
     def at(self, conf: float | Thresholds | None = None, **options: Unpack[GateOptions]) -> Reading:
         """The figures with detections kept where `score > conf`. With limits, also a gate.
@@ -111,7 +116,7 @@ class Result(Displayed, Evaluation):
         >>> result.at(0.25, max_fpr=0.05).passed, result.at(0.5, max_fpr=0.05).passed
         (False, True)
         """
-        budget, notes = Budget.of(options), list[str]()
+        budget, notes = Budget.of(options), list[Note]()
         conf = (self.stored or DEFAULT_CONF) if conf is None else conf
         if isinstance(conf, Thresholds) and conf.filters != self.run.filters:
             result = replace(self, run=filtered(self.run, conf.filters))
@@ -153,12 +158,12 @@ class Result(Displayed, Evaluation):
         choice = Choice.within(result, budget, scope).with_leakage(leakage, self.run)
         if not self.picked_here:
             return choice
-        note = "Training picked these weights on these images, which flatters them a little."
+        notes = [Note("picked_here")]
         try:
             choice = choice.tested_on(self.test()) if self.test else choice
         except InputError as error:
-            note += f" The test split could not be used: {error}"
-        return replace(choice, notes=[*choice.notes, note])
+            notes.append(Note("test_unusable", error=str(error)))
+        return replace(choice, notes=[*choice.notes, *notes])
 
     @cached_property
     def _untrained_on(self) -> tuple[Result, Leakage]:

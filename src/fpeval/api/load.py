@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any, cast
 
 from fpeval.api.entry import entry_point
 from fpeval.checks import options as keywords
-from fpeval.checks.alignment import Alignment, checked_run, no_better_than_chance
+from fpeval.checks.agreement import Agreement
+from fpeval.checks.alignment import checked_run, no_better_than_chance
 from fpeval.checks.options import Pred, filters_asked
 from fpeval.core.errors import InputError, Misalignment
+from fpeval.core.notes import Note
 from fpeval.core.options import (
     InferenceOptions,
     LabelOptions,
@@ -135,12 +137,12 @@ def load_runs(
         runs = join_runs(dataset, opened, options, stored, reading)
         for run, pred in zip(runs, opened, strict=True):
             if not options["as_is"] and no_better_than_chance(run):
-                _refuse_if_another_split_fits(dataset, pred, options, Alignment.of(run).share())
+                _refuse_if_another_split_fits(dataset, pred, options, Agreement.of(run).share())
         filters = filters_asked(options, stored)
         return [filtered(reviewed(checked_run(run, options), options), filters) for run in runs]
     except Misalignment as misaligned:
         for pred in opened:
-            if isinstance(pred, Predictions) and pred.source in misaligned.finding:
+            if isinstance(pred, Predictions) and pred.source == misaligned.source:
                 _refuse_if_another_split_fits(dataset, pred, options, 0, misaligned.finding + " ")
         raise
 
@@ -157,7 +159,7 @@ def _refuse_if_another_split_fits(
             (run,) = join(splits[other].read(), [pred], None, options)
         except InputError:
             continue
-        if run.dataset.has_boxes and Alignment.of(run).is_far_better_than(share):
+        if run.dataset.has_boxes and Agreement.of(run).is_far_better_than(share):
             cure = f"{root} as DATA, with " * (root != path) + f"`split={other!r}`"
             raise InputError(
                 f"{finding}The boxes of {pred.source} fit the labels of the {other!r} split. "
@@ -233,7 +235,7 @@ def _predictions(
     from fpeval.infer.cache import cached_run
     from fpeval.read.predictions import saved
 
-    notes: list[str] = []
+    notes: list[Note] = []
     found = saved.load(pred, cached_run(pred, images, settings, notes), shapes=shapes)
     assert found.provenance is not None
     return replace(

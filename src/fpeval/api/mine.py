@@ -14,6 +14,7 @@ from fpeval.api.evaluate import Result
 from fpeval.api.load import from_training_run, load_runs
 from fpeval.api.video import video
 from fpeval.core.errors import InputError, cannot_apply
+from fpeval.core.notes import Note
 from fpeval.core.options import (
     DEFAULT_CONF,
     LabelOptions,
@@ -24,9 +25,8 @@ from fpeval.core.options import (
     checked,
     given_among,
 )
-from fpeval.core.records import Record
+from fpeval.core.records import Record, to_json_values
 from fpeval.core.tables import CROWD, UNSURE, Ints
-from fpeval.core.text import counted
 from fpeval.match.fp_types import WRONG_CLASS
 from fpeval.present.folder import write_text
 from fpeval.present.report import reading_report
@@ -90,7 +90,7 @@ def _mine(data: Any, pred: Any, out: Any, given: dict[str, Any], options: Option
     if holds_clips(Path(data)):
         return _mine_clips(data, pred, out, given, options, trust_labels or all_negative)
     for keyword in [name for name in ("truth", "rule", "cooldown", "stride") if given[name]]:
-        cannot_apply(keyword, "it is for clips", optional)
+        cannot_apply(keyword, Note("for_clips"), optional)
     if whole_split:
         options = options | {"split": split}
     else:
@@ -118,11 +118,11 @@ def _mine(data: Any, pred: Any, out: Any, given: dict[str, Any], options: Option
     else:
         chosen = _choose(result, ranked[~np.isin(ranked, [*doubtful])], top, per_group, notes)
     if not chosen and not doubtful:
-        notes.append(f"There is no false positive above conf {conf:g}, so nothing was written.")
-        return Mined(str(out), [], 0, False, notes)
+        notes.append(Note("no_false_positive", conf=conf))
+        return Mined(str(out), [], 0, False, to_json_values(notes))
     own_split = split_name(dataset.split or "train") if whole_split else "train"
     if not whole_split and split_name(options["split"] or "train") != "train":
-        notes.append(f"A model trained on these can no longer be judged on {options['split']}.")
+        notes.append(Note("split_spoilt", split=options["split"]))
 
     combined = False
     with staged(out) as root:
@@ -133,7 +133,12 @@ def _mine(data: Any, pred: Any, out: Any, given: dict[str, Any], options: Option
             write_text(root / "report.html", reading_report(reading))
     names = [dataset.images.names[image] for image in chosen]
     return Mined(
-        str(out), names, int(np.isin(ranked, chosen).sum()), combined, notes, len(doubtful)
+        str(out),
+        names,
+        int(np.isin(ranked, chosen).sum()),
+        combined,
+        to_json_values(notes),
+        len(doubtful),
     )
 
 
@@ -156,9 +161,9 @@ def _mine_clips(
     """A few frames of each false event, from its first to its last."""
     taken = inspect.signature(video).parameters
     for keyword in given_among(options, *(options.keys() - taken.keys())):
-        cannot_apply(keyword, "it is for images", options["optional"])
+        cannot_apply(keyword, Note("for_images"), options["optional"])
     if given["whole_split"]:
-        cannot_apply("whole_split", "it is for images", options["optional"])
+        cannot_apply("whole_split", Note("for_images"), options["optional"])
     result = video(clips, pred, **{k: v for k, v in given.items() if k in taken and k != "pred"})
     timeline, paths = result.timeline, result.run.dataset.images.paths or []
     truth = alarms_of(result.frame_scores, None, timeline, 0).truth
@@ -186,16 +191,14 @@ def _mine_clips(
             frames.setdefault(paths[clip], set()).update(numbers.tolist())
     names, notes = [], result.all_notes
     if not frames and not held_back:
-        return Mined(
-            str(out), [], 0, False, [*notes, "There is no false event, so nothing was written."]
-        )
+        return Mined(str(out), [], 0, False, to_json_values([*notes, Note("no_false_event")]))
     with staged(out) as root:
         if frames:
             names = write_frames(frames, root)
             write_yamls(result.run.dataset, Path(clips), root, "train")
         if held_back:
             write_text(root / "report.html", video_report(result))
-    return Mined(str(out), names, used, False, notes, held_back, video=True)
+    return Mined(str(out), names, used, False, to_json_values(notes), held_back, video=True)
 
 
 def _split_to_mine(data: Path, settings: LabelOptions) -> str | None:
@@ -211,12 +214,12 @@ def _split_to_mine(data: Path, settings: LabelOptions) -> str | None:
     return None
 
 
-def _choose(result: Result, ranked: Ints, top: int, per_group: int, notes: list[str]) -> list[int]:
+def _choose(result: Result, ranked: Ints, top: int, per_group: int, notes: list[Note]) -> list[int]:
     labels = result.dataset.labels
     crowded = set(labels.image[labels.kind == CROWD].tolist())
     candidates = list(dict.fromkeys(ranked.tolist()))
     if skipped := len(crowded.intersection(candidates)):
-        notes.append(f"Left out {counted(skipped, 'image')} with crowds, which YOLO cannot label.")
+        notes.append(Note("crowds_left_out", images=skipped))
     taken: Counter[int] = Counter()
     chosen = []
     for image in candidates:

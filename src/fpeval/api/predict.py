@@ -12,6 +12,7 @@ import pyarrow as pa
 from fpeval.api.entry import entry_point
 from fpeval.core.errors import InputError, cannot_apply
 from fpeval.core.files import atomic
+from fpeval.core.notes import Note
 from fpeval.core.options import (
     InferenceOptions,
     LabelOptions,
@@ -21,7 +22,6 @@ from fpeval.core.options import (
 )
 from fpeval.core.records import Record
 from fpeval.core.tables import Images
-from fpeval.core.text import counted
 from fpeval.infer.cache import cached_run
 from fpeval.join.splits import pick_split
 from fpeval.read.arrow import dictionary, open_parquet, to_numpy
@@ -75,9 +75,10 @@ def predict(
         raise InputError(f"{out} exists and is not saved predictions, so it was left as it is.")
     if not (weights := weights_in(Path(model), even_if_saved=True)):
         raise InputError(f"{model} is not weights, or a training run folder that holds some.")
-    files, notes = _inputs(Path(data), checked(options, LabelOptions)), []
+    files = _inputs(Path(data), checked(options, LabelOptions))
+    notes: list[Note] = []
     if not (video := files.noun == "clip") and (options["stride"] or 1) > 1:
-        notes.append(cannot_apply("stride", "it is for video", options["optional"]))
+        notes.append(cannot_apply("stride", Note("for_video"), options["optional"]))
         options["stride"] = None
     shards = cached_run(weights, files, checked(options, InferenceOptions), notes)
     header = saved.read_header(shards[0])
@@ -93,9 +94,7 @@ def predict(
             unreadable += table["width"].null_count
             writer.write_table(table)
     if unreadable:
-        notes.append(
-            f"{counted(unreadable, 'file')} could not be read; evaluating needs --skip-unreadable."
-        )
+        notes.append(Note("unreadable_saved", files=unreadable))
     return Predicted(
         str(out),
         video,
@@ -104,7 +103,7 @@ def predict(
         detections,
         unreadable,
         header.floor,
-        notes,
+        [str(note) for note in notes],
     )
 
 

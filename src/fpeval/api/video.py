@@ -13,6 +13,7 @@ from fpeval.checks.missing import missing_on_clips, refuse_missing, with_missing
 from fpeval.checks.options import as_measured, filters_asked, settled_by
 from fpeval.core.budget import Budget, settle_scope
 from fpeval.core.errors import InputError, cannot_apply
+from fpeval.core.notes import Note
 from fpeval.core.options import (
     DEFAULT_CONF,
     Options,
@@ -27,20 +28,14 @@ from fpeval.core.tables import Dataset, Images, Predictions, Run, no_labels
 from fpeval.core.timeline import DEFAULT_COOLDOWN, DEFAULT_RULE, AlarmRule, Truth
 from fpeval.count.events import FrameScores
 from fpeval.decide import per_hour
-from fpeval.decide.limits import Decision
+from fpeval.decide.decision import Decision, unless_dead
 from fpeval.deploy.runs import filtered
 from fpeval.deploy.thresholds import Entry, Thresholds, as_thresholds
 from fpeval.join.frames import text_as_frames, timeline_of, true_intervals
 from fpeval.join.marks import EventMarks
 from fpeval.read.clips import list_clips, timed
 from fpeval.read.intervals import read_intervals
-from fpeval.results.outcome import (
-    Target,
-    choose_in_scope,
-    stored_entries,
-    thresholds_for,
-    unless_dead,
-)
+from fpeval.results.outcome import Target, choose_in_scope, stored_entries, thresholds_for
 from fpeval.results.video import VideoResult, alarms_of
 
 if TYPE_CHECKING:
@@ -77,7 +72,7 @@ def video(clips: PathLike, pred: PathLike, **options: Unpack[VideoOptions]) -> V
             "Give either `truth=FILE` (clip, class, start, end) or `all_negative=True`."
         )
     if conf is not None and (stored or budget.limits):
-        why = "the thresholds give the confs" if stored else "a budget chooses the conf"
+        why = Note("confs_stored" if stored else "conf_chosen")
         notes.append(cannot_apply("conf", why, optional))
     if cooldown is None:
         cooldown = DEFAULT_COOLDOWN if not stored or stored.cooldown is None else stored.cooldown
@@ -142,12 +137,12 @@ def video(clips: PathLike, pred: PathLike, **options: Unpack[VideoOptions]) -> V
     return result.gated() if stored and budget.limits else result
 
 
-def _departures(stored: Thresholds, entries: dict[str, Entry], cooldown: float) -> list[str]:
+def _departures(stored: Thresholds, entries: dict[str, Entry], cooldown: float) -> list[Note]:
     """Say where the figures are not of what the file deploys."""
     own = (stored.classes[name or ""].rule for name in stored.listed_as(list(entries)))
     pairs = [("rule", rule, e.rule) for rule, e in zip(own, entries.values(), strict=True)]
     return [
-        f"{stored.source} deploys the {what} {theirs}, but these figures are for {ours}."
+        Note("other_alarm_setting", source=stored.source, keyword=what, theirs=theirs, ours=ours)
         for what, theirs, ours in [*pairs, ("cooldown", stored.cooldown, cooldown)]
         if theirs not in (None, ours)
     ]

@@ -15,8 +15,6 @@ from fpeval.core.sequences import ROBOFLOW_COPY, is_clip, series_and_number
 from fpeval.core.tables import Bools, Dataset, Images, Run
 from fpeval.read.splits import splits_around
 
-ALL_TRAINED_ON = "Every image is also a training image, so these figures carry no guarantee."
-
 
 class Leakage(Record, frozen=True):
     """Images with the bytes of a training image; and of the rest, the clips and the Roboflow
@@ -74,12 +72,6 @@ def same_content(images: Images, others: Images) -> Bools:
             hashes.update(map(sha256, by_size.pop(size, ())))
             shared[row] = sha256(path) in hashes
     return shared
-
-
-TUNED_HERE = (
-    "These filters were suggested on these very images, so there is no guarantee on them. "
-    "Use another split."
-)
 
 
 def fingerprint(run: Run) -> str:

@@ -12,21 +12,35 @@ from dataclasses import replace
 import numpy as np
 
 from fpeval.core.errors import InputError
+from fpeval.core.notes import Note
 from fpeval.core.overlap import BoxOverlap, nearby_pairs
 from fpeval.core.tables import Bools, Ints, Labels, Run, factorize
-from fpeval.core.text import counted, some
 from fpeval.core.timeline import Timeline, Truth
 
+# These were set by hand, between the runs that tests/checks/test_missing.py cuts short, which must
+# be caught, and the whole runs there and in the real data, which must not.
 # A stretch of frames can be hard, or quiet, throughout; so chance must be remote.
-REMOTE, UNLIKELY = 1e-6, 1e-3
-SHORTEST_END, SHORTEST_MIDDLE = 5, 20
+REMOTE = 1e-6
+UNLIKELY = 1e-3
+# The fewest silent images in a row that count: at an end of the list, and inside it.
+SHORTEST_END = 5
+SHORTEST_MIDDLE = 20
 # Images with nothing in them may draw this much less clutter than the others.
 QUIETER = 3
+# At or under a low floor, a model gives most images many boxes. Where there are so many silent
+# images for each that has a few, the silence is not the model's.
+LOW_FLOOR = 0.01
+MANY_BOXES = 5
+SILENT_FOR_EACH_QUIET = 10
+# A clip has boxes throughout if this share of its parts have some.
 PARTS_OF_A_CLIP = 32
-LOW_FLOOR, MANY_BOXES = 0.01, 5
+THROUGHOUT = 0.8
+# Predictions end early if so many frames have boxes, and nearly every frame before them does.
+STEADY_FRAMES = 100
+NEARLY_EVERY_FRAME = 0.95
 
 
-def missing_on_labelled(run: Run) -> str | None:
+def missing_on_labelled(run: Run) -> Note | None:
     """A stretch of labelled images without predictions, of classes that the model does find."""
     if run.seen.all():
         return None
@@ -36,20 +50,24 @@ def missing_on_labelled(run: Run) -> str | None:
     return _stretch(run, among, "labelled image") or _all_or_nothing(run, among)
 
 
-def _all_or_nothing(run: Run, among: Bools) -> str | None:
+def _all_or_nothing(run: Run, among: Bools) -> Note | None:
     """At a low floor, a model that gives some images no box gives others only a few."""
     boxes = np.bincount(run.detections.image, minlength=len(among))[among & run.seen]
     silent = int((among & ~run.seen).sum())
-    gap = 10 * (boxes < MANY_BOXES).sum() <= silent
+    gap = SILENT_FOR_EACH_QUIET * (boxes < MANY_BOXES).sum() <= silent
     if run.floor.conf <= LOW_FLOOR and min(silent, len(boxes)) >= SHORTEST_END and gap:
-        return (
-            f"{run.source} has no prediction on {counted(silent, 'labelled image')}, but "
-            f"{MANY_BOXES} or more on {(boxes >= MANY_BOXES).sum():,} of the other {len(boxes):,}"
+        return Note(
+            "silent_or_loud",
+            source=run.source,
+            silent=silent,
+            many=MANY_BOXES,
+            loud=int((boxes >= MANY_BOXES).sum()),
+            others=len(boxes),
         )
     return None
 
 
-def missing_on_negatives(run: Run) -> str | None:
+def missing_on_negatives(run: Run) -> Note | None:
     """Negatives without predictions, where the other images make that unlikely."""
     if run.seen.all() or not run.seen.any():
         return None
@@ -65,15 +83,17 @@ def missing_on_negatives(run: Run) -> str | None:
             continue
         strays, negatives = _images_with_strays(run, own), int((~positive).sum())
         if (positive.sum() / (positive.sum() + negatives / QUIETER)) ** strays < UNLIKELY:
-            return (
-                f"{_source(run, ~positive)} has no prediction on any of "
-                f"{counted(negatives, 'negative')}, though there are stray boxes on {strays:,} of "
-                f"the other {positive.sum():,} images"
+            return Note(
+                "silent_negatives",
+                source=_source(run, ~positive),
+                negatives=negatives,
+                strays=strays,
+                others=int(positive.sum()),
             )
     return None
 
 
-def missing_on_clips(run: Run, timeline: Timeline, truth: Truth) -> str | None:
+def missing_on_clips(run: Run, timeline: Timeline, truth: Truth) -> Note | None:
     """Whole clips without predictions, or the end of one, where the rest is seldom quiet."""
     found, names = run.detections, run.dataset.images.names
     assert found.frame is not None
@@ -84,22 +104,22 @@ def missing_on_clips(run: Run, timeline: Timeline, truth: Truth) -> str | None:
     busy[found.image[false], (found.frame * PARTS_OF_A_CLIP // frames[found.image])[false]] = True
     # A burst is one piece of evidence, but a clip with boxes throughout is many.
     bursts = (np.diff(busy.astype(int), prepend=0) > 0).sum(axis=1)
-    throughout = busy.sum(axis=1) >= 0.8 * np.minimum(frames, PARTS_OF_A_CLIP)
+    throughout = busy.sum(axis=1) >= THROUGHOUT * np.minimum(frames, PARTS_OF_A_CLIP)
     evidence = int(np.where(throughout, busy.sum(axis=1), bursts).sum())
     choices = math.comb(len(names), int(run.seen.sum()))
     share = frames[run.seen].sum() / frames.sum()
     if 0 < share < 1 and math.log(choices) + evidence * math.log(share) < math.log(UNLIKELY):
         silent = [names[row] for row in np.flatnonzero(~run.seen)]
-        return f"{run.source} has boxes all through its clips, but none on {some(silent)}"
+        return Note("silent_clips", source=run.source, clips=silent)
     for clip in np.flatnonzero(run.seen & ~throughout):
         own = np.unique(found.frame[(found.image == clip) & false])
-        if len(own) >= 100 and len(own) >= 0.95 * (own[-1] + 1):
-            return f"{run.source} has boxes in every frame of {names[clip]} until they end, early"
+        if len(own) >= STEADY_FRAMES and len(own) >= NEARLY_EVERY_FRAME * (own[-1] + 1):
+            return Note("silent_end", source=run.source, clip=names[clip])
     return None
 
 
-def _source(run: Run, images: Ints | Bools) -> str:
-    return "`negatives_pred=`" if run.added[images].all() else run.source
+def _source(run: Run, images: Ints | Bools) -> Note | str:
+    return Note("negatives_pred") if run.added[images].all() else run.source
 
 
 def _images_of(labels: Labels, run: Run) -> Bools:
@@ -115,7 +135,7 @@ def _images_with_strays(run: Run, labels: Labels) -> int:
     return len(np.unique(found.image[stray]))
 
 
-def _stretch(run: Run, among: Bools, noun: str) -> str | None:
+def _stretch(run: Run, among: Bools, noun: str) -> Note | None:
     silent, total = int((among & ~run.seen).sum()), int(among.sum())
     if silent < SHORTEST_END:
         return None
@@ -125,11 +145,15 @@ def _stretch(run: Run, among: Bools, noun: str) -> str | None:
             # The chance that these very images are all among the silent ones.
             chance = np.prod((silent - np.arange(len(rows))) / (total - np.arange(len(rows))))
             if chances * chance < REMOTE:
-                return (
-                    f"{_source(run, rows)} has no prediction on {counted(len(rows), noun)} "
-                    "in a row "
-                    f"({names[rows[0]]} to {names[rows[-1]]}), but has on {total - silent:,} of "
-                    f"the other {total - len(rows):,}"
+                return Note(
+                    "silent_stretch",
+                    source=_source(run, rows),
+                    silent=len(rows),
+                    noun=noun,
+                    first=names[rows[0]],
+                    last=names[rows[-1]],
+                    seen=total - silent,
+                    others=total - len(rows),
                 )
     return None
 
@@ -155,10 +179,10 @@ def _silent_stretches(
 IF_PROCESSED = "Predict on all of them, or if they were processed, add `all_processed=True`."
 
 
-def with_missing(run: Run, finding: str | None) -> Run:
+def with_missing(run: Run, finding: Note | None) -> Run:
     if not finding:
         return run
-    note = f"{finding}. If those were never processed, the false alarms are undercounted."
+    note = Note("maybe_missing", finding=finding)
     return replace(run, missing=finding, notes=[*run.notes, note])
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from fpeval.core.classes import name_key
 from fpeval.core.errors import cannot_apply, not_used
+from fpeval.core.notes import Note
 from fpeval.core.options import Options, checked, given_among, named_columns
 from fpeval.core.tables import AS_ASKED, Dataset, Predictions, Run, to_ltwh
-from fpeval.core.text import some
 from fpeval.deploy.filters import Filters
 from fpeval.deploy.thresholds import Thresholds
 from fpeval.infer.spec import DECISIVE, PRACTICAL, differing
@@ -35,9 +35,7 @@ def as_measured(options: Options, stored: Thresholds | None) -> Options:
 def filters_asked(options: Options, stored: Thresholds | None) -> Filters | None:
     own = read_filters(options["filters"]) if options["filters"] is not None else None
     if stored and own and own != stored.filters:
-        cannot_apply(
-            "filters", f"{stored.source} says which filters are deployed", options["optional"]
-        )
+        cannot_apply("filters", Note("filters_stored", source=stored.source), options["optional"])
     return stored.filters if stored else own
 
 
@@ -46,95 +44,96 @@ def settled_by(options: Options, stored: Thresholds | None, run: Run) -> list[st
     return list(DECISIVE) if stored and run.from_weights else given_among(options, *DECISIVE)
 
 
-def notes_on_labels(dataset: Dataset, options: Options, *, loaded: bool) -> list[str]:
+def notes_on_labels(dataset: Dataset, options: Options, *, loaded: bool) -> list[Note]:
     idle = {}
     if loaded:
-        reading = given_among(options, "format", "images", "image_size")
-        idle = dict.fromkeys(reading, "the labels are loaded already")
-    asked = (
-        options["split"]
-        if options["split"] == dataset.split
-        else split_name(options["split"] or "")
-    )
-    if asked and asked not in (
-        [dataset.split] if dataset.split else splits_named_by(dataset.source)
-    ):
-        unsplit = f"{dataset.source} has no splits to choose from"
-        idle["split"] = "the labels are loaded already" if loaded else unsplit
-    if (
-        options["names"]
-        and dataset.named
-        and dataset.ordered
-        and read_names(options["names"]) != dataset.names
-    ):
-        idle["names"] = f"the labels name their classes ({some(dataset.names)})"
+        for keyword in given_among(options, "format", "images", "image_size"):
+            idle[keyword] = Note("labels_loaded")
+    if options["split"] and not _is_of_split(dataset, options["split"]):
+        idle["split"] = (
+            Note("labels_loaded") if loaded else Note("no_splits", source=dataset.source)
+        )
+    has_own_names = dataset.named and dataset.ordered
+    if options["names"] and has_own_names and read_names(options["names"]) != dataset.names:
+        idle["names"] = Note("labels_named", names=dataset.names)
     return _notes(idle, options)
+
+
+def _is_of_split(dataset: Dataset, split: str) -> bool:
+    if dataset.split:
+        return dataset.split in (split, split_name(split))
+    return split_name(split) in splits_named_by(dataset.source)
 
 
 def notes_on_predictions(
     dataset: Dataset | None, preds: Sequence[Pred], options: Options
-) -> list[str]:
+) -> list[Note]:
     saved = [pred for pred in preds if isinstance(pred, Predictions)]
     inputs: list[Dataset | Predictions] = [*saved, dataset] if dataset else [*saved]
-    formats, idle, notes = {pred.format for pred in saved}, {}, []
+    notes = []
+    idle = {}
     if len(saved) == len(preds):
-        why = f"{saved[0].source} holds saved predictions, so no model runs"
+        why = Note("no_model_runs", source=saved[0].source)
         notes = [not_used(keyword, why) for keyword in given_among(options, *PRACTICAL)]
-        recorded = [
-            differing(options, p.provenance.settings) if p.provenance else DECISIVE for p in saved
-        ]
-        for keyword in given_among(options, *DECISIVE):
-            text_of_video = (
-                keyword == "stride"
-                and "yolo" in formats
-                and dataset
-                and dataset.images.noun == "clip"
-            )
-            if any(keyword in differs for differs in recorded) and not text_of_video:
-                idle[keyword] = f"{why}. Pass the weights"
-    if options["floor"] is not None and (
-        deep := [p for p in saved if (p.floor or 0) > options["floor"]]
-    ):
-        idle["floor"] = f"{deep[0].source} records that it was saved at conf {deep[0].floor:g}"
-    if (
-        options["pred_format"]
-        and all(pred.format == "" for pred in saved)
-        and len(saved) == len(preds)
-    ):
-        idle["pred_format"] = "the predictions are not read from a file"
-    if options["score_column"] and "yolo" not in formats:
-        idle["score_column"] = "it is for text predictions"
-    if options["class_offset"] is not None and not any(pred.category_ids for pred in saved):
-        idle["class_offset"] = "these predictions have no category ids"
-    if options["kpt_shape"] and "yolo" not in {each.format for each in inputs}:
-        idle["kpt_shape"] = "it is for YOLO text files"
-    layouts = {each.box_format for each in inputs}
-    if (
-        options["box_format"]
-        and not layouts & {AS_ASKED, options["box_format"]}
-        and not formats & {*_COCO}
-    ):
-        idle["box_format"] = "these inputs state how their boxes are laid out"
-    if (
-        options["pred_names"]
-        and len(saved) == len(preds)
-        and all(p.names and not p.ordered for p in saved)
-    ):
-        own = {name_key(name) for pred in saved for name in pred.names.values()}
-        if not own <= {*map(name_key, read_names(options["pred_names"]))}:
-            idle["pred_names"] = f"{saved[0].source} names each row's class, in no order"
+        idle = _idle_without_weights(dataset, saved, options)
+    idle |= _idle_in_reading(saved, inputs, options)
     notes += notes_on_columns(inputs, options)
     if not all(each.has_boxes for each in inputs):
-        idle |= dict.fromkeys(
-            given_among(options, "match", "match_iou", "map"), "there are no boxes"
-        )
+        for keyword in given_among(options, "match", "match_iou", "map"):
+            idle[keyword] = Note("no_boxes")
     return notes + _notes(idle, options)
 
 
-def notes_on_columns(inputs: Sequence[Dataset | Predictions], options: Options) -> list[str]:
+def _idle_without_weights(
+    dataset: Dataset | None, saved: list[Predictions], options: Options
+) -> dict[str, Note]:
+    idle = {}
+    source = saved[0].source
+    contradicted: set[str] = set()
+    for pred in saved:
+        contradicted.update(
+            differing(options, pred.provenance.settings) if pred.provenance else DECISIVE
+        )
+    if dataset and dataset.images.noun == "clip" and any(pred.format == "yolo" for pred in saved):
+        # Here it says how the text files were made.
+        contradicted.discard("stride")
+    for keyword in given_among(options, *DECISIVE):
+        if keyword in contradicted:
+            idle[keyword] = Note("needs_weights", source=source)
+    if options["pred_format"] and not any(pred.format for pred in saved):
+        idle["pred_format"] = Note("not_from_a_file")
+    if options["pred_names"] and all(pred.names and not pred.ordered for pred in saved):
+        own = {name_key(name) for pred in saved for name in pred.names.values()}
+        if not own <= {*map(name_key, read_names(options["pred_names"]))}:
+            idle["pred_names"] = Note("classes_unordered", source=source)
+    return idle
+
+
+def _idle_in_reading(
+    saved: list[Predictions], inputs: list[Dataset | Predictions], options: Options
+) -> dict[str, Note]:
+    idle = {}
+    formats = {pred.format for pred in saved}
+    for pred in reversed(saved):
+        if options["floor"] is not None and (pred.floor or 0) > options["floor"]:
+            idle["floor"] = Note("floor_recorded", source=pred.source, floor=pred.floor)
+    if options["score_column"] and "yolo" not in formats:
+        idle["score_column"] = Note("for_text_predictions")
+    if options["class_offset"] is not None and not any(pred.category_ids for pred in saved):
+        idle["class_offset"] = Note("no_category_ids")
+    if options["kpt_shape"] and "yolo" not in {each.format for each in inputs}:
+        idle["kpt_shape"] = Note("for_yolo_text")
+    if options["box_format"] and formats.isdisjoint(_COCO):
+        layouts = {each.box_format for each in inputs}
+        if layouts.isdisjoint({AS_ASKED, options["box_format"]}):
+            idle["box_format"] = Note("layout_stated")
+    return idle
+
+
+def notes_on_columns(inputs: Sequence[Dataset | Predictions], options: Options) -> list[Note]:
     read = {header for each in inputs for header in each.columns.values()}
-    unused = [repr(header) for _, header in named_columns(options) if header not in read]
-    return _notes({"column": f"no table has the column {some(unused)}"} if unused else {}, options)
+    unused = [header for _, header in named_columns(options) if header not in read]
+    return _notes({"column": Note("no_such_column", headers=unused)} if unused else {}, options)
 
 
 def with_box_format(dataset: Dataset | None, preds: Sequence[Pred], options: Options) -> list[Pred]:
@@ -147,7 +146,7 @@ def with_box_format(dataset: Dataset | None, preds: Sequence[Pred], options: Opt
         if isinstance(pred, Path) or pred.format not in _COCO or not options["box_format"]:
             return pred
         if AS_ASKED in layouts:
-            note = f"--box-format serves another input; {pred.source} was read as COCO's xywh."
+            note = Note("coco_box_format", source=pred.source)
             return replace(pred, notes=[*pred.notes, note])
         ltwh = to_ltwh(pred.detections.ltwh, options["box_format"])
         ltwh = checked_boxes(ltwh, lambda row: f"{pred.source}, detection {row + 1}", FEW_INVERTED)
@@ -161,5 +160,5 @@ def with_box_format(dataset: Dataset | None, preds: Sequence[Pred], options: Opt
     return [converted(pred) for pred in preds]
 
 
-def _notes(idle: dict[str, str], options: Options) -> list[str]:
+def _notes(idle: dict[str, Note], options: Options) -> list[Note]:
     return [cannot_apply(keyword, reason, options["optional"]) for keyword, reason in idle.items()]

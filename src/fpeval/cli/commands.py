@@ -63,7 +63,7 @@ def _conf_or_thresholds(given: dict[str, Any]) -> None:
 def _emit_reading(output: Output, reading: fpeval.Reading) -> int:
     from fpeval.present.reading_text import describe_reading, reading_header
 
-    describe = partial(describe_reading, reading, output.thresholds_file)
+    describe = partial(describe_reading, reading)
     output.result(reading, reading_header(reading), describe, reading.all_notes)
     return int(not reading.passed)
 
@@ -151,10 +151,9 @@ def compare(data: str, preds: tuple[str, ...] = (), **given: Any) -> int:
     describe = partial(
         describe_comparison,
         comparison,
-        command_line(["fpeval", *but_confs]),
-        output.thresholds_file,
+        command=command_line(["fpeval", *but_confs]),
     )
-    output.result(comparison, comparison_header(comparison), describe, comparison.notes)
+    output.result(comparison, comparison_header(comparison), describe, comparison.all_notes)
     return int(comparison.gated and not comparison.passed)
 
 
@@ -234,6 +233,6 @@ def video(clips: str, pred: str, **given: Any) -> int:
     output = Output.take(given)
     _conf_or_thresholds(given)
     result = fpeval.video(clips, pred, **given)
-    describe = partial(describe_video, result, output.thresholds_file)
+    describe = partial(describe_video, result)
     output.result(result, video_header(result), describe, result.all_notes)
     return int(not result.passed)

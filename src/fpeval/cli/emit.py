@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from fpeval.core.errors import InputError
+from fpeval.core.notes import Note
 
 if TYPE_CHECKING:
     from fpeval.api.mine import Mined
     from fpeval.api.predict import Predicted
-    from fpeval.present.blocks import Line, Text
+    from fpeval.present.blocks import Destination, Line, Text
     from fpeval.present.output import Presentable
 
 
@@ -37,18 +38,15 @@ class Output:
         )
         return cls(out, bool(as_json), bool(markdown), [v for v in values if isinstance(v, str)])
 
-    @property
-    def thresholds_file(self) -> str | None:
-        return self.out and Path(self.out, "thresholds.yaml").as_posix()
-
     def result(
         self,
         result: Presentable,
         header: list[Line],
-        describe: Callable[[], Text],
-        notes: list[str],
+        describe: Callable[[Destination], Text],
+        notes: list[Note],
     ) -> None:
         """JSON needs none of the words but the `header`."""
+        from fpeval.present.blocks import Destination
         from fpeval.present.json_text import to_json
 
         done = []
@@ -65,11 +63,11 @@ class Output:
         elif self.markdown:
             from fpeval.present.markdown import to_markdown
 
-            _write(to_markdown(describe().blocks, notes), sys.stdout)
+            _write(to_markdown(describe(Destination(self.out)).blocks, notes), sys.stdout)
         else:
             from fpeval.present.terminal import to_terminal
 
-            _write(to_terminal(describe().blocks), sys.stdout)
+            _write(to_terminal(describe(Destination(self.out)).blocks), sys.stdout)
         tell(*(f"note: {note}" for note in notes), *done)
 
     def summary(self, done: Mined | Predicted, *lines: str) -> None:

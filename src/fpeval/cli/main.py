@@ -17,8 +17,8 @@ from fpeval.cli.commands import cli
 from fpeval.cli.emit import tell
 from fpeval.core.errors import InputError
 from fpeval.core.machine import cores
-from fpeval.core.options import as_flags
 from fpeval.core.parallel import processes
+from fpeval.present.spelling import as_command_line, as_flags
 
 BAD_INPUT, OUR_FAULT, INTERRUPTED, BROKEN_PIPE = 2, 70, 130, 141
 # Ultralytics looks up no host, and FFmpeg's complaints do not bury our report of a damaged clip.
@@ -60,7 +60,7 @@ def main(arguments: Sequence[str]) -> int:
     # Where forking is unsafe, starting interpreters costs more than it saves on most inputs.
     by_default = processes(cores(), "fork") if sys.platform == "linux" else processes(None)
     try:
-        with by_default:
+        with by_default, as_command_line():
             return int(cli.main(arguments, "fpeval", standalone_mode=False, obj=arguments) or 0)
     except click.ClickException as error:
         error.show()

@@ -10,8 +10,9 @@ import click
 from click.core import ParameterSource
 
 from fpeval.cli.config import apply_config
-from fpeval.core.options import Option, as_flags, flag_of, in_sections
+from fpeval.core.options import Option, flag_of, in_sections
 from fpeval.core.values import SWITCH
+from fpeval.present.spelling import as_flags
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
+from fpeval.core.notes import Note
+
 MAX_NESTING = 64
 MAX_BOXES_PER_IMAGE = 50_000
 MAX_CLASSES = 50_000
@@ -20,9 +22,14 @@ class InputError(ValueError):
 class Misalignment(InputError):
     """Predictions that do not seem to be for these images, as when they are another split's."""
 
-    def __init__(self, finding: str, cure: str = "") -> None:
-        super().__init__(finding + cure)
+    def __init__(self, source: str, finding: str, cure: str) -> None:
+        super().__init__(source, finding, cure)
+        self.source = source
         self.finding = finding
+        self.cure = cure
+
+    def __str__(self) -> str:
+        return f"{self.finding} {self.cure}"
 
 
 def require(holds: bool, keyword: str, rule: str, value: object) -> None:
@@ -34,15 +41,15 @@ def require_one_of(choices: Sequence[object], keyword: str, value: object) -> No
     require(value is None or value in choices, keyword, " or ".join(map(str, choices)), value)
 
 
-def cannot_apply(keyword: str, reason: str, optional: Collection[str]) -> str:
+def cannot_apply(keyword: str, why: Note, optional: Collection[str]) -> Note:
     """Refuse an option that would change the figures if it applied; or if `optional`, a note."""
     if keyword not in optional:
-        raise InputError(f"`{keyword}=` cannot apply: {reason}.")
-    return not_used(keyword, reason)
+        raise InputError(f"`{keyword}=` cannot apply: {why}.")
+    return not_used(keyword, why)
 
 
-def not_used(keyword: str, reason: str) -> str:
-    return f"--{keyword.replace('_', '-')} was not used: {reason}."
+def not_used(keyword: str, why: Note) -> Note:
+    return Note("not_used", keyword=keyword, why=why)
 
 
 def check_class_count(count: float, source: object) -> None:

@@ -6,7 +6,6 @@ that the same functions take, and the last ones say what each public function ta
 
 import math
 import os
-import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -414,28 +413,6 @@ def flag_of(name: str, option: Option) -> str:
     return option.flag or "--" + name.replace("_", "-")
 
 
-def as_flags(message: str) -> str:
-    """`split='test'` as --split test, and `all_negative=True` as --all-negative."""
-    every = options_in(
-        Options,
-        ChooseOptions,
-        CompareOptions,
-        VideoOptions,
-        MineOptions,
-        ConfsOption,
-        ReportOptions,
-    )
-
-    def flag(found: re.Match[str]) -> str:
-        name, value = found.groups()
-        if name not in every:
-            return found[0]
-        if value.startswith("'"):
-            value = value[1:-1].replace("\\\\", "\\")
-        elif value == "True":
-            value = ""
-        else:
-            value = value.strip("()").replace(", ", "x")
-        return f"{flag_of(name, every[name])} {value}".strip()
-
-    return re.sub(r"`(\w+)=([^`]*)`", flag, message)
+EVERY_OPTION = options_in(
+    Options, ChooseOptions, CompareOptions, VideoOptions, MineOptions, ConfsOption, ReportOptions
+)

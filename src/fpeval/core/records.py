@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
+from fpeval.core.notes import Note
+
 Json = dict[str, Any]
 Interval = tuple[float, float]
 R = TypeVar("R")
@@ -60,7 +62,11 @@ def defined(value: Any) -> float | None:
 
 def to_json_values(value: object) -> Any:
     """Records, at any depth, as the dicts and lists that JSON gives back."""
-    return _with_lists(msgspec.to_builtins(value, enc_hook=lambda scalar: scalar.item()))
+    return _with_lists(msgspec.to_builtins(value, enc_hook=_plain))
+
+
+def _plain(value: Note | np.generic) -> object:
+    return str(value) if isinstance(value, Note) else value.item()
 
 
 def _with_lists(value: Any) -> Any:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpeval.core.errors import InputError, require
+from fpeval.core.notes import Note
 from fpeval.core.options import LabelOptions, Size
 from fpeval.core.records import Provenance
 
@@ -213,7 +214,7 @@ class Dataset:
     label_files: dict[str, str] = field(default_factory=dict)
     # The header that a table's role was read from, for its class and any that the user named.
     columns: dict[str, str] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
     def subset(self, keep: Bools) -> Dataset:
         labels = self.labels.renumbered("image", new_rows(keep))
@@ -254,7 +255,7 @@ class Predictions:
     by_position: bool = False
     # Files among its own that hold something else, such as a README.
     passed_over: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
     @cached_property
     def used_classes(self) -> list[int]:
@@ -340,7 +341,7 @@ class Run:
     # Whether the predictions show that each image was processed, or the user has said so.
     seen: Bools
     # Why some negatives may never have been processed. No budget is held on such a run.
-    missing: str | None = None
+    missing: Note | None = None
     review: Review | None = None
     filters: Filters | None = None
     unfiltered: Detections | None = None
@@ -350,11 +351,17 @@ class Run:
     by_number: bool
     from_fractions: bool
     provenance: Provenance | None
-    notes: list[str]
+    notes: list[Note]
 
     @cached_property
     def names(self) -> list[str]:
         return [self.dataset.names[cls] for cls in self.classes]
+
+    @property
+    def named_groups(self) -> Groups | None:
+        """The groups that the user asked for, if any."""
+        groups = self.sources or self.groups
+        return groups if self.group_by and groups.names else None
 
     @property
     def images_with_detections(self) -> int:

@@ -45,11 +45,6 @@ class Evaluation:
         return self.run.names
 
     @property
-    def notes(self) -> list[str]:
-        """What was assumed, dropped or merged."""
-        return self.run.notes
-
-    @property
     def dataset(self) -> Dataset:
         return self.run.dataset
 

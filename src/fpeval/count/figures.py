@@ -57,6 +57,10 @@ class ImageMetrics(Record, frozen=True, rename={"for_": "for"}):
     tpr_interval: Interval | UnsetType | None = UNSET
     ppv_interval: Interval | UnsetType | None = UNSET
 
+    @property
+    def negatives(self) -> int:
+        return self.fp + self.tn
+
 
 class Metrics(Record, frozen=True, kw_only=True, omit_defaults=True):
     """At one conf, which is None where each class is at its own."""

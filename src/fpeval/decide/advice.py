@@ -8,7 +8,8 @@ from fpeval.core.records import Record
 from fpeval.count.evaluation import Evaluation
 
 # Fewer objects or false boxes than these are not worth a line.
-OBJECTS_LOST, FALSE_BOXES_SAVED = 3, 5
+OBJECTS_LOST = 3
+FALSE_BOXES_SAVED = 5
 
 
 class Starved(Record, frozen=True):

@@ -6,16 +6,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from fpeval.core.notes import Note
 from fpeval.core.tables import Floor, Run
 from fpeval.count.confs import conf_keeping
 
 # Files with one floor still differ a little in their lowest scores.
-SAME_FLOOR_RATIO, SAME_FLOOR_DETECTIONS = 1.1, 10
+# So an inferred floor is lower only by this ratio, with more than so many detections under it.
+SAME_FLOOR_RATIO = 1.1
+SAME_FLOOR_DETECTIONS = 10
 
 
 def cut_to_common_floor(
     runs: list[Run], names: list[str], same_conf: bool
-) -> tuple[list[Run], list[int], list[str]]:
+) -> tuple[list[Run], list[int], list[Note]]:
     """The runs, cut at the highest floor; those whose floor it is, if any was cut; and notes.
 
     A lower floor with no more detections is only another scale of scores. So unless they share a
@@ -23,8 +26,10 @@ def cut_to_common_floor(
     """
     floors = [run.floor.conf if len(run.detections) or run.floor.known else 0 for run in runs]
     shortest = int(np.argmax(floors))
-    floor, depth = floors[shortest], 0 if same_conf else len(runs[shortest].detections)
-    common, notes = [], []
+    floor = floors[shortest]
+    depth = 0 if same_conf else len(runs[shortest].detections)
+    common = []
+    notes = []
     for run, name in zip(runs, names, strict=True):
         certain = run.floor.known and runs[shortest].floor.known
         if run.floor.conf * (1 if certain else SAME_FLOOR_RATIO) < floor:
@@ -33,8 +38,7 @@ def cut_to_common_floor(
             if np.count_nonzero(~keep) > (0 if certain else SAME_FLOOR_DETECTIONS):
                 run = replace(run, detections=run.detections.take(keep), floor=Floor(cut, False))
                 notes.append(
-                    f"{name} was cut at {cut:g}, as the floor of {names[shortest]} is {floor:g}: "
-                    "runs are compared only where both have data."
+                    Note("cut_to_floor", run=name, cut=cut, other=names[shortest], floor=floor)
                 )
         common.append(run)
     return common, [n for n, own in enumerate(floors) if notes and own == floor], notes

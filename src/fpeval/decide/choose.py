@@ -7,51 +7,44 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 import numpy as np
 
 from fpeval.core.budget import Basis, Budget
+from fpeval.core.notes import Note
 from fpeval.core.tables import Bools, Floats, Ints
 from fpeval.count.confs import conf_keeping
-from fpeval.count.ranked import RankedDetections
+from fpeval.count.metrics import METRICS
+from fpeval.count.ranked import WHOLE_NUMBER_SLACK, RankedDetections
 from fpeval.count.uncertainty.cluster_sums import cluster_sums, too_few_groups
 from fpeval.decide import limits
-from fpeval.decide.limits import CEILINGS, Decision, in_words, passing_run, show, within
+from fpeval.decide.decision import Decision
+from fpeval.decide.limits import passing_run
+from fpeval.decide.reasons import same_sources_advice, shortage
 
+# The walks for precision start at so many places, the last where this share of the labels could
+# be kept. They are held to the coverage in docs/bounds.md.
 PRECISION_STARTS = 3
+_LAST_START = 0.7
+# Advice on how much more data it would take tries these multiples, at so many confs.
+_CONFS_TRIED = 8
 GROWTHS = np.array([1.25, 1.5, 2, 3, 5, 10, 20, 50, 100])
 
 
 def choose(
-    ranked: RankedDetections, budget: Budget, floor: float, name: str
+    ranked: RankedDetections, budget: Budget, floor: float, name: str | None
 ) -> tuple[float, Decision]:
     """The lowest conf that holds every limit; the highest, if recall is the only limit."""
     kept = _candidates(ranked, budget, floor)
-    rates = {metric: limits.seen_figure(ranked, kept, budget, metric) for metric in budget.limits}
-    met = {metric: within(metric, rates[metric], v) for metric, v in budget.limits.items()}
+    figures = {metric: limits.seen_figure(ranked, kept, budget, metric) for metric in budget.limits}
+    met = {m: METRICS[m].within(figures[m], limit) for m, limit in budget.limits.items()}
     seen = np.logical_and.reduce([limits.finds_something(ranked, kept), *met.values()])
+    shown, risks = _shown(ranked, kept, budget, met, seen)
     highest = list(met) == ["recall"]
 
-    shown, risks = seen.copy(), np.full(len(kept), 1 - budget.confidence)
-    for metric in () if budget.empirical else met:
-        if too_few_groups(ranked, metric) or not shown.any():
-            shown[:] = False
-        elif metric == "precision":
-            risks = _precision_risks(ranked, kept, budget)
-            shown &= risks > 0
-        else:
-            shown &= _monotone(ranked, kept, met[metric], budget, metric)
-
-    # Where nothing meets the budget, show the lowest conf that keeps to its limits on false alarms.
-    quiet = [met[metric] for metric in CEILINGS if metric in met]
-    closest = np.logical_and.reduce([np.ones(len(kept), bool), *quiet]) | (kept == 0)
-    average = seen & (not shown.any())
-    for metric, limit in budget.limits.items() if average.any() else ():
-        average &= within(metric, limits.average_figure(ranked, kept, budget, metric), limit)
-    if (best := next((each for each in (shown, average, seen) if each.any()), None)) is not None:
-        at = np.flatnonzero(best)[0 if highest else -1]
-    elif "precision" in met and not np.isnan(rates["precision"][closest]).all():
-        at = np.nanargmax(np.where(closest, rates["precision"], np.nan))
+    basis, fit = _best_basis(ranked, kept, budget, shown, seen)
+    if basis == "closest":
+        at = _closest(kept, figures, met)
     else:
-        at = np.flatnonzero(closest)[-1]
-
+        at = int(np.flatnonzero(fit)[0 if highest else -1])
     conf = float(conf_keeping(ranked.score, kept[[at]], floor, near_high=highest and seen.any())[0])
+
     stricter = {"precision": 1 - float(risks[at])} if shown.any() else {}
     checks = [limits.check(ranked, kept[[at]], budget, m, stricter.get(m))[0] for m in met]
     if shown.any():
@@ -59,26 +52,74 @@ def choose(
     reason = _beyond_the_model(ranked, budget, floor) or _why_not(
         ranked, budget, name, kept, met, seen
     )
-    basis: Basis = "average" if average.any() else "empirical" if seen.any() else "closest"
-    return conf, Decision(basis, reason, tuple(checks), tightest=_tightest(ranked, budget, floor))
+    tightest = _tightest(ranked, budget, floor)
+    return conf, Decision(
+        feasible=False, basis=basis, reason=reason, limits=tuple(checks), tightest=tightest
+    )
+
+
+def _shown(
+    ranked: RankedDetections, kept: Ints, budget: Budget, met: dict[str, Bools], seen: Bools
+) -> tuple[Bools, Floats]:
+    """The prefixes at which every limit is shown to hold, and the risk spent on precision there."""
+    shown = seen.copy()
+    risks = np.full(len(kept), 1 - budget.confidence)
+    if budget.empirical:
+        return shown, risks
+    for metric in met:
+        if too_few_groups(ranked, metric) or not shown.any():
+            shown[:] = False
+        elif metric == "precision":
+            risks = _precision_risks(ranked, kept, budget)
+            shown &= risks > 0
+        else:
+            shown &= _monotone(ranked, kept, met[metric], budget, metric)
+    return shown, risks
+
+
+def _best_basis(
+    ranked: RankedDetections, kept: Ints, budget: Budget, shown: Bools, seen: Bools
+) -> tuple[Basis, Bools]:
+    """The most that can be said of any prefix, and those of which it can."""
+    if shown.any():
+        return "bound", shown
+    if not seen.any():
+        return "closest", seen
+    on_average = seen.copy()
+    for metric, limit in budget.limits.items():
+        average = limits.average_figure(ranked, kept, budget, metric)
+        on_average &= METRICS[metric].within(average, limit)
+    return ("average", on_average) if on_average.any() else ("empirical", seen)
+
+
+def _closest(kept: Ints, figures: dict[str, Floats], met: dict[str, Bools]) -> int:
+    """Of the confs that keep to the limits on false alarms: the most precise, or the lowest."""
+    quiet = np.ones(len(kept), bool)
+    for metric, holds in met.items():
+        if not METRICS[metric].higher_is_better:
+            quiet &= holds
+    quiet |= kept == 0
+    if "precision" in met and not np.isnan(figures["precision"][quiet]).all():
+        return int(np.nanargmax(np.where(quiet, figures["precision"], np.nan)))
+    return int(np.flatnonzero(quiet)[-1])
 
 
 def _tightest(ranked: RankedDetections, budget: Budget, floor: float) -> dict[str, float]:
-    """For each limit that is out of reach even alone, the tightest that is not."""
+    """For each limit that is out of reach even alone, the tightest that is not, to two digits."""
     most = ranked.kept(floor)
+    if budget.empirical or not limits.finds_something(ranked, most)[0]:
+        return {}
     least = np.minimum(ranked.fewest_with(np.array([min(len(ranked.hits), 1)])), most)
     tightest = {}
-    for metric, limit in budget.limits.items():
-        if budget.empirical or metric == "precision" or too_few_groups(ranked, metric):
+    for name, limit in budget.limits.items():
+        metric = METRICS[name]
+        if metric.out_of == "kept" or too_few_groups(ranked, name):
             continue
-        bound = limits.bound_on(ranked, least if metric in CEILINGS else most, budget, metric)
-        reachable = (
-            0 < bound[0] < (np.inf if metric == "fppi" else 1)
-            and limits.finds_something(ranked, most)[0]
-        )
-        if reachable and not within(metric, bound, limit)[0]:
-            rounding = ROUND_CEILING if metric in CEILINGS else ROUND_FLOOR
-            tightest[metric] = float(Context(2, rounding).create_decimal(float(bound[0])))
+        safest = most if metric.higher_is_better else least
+        bound = float(limits.bound_on(ranked, safest, budget, name)[0])
+        if 0 < bound < metric.largest and not metric.within(bound, limit):
+            rounding = ROUND_FLOOR if metric.higher_is_better else ROUND_CEILING
+            tightest[name] = float(Context(2, rounding).create_decimal(bound))
     return tightest
 
 
@@ -102,12 +143,12 @@ def _monotone(
 
     For FPR on independent images this is the Neyman-Pearson order statistic.
     """
-    safest_first = 1 if metric in CEILINGS else -1
+    safest_first = METRICS[metric].harm
     places = np.flatnonzero(met)[::safest_first]
 
     def holds(probes: Ints) -> Bools:
         bound = limits.bound_on(ranked, kept[places[probes]][::safest_first], budget, metric)
-        return within(metric, bound, budget.limits[metric])[::safest_first]
+        return np.asarray(METRICS[metric].within(bound, budget.limits[metric])[::safest_first])
 
     shown = np.zeros(len(kept), bool)
     shown[places[: passing_run(holds, len(places))]] = True
@@ -121,14 +162,15 @@ def _precision_risks(ranked: RankedDetections, kept: Ints, budget: Budget) -> Fl
     The risk is split between a few starts, placed by the number of labels and not by matches. A
     walk that reaches the next start hands its risk on (Wiens' fallback procedure).
     """
-    limit, risk = budget.limits["precision"], 1 - budget.confidence
+    limit = budget.limits["precision"]
+    risk = 1 - budget.confidence
     risks = np.zeros(len(kept))
     if not 0 < limit < 1:
         return risks + (risk if limit == 0 else 0)
     share = risk / PRECISION_STARTS
     possible = kept[: kept.searchsorted(ranked.labels / limit + len(ranked.ignored), "right")]
     fewest = np.log(share) / np.log(limit)
-    most = max(fewest, min(0.7 * ranked.labels, possible[-1]))
+    most = max(fewest, min(_LAST_START * ranked.labels, possible[-1]))
     starts = np.linspace(min(2 * fewest, most), most, PRECISION_STARTS)
     places = np.minimum(possible.searchsorted(starts), len(possible) - 1)
     chances = cluster_sums(ranked, "precision", possible).chance_below(limit)
@@ -137,48 +179,50 @@ def _precision_risks(ranked: RankedDetections, kept: Ints, budget: Budget) -> Fl
         spent += share
         passed = np.logical_and.accumulate(chances[start:end] <= spent)
         risks[start:end] = passed * spent
-        spent *= passed.all()
+        if not passed.all():
+            spent = 0.0
     return risks
 
 
-def _beyond_the_model(ranked: RankedDetections, budget: Budget, floor: float) -> str | None:
+def _beyond_the_model(ranked: RankedDetections, budget: Budget, floor: float) -> Note | None:
     found = int(ranked.count(ranked.hits, ranked.kept(floor))[0])
-    if found >= (budget.min_recall or 0) * ranked.labels - 1e-9:
+    if found >= (budget.min_recall or 0) * ranked.labels - WHOLE_NUMBER_SLACK:
         return None
-    return (
-        f"No conf at or above the floor gives this recall: the model finds at most {found:,} of "
-        f"{ranked.labels:,} ({show('recall', found / ranked.labels)}), so more images would not "
-        "help."
+    return Note(
+        "recall_out_of_reach", found=found, labels=ranked.labels, recall=found / ranked.labels
     )
 
 
 def _why_not(
     ranked: RankedDetections,
     budget: Budget,
-    name: str,
+    name: str | None,
     kept: Ints,
     met: dict[str, Bools],
     seen: Bools,
-) -> str:
+) -> Note:
     for metric in met:
-        if reason := limits.shortage(ranked, budget, metric, name):
+        if reason := shortage(ranked, budget, metric, name):
             return reason
-    wanted = in_words(budget)
-    if not seen.any():
-        if np.logical_and.reduce(list(met.values())).any():
-            return f"Every conf with {wanted} finds none of the {ranked.labels:,} labels of {name}."
-        return f"No conf at or above the floor gives {wanted}, even on these images."
-    trials = kept[seen][np.linspace(0, seen.sum() - 1, min(8, seen.sum())).astype(int)]
-    enough = np.ones((len(GROWTHS), len(trials)), bool)
+    if seen.any():
+        return _how_many_more(ranked, budget, kept[seen])
+    if np.logical_and.reduce(list(met.values())).any():
+        return Note("every_conf_finds_nothing", budget=budget, labels=ranked.labels, name=name)
+    return Note("no_conf_meets", budget=budget)
+
+
+def _how_many_more(ranked: RankedDetections, budget: Budget, meeting: Ints) -> Note:
+    """`meeting` are the prefixes that meet the budget as observed."""
+    tried = meeting[np.linspace(0, len(meeting) - 1, min(_CONFS_TRIED, len(meeting))).astype(int)]
+    holds = np.ones((len(GROWTHS), len(tried)), bool)
     for metric, limit in budget.limits.items():
-        enough &= within(
-            metric, limits.bound_on(ranked, trials, budget, metric, GROWTHS[:, None]), limit
-        )
-    growth = GROWTHS[enough.any(axis=1)]
-    more = f"About {growth[0]:g} times" if len(growth) else f"Not even {GROWTHS[-1]:g} times"
-    return (
-        f"These images meet {wanted} but are too few to show it at {budget.confidence * 100:g}%. "
-        f"{more} as many, at the same rates, would."
-        + " For more images from these same groups, add --same-sources."
-        * (ranked.groups.clustered and ranked.sequences is None)
+        bounds = limits.bound_on(ranked, tried, budget, metric, GROWTHS[:, None])
+        holds &= METRICS[metric].within(bounds, limit)
+    enough = GROWTHS[holds.any(axis=1)]
+    return Note(
+        "more_would_show" if len(enough) else "more_would_not_show",
+        budget=budget,
+        confidence=budget.confidence,
+        growth=enough[0] if len(enough) else GROWTHS[-1],
+        advice=same_sources_advice(ranked),
     )

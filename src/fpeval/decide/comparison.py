@@ -2,29 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from fpeval.core.notes import Note
 from fpeval.core.options import Scope
 from fpeval.core.records import Record
-from fpeval.core.text import some
 from fpeval.count.evaluation import Evaluation
 from fpeval.count.figures import box_metrics
+from fpeval.count.metrics import METRICS
 from fpeval.count.uncertainty.bounds import MIN_GROUPS
 from fpeval.count.uncertainty.cluster_sums import too_few_groups
 from fpeval.decide.advice import highest_finding_as_much
-from fpeval.decide.limits import MAYBE_DEAD, TITLES, deciding, show
+from fpeval.decide.decision import deciding
 from fpeval.decide.operating_points import Measure, OperatingPoints
 from fpeval.decide.paired_bootstrap import Differences, differences
+
+# In standard deviations of the difference of two Poisson counts.
+_FAR_MORE = 2
 
 
 class Failure(Record, frozen=True):
     """`worse` is false where the gate fails only because it cannot judge."""
 
-    text: str
+    reason: Note
     worse: bool
 
 
@@ -59,10 +63,11 @@ class PairedRuns:
         return [max(conf, *self.plan.floors) if cut else conf for conf in self.plan.confs]
 
     @property
-    def equal_recall_from(self) -> str:
+    def at_equal_recall(self) -> Note:
         """Without a budget, the recall that is held equal depends on the confs as they stand."""
-        confs = " and ".join(f"{conf:g}" for conf in dict.fromkeys(self.read_at))
-        return "" if self.plan.limits else f" from conf {confs}"
+        if self.plan.limits:
+            return Note("at_equal_recall")
+        return Note("at_equal_recall_from", confs=list(dict.fromkeys(self.read_at)))
 
     @cached_property
     def measured(self) -> Differences:
@@ -79,7 +84,8 @@ class PairedRuns:
 
     def conf_of(self, run: int, name: str | None) -> float:
         """Where a run is read for a target."""
-        result, conf = self.results[run], self.read_at[run]
+        result = self.results[run]
+        conf = self.read_at[run]
         kept = int(self.measured.kept[self.targets[name], run])
         stands = not self.plan.limits and not result.floor.hides(conf)
         if self.plan.same_conf or (stands and result.ranked(name).kept(conf) == kept):
@@ -93,6 +99,14 @@ class PairedRuns:
         if self.plan.limits or self.plan.same_conf or not higher.found:
             return None
         return conf if conf == self.read_at[run] else higher.conf
+
+    def louder_classes(self, conf: float) -> dict[str, tuple[int, int]]:
+        """Where run 1 at `conf` has far more false boxes than the baseline: both counts."""
+        old, new = (result.by_class for result in self.results)
+        before = old.count(old.false_boxes, old.kept(self.read_at[0])).ravel()
+        after = new.count(new.false_boxes, new.kept(conf)).ravel()
+        louder = np.flatnonzero(after - before > _FAR_MORE * np.sqrt(after + before))
+        return {self.results[0].names[row]: (int(before[row]), int(after[row])) for row in louder}
 
     @cached_property
     def failures(self) -> list[Failure]:
@@ -112,19 +126,21 @@ class PairedRuns:
 
     def ranking(self) -> Ranking:
         """By the mean over the leading targets of what the headline compares."""
-        plan, rows = self.plan, [self.targets[name] for name in self.leading]
-        measures = plan.headline(self.results[0].ranked().labels > 0)
-        delta = np.nan_to_num(self.measured.after - self.measured.before)[rows].mean(axis=0)
-        harm = [
-            np.append(0, delta[:, self.measured.measures.index(m)])
-            * (-1 if m.metric == "recall" else 1)
-            for m in measures
-        ]
-        if plan.same_conf and len(measures) > 1:
+        measures = self.plan.headline(self.results[0].ranked().labels > 0)
+        rows = [self.targets[name] for name in self.leading]
+        mean_delta = np.nan_to_num(self.measured.after - self.measured.before)[rows].mean(axis=0)
+        harms = []
+        for measure in measures:
+            of_each_run = np.append(0, mean_delta[:, self.measured.measures.index(measure)])
+            harms.append(METRICS[measure.metric].harm * of_each_run)
+        if self.plan.same_conf and len(measures) > 1:
             # At one conf, recall alone would favour the loudest run.
-            harm[0] = -np.array([self._mean_f1(run) for run in range(len(self.results))])
-        best, *others = np.lexsort(np.round(harm[::-1], 12)).tolist()
-        against_best = replace(self, plan=replace(plan, reference=best))
+            harms[0] = -np.array([self._mean_f1(run) for run in range(len(self.results))])
+        # The first measure decides, and the next breaks ties that are more than rounding.
+        best, *others = np.lexsort(np.round(harms[::-1], 12)).tolist()
+
+        against_best = replace(self, plan=replace(self.plan, reference=best))
+        # The last target stands in for overall, which is not asked about.
         tested = against_best._differences([*self.leading, self.leading[0]], measures)
         worse = dict(zip(sorted(others), np.ravel(tested.fails[:-1].any(axis=(0, 2))), strict=True))
         order = [self.names[run] for run in (best, *others)]
@@ -132,9 +148,9 @@ class PairedRuns:
 
     def _differences(self, targets: list[str | None], measures: list[Measure]) -> Differences:
         def between(results: Sequence[Evaluation]) -> Differences:
-            tallies = [[result.ranked(name) for result in results] for name in targets]
+            rankings = [[result.ranked(name) for result in results] for name in targets]
             plan = replace(self.plan, confs=self.read_at)
-            return differences(tallies, plan, measures, self.resamples, self.seed)
+            return differences(rankings, plan, measures, self.resamples, self.seed)
 
         return (
             between(self.results).unless(between(self.evened))
@@ -143,88 +159,99 @@ class PairedRuns:
         )
 
     def _mean_f1(self, run: int) -> float:
-        tallies = map(self.results[run].ranked, self.leading)
-        return float(
-            np.nan_to_num([box_metrics(t, t.kept(self.read_at[run]))["f1"] for t in tallies]).mean()
-        )
+        targets = map(self.results[run].ranked, self.leading)
+        f1s = [box_metrics(ranked, ranked.kept(self.read_at[run]))["f1"] for ranked in targets]
+        return float(np.nan_to_num(f1s).mean())
 
     def _is_measured(self, name: str | None) -> bool:
         ranked = self.results[0].ranked(name)
         return bool(self.plan.can_place(ranked) and (ranked.labels or not self.plan.limits))
 
     def _confs_to_try(self, run: int) -> list[float]:
-        """From the baseline's false alarms towards its recall."""
-        conf, result = self.read_at[run], self.results[run]
-        dead = not result.ranked().count(result.ranked().hits, result.ranked().kept(conf))[0]
-        if run == 0 or not (self.measured.fails[:, run - 1].any() or dead):
-            return [conf] * 3
-        first, ranked = self.results[0].ranked(), result.ranked()
-        found = np.minimum(first.count(first.hits, first.kept(self.read_at[0])), len(ranked.hits))
+        """Three confs, from the baseline's false alarms towards its recall."""
+        conf = self.read_at[run]
+        result = self.results[run]
+        ranked = result.ranked()
+        finds_nothing = not ranked.count(ranked.hits, ranked.kept(conf))[0]
+        if run == 0 or not (self.measured.fails[:, run - 1].any() or finds_nothing):
+            return [conf, conf, conf]
+        baseline = self.results[0].ranked()
+        found = baseline.count(baseline.hits, baseline.kept(self.read_at[0]))
+        kept = ranked.fewest_with(np.minimum(found, len(ranked.hits)))
         same_alarms = self.replacement(run, None) or self.conf_of(run, None)
-        same_recall = max(result.conf_keeping(None, ranked.fewest_with(found)[0]), same_alarms)
+        same_recall = max(result.conf_keeping(None, kept[0]), same_alarms)
         return [same_alarms, float(f"{(same_alarms + same_recall) / 2:.3g}"), same_recall]
 
     def _failures(self, measured: Differences) -> list[Failure]:
-        baseline, worse, unjudged = self.results[0], [], self._unjudged()
-        titles = [*baseline.names, "overall"]
-        for run, m in np.argwhere(measured.fails.any(axis=0)):
-            (metric, at), rows = measured.measures[m], np.flatnonzero(measured.fails[:, run, m])
-            figures = (
-                f"{titles[t]} ({show(metric, measured.after[t, run, m])} against "
-                f"{show(metric, measured.before[t, run, m])})"
-                # A lone class is its own overall.
-                for t in (rows if len(titles) > 2 else [0])
-            )
-            where = {
-                "conf": f" at conf {self.read_at[run + 1]:g}",
-                "recall": f" at equal recall{self.equal_recall_from}",
-            }
-            worse.append(
-                f"{self.names[run + 1]} is worse in {TITLES[metric]}{where.get(at, '')}: "
-                f"{some(figures, 4)}."
-            )
+        worse = [*self._shown_worse(measured), *self._finding_nothing(measured)]
+        unjudged = self._unjudged()
         if measured.undecided:
-            unjudged.append(
-                "The runs cannot be judged until their review is even: what has no mark yet could "
-                "turn the verdict. Mark the report's queue."
-            )
-        recalls = measured.after[..., [measure.metric == "recall" for measure in measured.measures]]
-        for run, (name, result) in enumerate(zip(self.names, self.results, strict=True)):
-            for target in deciding(baseline.run, self.scope) if run else ():
-                if (recalls[self.targets[target], run - 1] == 0).any():
-                    worse.append(f"{name} finds no label of {target or 'any class'}.")
-            if run and result.run.maybe_dead and not baseline.ranked().labels:
-                unjudged.append(f"{name} cannot be judged. {MAYBE_DEAD}")
-            if (
-                run in self.plan.censored
-                and not self.plan.limits
-                and result.floor.hides(min(self.plan.confs))
-            ):
-                unjudged.append(
-                    f"{name} has no data below conf {result.floor.conf:g}, so the runs cannot be "
-                    f"judged at {min(self.plan.confs):g}. Save it with a lower floor, or give a "
-                    "budget."
-                )
-        return [
-            *(Failure(text, True) for text in worse),
-            *(Failure(text, False) for text in unjudged),
-        ]
+            unjudged.append(Note("review_uneven"))
+        unjudged += self._unjudged_runs()
+        failures = [Failure(reason, worse=True) for reason in worse]
+        return failures + [Failure(reason, worse=False) for reason in unjudged]
 
-    def _unjudged(self) -> list[str]:
-        baseline, reasons = self.results[0], dict[str, list[str]]()
-        for name in deciding(baseline.run, self.scope):
-            ranked, why = baseline.ranked(name), None
-            if not self.plan.can_place(ranked):
-                why = "no image is a negative, so there is no FPR to hold equal. Use --max-fppi"
-                why += ", or judge the classes with --scope each" * (name is None)
-            elif not self._is_measured(name) and (
-                name in self.leading or baseline.run.classes_named
-            ):
-                why = "there are no labels, so no recall to compare. Leave the budget out"
-            elif too_few_groups(ranked, "recall" if ranked.labels else self.plan.alarm_metric):
-                why = f"there are too few groups; it takes about {MIN_GROUPS}, or --same-sources"
-            if why:
-                reasons.setdefault(why, []).append(
-                    "All classes together" if name is None else repr(name)
+    def _shown_worse(self, measured: Differences) -> Iterator[Note]:
+        titles = [*self.results[0].names, Note("overall")]
+        for other, column in np.argwhere(measured.fails.any(axis=0)):
+            metric, at = measured.measures[column]
+            # A lone class is its own overall.
+            rows = np.flatnonzero(measured.fails[:, other, column]) if len(titles) > 2 else [0]
+            figures = [
+                Note(
+                    "worse_figures",
+                    name=titles[row],
+                    metric=metric,
+                    value=measured.after[row, other, column],
+                    baseline=measured.before[row, other, column],
                 )
-        return [f"{some(names, 4)} cannot be judged: {why}." for why, names in reasons.items()]
+                for row in rows
+            ]
+            places = {
+                "conf": Note("at_conf", conf=self.read_at[other + 1]),
+                "recall": self.at_equal_recall,
+            }
+            yield Note(
+                "worse",
+                run=self.names[other + 1],
+                metric=metric,
+                where=places.get(at),
+                figures=figures,
+            )
+
+    def _finding_nothing(self, measured: Differences) -> Iterator[Note]:
+        recalls = measured.after[..., [measure.metric == "recall" for measure in measured.measures]]
+        for other, run in enumerate(self.names[1:]):
+            for name in deciding(self.results[0].run, self.scope):
+                if (recalls[self.targets[name], other] == 0).any():
+                    yield Note("run_finds_nothing", run=run, name=name or Note("any_class"))
+
+    def _unjudged_runs(self) -> Iterator[Note]:
+        lowest = min(self.plan.confs)
+        for run, (name, result) in enumerate(zip(self.names, self.results, strict=True)):
+            if run and result.run.maybe_dead and not self.results[0].ranked().labels:
+                yield Note("run_unjudged", run=name, why=Note("maybe_dead"))
+            if run in self.plan.censored and not self.plan.limits and result.floor.hides(lowest):
+                yield Note("run_censored", run=name, floor=result.floor.conf, conf=lowest)
+
+    def _unjudged(self) -> list[Note]:
+        """The targets that cannot be judged, gathered by why not."""
+        classes: dict[Note, list[str]] = {}
+        for name in deciding(self.results[0].run, self.scope):
+            why = self._why_unjudged(name)
+            if why and name is None:
+                return [Note("overall_unjudged", why=why)]
+            if why and name is not None:
+                classes.setdefault(why, []).append(name)
+        return [Note("classes_unjudged", names=names, why=why) for why, names in classes.items()]
+
+    def _why_unjudged(self, name: str | None) -> Note | None:
+        baseline = self.results[0]
+        ranked = baseline.ranked(name)
+        if not self.plan.can_place(ranked):
+            return Note("no_joint_negatives" if name is None else "no_negatives")
+        if not self._is_measured(name) and (name in self.leading or baseline.run.classes_named):
+            return Note("no_labels")
+        if too_few_groups(ranked, "recall" if ranked.labels else self.plan.alarm_metric):
+            return Note("groups_too_few", needed=MIN_GROUPS)
+        return None

@@ -10,30 +10,37 @@ import numpy as np
 from msgspec import structs
 
 from fpeval.core.budget import Budget, Check, HoldsFor
+from fpeval.core.notes import Note
 from fpeval.core.records import defined
 from fpeval.core.tables import Bools, Floats, Ints
 from fpeval.core.timeline import EPSILON, HOUR, AlarmRule
 from fpeval.count.confs import conf_keeping
 from fpeval.count.events import Alarms, Events, caught_delays, false_events
 from fpeval.count.uncertainty.bounds import MIN_GROUPS
-from fpeval.decide.limits import Decision, passing_run, why_not
+from fpeval.decide.decision import Decision
+from fpeval.decide.limits import passing_run
+from fpeval.decide.reasons import why_not
 
 # A stuck alarm is one event however long it lasts. So false events may also fill no more of the
 # footage than the budget would at a minute each, and never more than a quarter.
-MINUTES_AN_EVENT, MOST_IN_ALARM = 1, 0.25
-_COOLDOWNS, _RULES = (10, 30, 60, 120), (AlarmRule(3, 5), AlarmRule(8, 10))
+MINUTES_AN_EVENT = 1
+MOST_IN_ALARM = 0.25
+# What advice tries: usual cooldowns and rules, and more footage in steps of 5%.
+_COOLDOWNS = (10, 30, 60, 120)
+_RULES = (AlarmRule(3, 5), AlarmRule(8, 10))
 _GROWTHS = np.geomspace(1, 1000, 142)
 
 
 def gate(alarms: Alarms, events: list[Events], budget: Budget, *, below_floor: bool) -> Decision:
     """Whether the budget is shown to hold for these events; if not, why."""
-    checked, reason = _check(alarms, events, budget), None
+    checked = _check(alarms, events, budget)
+    reason = None
     if not checked.holds or below_floor:
         reason = why_not(checked, _shortage(alarms, budget), below_floor)
     elif _stuck(alarms, events, budget):
-        reason = "The alarm stays on for longer than the budget's events would at a minute each."
+        reason = Note("alarm_stuck")
     elif _blind(alarms, events):
-        reason = "It catches none of the true intervals."
+        reason = Note("catches_nothing")
     return Decision.of(budget, [checked], reason, _covers(alarms))
 
 
@@ -42,31 +49,34 @@ def choose(
 ) -> tuple[float, AlarmRule, Decision]:
     """Each rule's lowest conf that holds; then the rule that catches most, and soonest."""
     # Trying several rules is several chances to be lucky, so they share the risk.
-    asked, budget = budget, replace(budget, confidence=1 - (1 - budget.confidence) / len(rules))
+    shared = replace(budget, confidence=1 - (1 - budget.confidence) / len(rules))
     tried = []
     for rule in rules:
-        conf, reason = _lowest_conf(alarms, rule, budget, floor)
-        delays = caught_delays(events := alarms.at(conf, rule))
-        decision = Decision.of(budget, [_check(alarms, events, budget)], reason, _covers(alarms))
-        tried.append(((reason is not None, -len(delays), delays.sum(), conf), rule, decision))
-    (*_, conf), rule, decision = min(tried, key=lambda entry: entry[0])
-    if (
-        decision.reason
-        and not _shortage(alarms, asked)
-        and (other := _what_could(alarms, rule, asked, floor))
-    ):
-        decision = structs.replace(decision, reason=f"{decision.reason} {other} could ship.")
+        conf, reason = _lowest_conf(alarms, rule, shared, floor)
+        events = alarms.at(conf, rule)
+        delays = caught_delays(events)
+        decision = Decision.of(shared, [_check(alarms, events, shared)], reason, _covers(alarms))
+        demerit = (not decision.feasible, -len(delays), delays.sum(), conf)
+        tried.append((demerit, conf, rule, decision))
+    _, conf, rule, decision = min(tried, key=lambda entry: entry[0])
+    if decision.reason and not _shortage(alarms, budget):
+        reason = _with_what_could(decision.reason, alarms, rule, budget, floor)
+        decision = structs.replace(decision, reason=reason)
     return conf, rule, decision
 
 
-def _what_could(alarms: Alarms, rule: AlarmRule, budget: Budget, floor: float) -> str | None:
+def _with_what_could(
+    reason: Note, alarms: Alarms, rule: AlarmRule, budget: Budget, floor: float
+) -> Note:
     """A longer cooldown makes one event of a flicker, and a stricter rule may make none."""
     longer = [(replace(alarms, cooldown=s), rule) for s in _COOLDOWNS if s > alarms.cooldown]
     stricter = [(alarms, other) for other in _RULES if other.needed > rule.needed]
     for other, its_rule in [*longer, *stricter]:
         if _lowest_conf(other, its_rule, budget, floor)[1] is None:
-            return f"With --cooldown {other.cooldown:g} and --rule {its_rule}, a conf"
-    return None
+            return Note(
+                "other_rule_could_ship", reason=reason, cooldown=other.cooldown, rule=its_rule
+            )
+    return reason
 
 
 def _covers(alarms: Alarms) -> HoldsFor:
@@ -74,10 +84,8 @@ def _covers(alarms: Alarms) -> HoldsFor:
 
 
 def _check(alarms: Alarms, events: list[Events], budget: Budget) -> Check:
-    limit, observed = (
-        budget.limits["per_hour"],
-        false_events(events) / (alarms.free_hours or np.nan),
-    )
+    limit = budget.limits["per_hour"]
+    observed = false_events(events) / (alarms.free_hours or np.nan)
     bound = float(alarms.rate_bound(events, budget.confidence))
     holds = (observed if budget.empirical else bound) <= limit
     return Check("per_hour", limit, defined(observed), defined(bound), budget.confidence, holds)
@@ -93,26 +101,27 @@ def _blind(alarms: Alarms, events: list[Events]) -> bool:
     return bool(len(alarms.truth.start)) and not len(caught_delays(events))
 
 
-def _shortage(alarms: Alarms, budget: Budget) -> str | None:
+def _shortage(alarms: Alarms, budget: Budget) -> Note | None:
     """Say so if this footage is too short to show the limit, however good the model."""
-    hours, limit, confidence = alarms.free_hours, budget.limits["per_hour"], budget.confidence
+    hours = alarms.free_hours
+    limit = budget.limits["per_hour"]
     if not hours:
-        return "There is no target-free footage to measure on."
+        return Note("no_free_footage")
     if budget.empirical:
         return None
     if not limit:
-        return "No amount of footage can show a rate of 0; see --empirical."
-    if hours >= (need := -math.log(1 - confidence) / limit):
+        return Note("zero_rate")
+    needed = -math.log(1 - budget.confidence) / limit
+    if hours >= needed:
         return None
-    return (
-        f"{limit:g} an hour at {confidence * 100:.4g}% needs at least {need:.3g} hours of "
-        f"target-free footage; you have {hours:.3g}."
+    return Note(
+        "too_few_hours", limit=limit, percent=100 * budget.confidence, needed=needed, hours=hours
     )
 
 
 def _lowest_conf(
     alarms: Alarms, rule: AlarmRule, budget: Budget, floor: float
-) -> tuple[float, str | None]:
+) -> tuple[float, Note | None]:
     scores = np.concatenate([track.scores for track in alarms.frame_scores])
     scores = np.unique(scores[scores > np.float32(floor)])[::-1]
 
@@ -145,12 +154,10 @@ def _lowest_conf(
             return shown, None
     seen = walk(replace(budget, empirical=True))
     if too_short or blind(seen):
-        return seen, too_short or "Every conf within the budget catches none of the true intervals."
+        return seen, too_short or Note("every_conf_catches_nothing")
     events, hours = alarms.at(seen, rule), alarms.free_hours
     bounds = alarms.rate_bound(events, budget.confidence, _GROWTHS)
     enough = _GROWTHS[bounds <= budget.limits["per_hour"]]
-    more = f"About {enough[0] * hours:.3g} hours" if len(enough) else "Not even 1,000 times as much"
-    return seen, (
-        f"These {hours:.3g} hours meet the budget at conf {seen} but are too few to show it. "
-        f"{more}, at the same rate, would."
-    )
+    if not len(enough):
+        return seen, Note("more_hours_would_not_show", hours=hours, conf=seen, growth=_GROWTHS[-1])
+    return seen, Note("more_hours_would_show", hours=hours, conf=seen, needed=enough[0] * hours)

@@ -8,9 +8,11 @@ import numpy as np
 
 from fpeval.core.tables import Bools, Floats, Ints
 from fpeval.count.figures import observed
+from fpeval.count.metrics import METRICS
 from fpeval.count.ranked import RankedDetections
 from fpeval.count.uncertainty.design_effect import design_effect
 
+# Of taking one stratum for the worse where the two are alike.
 RISK = 0.05
 
 
@@ -21,7 +23,7 @@ def held_on(
     kept: Ints,
     figure: Callable[[RankedDetections, Ints], Floats],
 ) -> Floats:
-    """`figure` on all the images, or on those of one origin where that must hold and is worse."""
+    """`figure` on all the images, or on those of one stratum where that must hold and is worse."""
     values = figure(ranked, kept)
     for part, own, apart in parts(ranked, metric, limit, kept):
         values = np.where(apart, np.fmax(values, figure(part, own)), values)
@@ -31,28 +33,26 @@ def held_on(
 def parts(
     ranked: RankedDetections, metric: str, limit: float, kept: Ints
 ) -> list[tuple[RankedDetections, Ints, Bools]]:
-    """Each origin's ranked and prefixes, and where it must hold the limit by itself.
+    """Each stratum with its prefixes, and where it must hold the limit by itself.
 
-    For FPPI the dataset's own images always must. For FPR, an origin must where it is over the
+    For FPPI the dataset's own images always must. For FPR, a stratum must where it is over the
     limit and Fisher's one-sided test shows it to be the worse.
     """
-    if metric not in ("fpr", "fppi") or not (both := ranked.strata_at(kept)):
+    strata = [] if METRICS[metric].higher_is_better else ranked.strata_at(kept)
+    if not strata:
         return []
-    if metric == "fppi":
-        return [(*both[0], np.ones(kept.shape, bool))]
-    sizes = [part.negatives for part, _ in both]
+    if METRICS[metric].is_rate:
+        own_images, own_kept = strata[0]
+        return [(own_images, own_kept, np.ones(kept.shape, bool))]
     from scipy.stats import hypergeom
 
     effect = design_effect(ranked, metric, kept)
-    alarms = [np.rint(part.count(part.false_alarms, own) / effect) for part, own in both]
-    negatives = [np.maximum(np.rint(size / effect), 1) for size in sizes]
-    return [
-        (
-            part,
-            own,
-            (hypergeom.sf(x - 1, sum(negatives), sum(alarms), n) < RISK)
-            & (observed(part, metric, own) > limit)
-            & (sizes[0] * sizes[1] > 0),
-        )
-        for (part, own), x, n in zip(both, alarms, negatives, strict=True)
-    ]
+    alarms = [np.rint(part.count(part.false_alarms, own) / effect) for part, own in strata]
+    negatives = [np.maximum(np.rint(part.negatives / effect), 1) for part, _ in strata]
+    both_have_negatives = np.logical_and.reduce([part.negatives > 0 for part, _ in strata])
+    found = []
+    for (part, own), x, n in zip(strata, alarms, negatives, strict=True):
+        is_worse = hypergeom.sf(x - 1, sum(negatives), sum(alarms), n) < RISK
+        is_over = observed(part, metric, own) > limit
+        found.append((part, own, is_worse & is_over & both_have_negatives))
+    return found

@@ -57,6 +57,11 @@ class Filters(Record, frozen=True):
                 raise InputError(f"`{key}` must be from 0 to {most:,.0f}")
 
     @property
+    def in_use(self) -> list[str]:
+        keys = (key for key in self.__struct_fields__ if key != "suggested_on")
+        return [key for key in keys if getattr(self, key)]
+
+    @property
     def classes(self) -> set[str]:
         """Those that it names."""
         named = {

@@ -9,8 +9,9 @@ from msgspec import structs
 
 from fpeval.core.classes import name_key
 from fpeval.core.errors import InputError
+from fpeval.core.notes import Note
 from fpeval.core.tables import Bools, Floats, Run
-from fpeval.core.text import counted, some
+from fpeval.core.text import some
 from fpeval.deploy.filters import Filters, passing
 from fpeval.join.coordinates import need_sizes
 from fpeval.read.images import cameras_in, stem_of
@@ -70,7 +71,7 @@ def filtered(run: Run, filters: Filters | None) -> Run:
         sizes,
         _on_camera(run, filters),
     )
-    note = f"The filters dropped {int((~keep).sum()):,} of {counted(len(found), 'detection')}."
+    note = Note("filters_dropped", dropped=int((~keep).sum()), detections=len(found))
     return replace(
         run,
         detections=found.take(keep),
@@ -96,11 +97,11 @@ def _on_camera(run: Run, filters: Filters) -> dict[str, Bools]:
     cameras = cameras_of(run) if filters.cameras else []
     on_camera = {name: np.array([name in own for own in cameras]) for name in filters.cameras}
     if absent := sorted(name for name, flags in on_camera.items() if not flags.any()):
-        finding = f"No {run.dataset.images.noun} is from the camera {some(map(repr, absent))}"
+        finding = Note("no_such_camera", noun=run.dataset.images.noun, cameras=absent)
         if len(absent) == len(on_camera):
             raise InputError(
-                f"{finding}. A camera is a folder, a clip, a group of `group_by=`, or the column "
+                f"{finding} A camera is a folder, a clip, a group of `group_by=`, or the column "
                 "`camera` of `metadata=`."
             )
-        run.notes.append(f"{finding}.")
+        run.notes.append(finding)
     return on_camera

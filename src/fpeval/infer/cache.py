@@ -15,10 +15,10 @@ from platformdirs import user_cache_path
 
 from fpeval.core.errors import InputError, cannot_apply, unreadable
 from fpeval.core.files import atomic
+from fpeval.core.notes import Note
 from fpeval.core.options import InferenceOptions
 from fpeval.core.parallel import progress
 from fpeval.core.tables import Images
-from fpeval.core.text import counted
 from fpeval.infer.shard import Shard
 from fpeval.infer.spec import Spec
 from fpeval.infer.workers import run_shards
@@ -33,7 +33,7 @@ _SHARD = re.compile(r"[0-9a-f]{32}/[0-9a-f]{32}(\.skipped)?\.parquet")
 
 
 def cached_run(
-    weights: Path, images: Images, settings: InferenceOptions, notes: list[str]
+    weights: Path, images: Images, settings: InferenceOptions, notes: list[Note]
 ) -> list[Path]:
     """The shard files that together hold the model's predictions on images or clips, in order."""
     spec, video = Spec.of(weights, settings), images.timings is not None
@@ -69,11 +69,17 @@ def cached_run(
     assert header is not None
     notes += spec.check(header.settings)
     if settings["floor"] is not None and (header.floor or 0) > settings["floor"]:
-        why = f"{weights.name} has the conf {header.floor:g} baked in"
+        why = Note("exported_conf", weights=weights.name, floor=header.floor)
         notes.append(cannot_apply("floor", why, settings["optional"]))
     notes.append(
-        f"Ran {weights.name} on {counted(ran, images.noun)} and took {len(images) - ran:,} from "
-        f"the cache. To clear the cache, delete {root}"
+        Note(
+            "ran_weights",
+            weights=weights.name,
+            ran=ran,
+            noun=images.noun,
+            cached=len(images) - ran,
+            cache=root,
+        )
     )
     return files
 

@@ -14,17 +14,18 @@ import numpy as np
 
 from fpeval.core.errors import InputError, cannot_apply, not_used
 from fpeval.core.files import sha256
+from fpeval.core.notes import Code, Note
 from fpeval.core.options import DEFAULT_FLOOR, InferenceOptions
 from fpeval.core.records import Inference
 
 # The settings that change which boxes a model gives, and those that only say where it runs.
 DECISIVE = ("imgsz", "nms_iou", "max_det", "half", "head", "stride")
 PRACTICAL = ("device", "batch", "scheduler", "cache_dir")
-_WHY_NOT = {
-    "imgsz": "it was exported for another size, {}",
-    "nms_iou": "it runs no NMS, or has its own baked in",
-    "max_det": "it was exported with a limit of {} boxes",
-    "head": "it has only the {} head",
+_WHY_NOT: dict[str, Code] = {
+    "imgsz": "exported_size",
+    "nms_iou": "exported_nms",
+    "max_det": "exported_limit",
+    "head": "one_head",
 }
 
 
@@ -52,24 +53,25 @@ class Spec:
         settings = [asked[name] for name in (*DECISIVE, "device", "batch")]
         return [self.sha256, Path(self.weights).suffix, self.ultralytics, self.floor, *settings]
 
-    def check(self, used: Inference) -> list[str]:
+    def check(self, used: Inference) -> list[Note]:
         """Refuse what the model cannot do as asked. What only the hardware left idle is a note."""
-        asked, name, notes = self.asked, os.path.basename(self.weights), []
+        asked = self.asked
+        name = os.path.basename(self.weights)
+        notes = []
         for keyword in differing(asked, used):
             if keyword == "half":
-                notes.append(not_used("half", f"{name} runs in full precision on {used.device}"))
+                notes.append(
+                    not_used("half", Note("full_precision", weights=name, device=used.device))
+                )
             elif keyword == "imgsz" and self.weights.endswith(".pt"):
-                notes.append(f"--imgsz was rounded up to {used.imgsz}, to fit the model's stride.")
+                notes.append(Note("imgsz_rounded", imgsz=used.imgsz))
             else:
-                why = _WHY_NOT[keyword].format(getattr(used, keyword))
-                notes.append(cannot_apply(keyword, f"{name}: {why}", asked["optional"]))
+                why = Note(_WHY_NOT[keyword], weights=name, used=getattr(used, keyword))
+                notes.append(cannot_apply(keyword, why, asked["optional"]))
         if used.device == "cpu" and (asked["device"] or "cpu").lower() != "cpu":
-            notes.append(not_used("device", f"{name} cannot run there, and ran on the CPU"))
+            notes.append(not_used("device", Note("ran_on_cpu", weights=name)))
         if "'" in self.weights or re.fullmatch(r"[^u]*yolov(3|5[nsmlx]6?)[^u]*\.pt", name):
-            notes.append(
-                f"Ultralytics may open another file for the path of {name}, or none. Rename it "
-                "before you deploy it."
-            )
+            notes.append(Note("awkward_weights_name", weights=name))
         return notes
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from fpeval.core.classes import name_key, resolve_class
 from fpeval.core.errors import InputError, check_class_count
+from fpeval.core.notes import Note
 from fpeval.core.options import Names, Options, wanted_classes
 from fpeval.core.tables import ONLY_CLASS, Dataset, Predictions
 from fpeval.core.text import counted, some
@@ -111,7 +112,7 @@ def class_map(
     predictions: Predictions,
     settings: Options,
     by_id: bool,
-    notes: list[str],
+    notes: list[Note],
 ) -> dict[int, int]:
     """The dataset's class for each one used, or UNKNOWN or MODEL_ONLY."""
     used, count = predictions.used_classes, len(dataset.names)
@@ -135,7 +136,7 @@ def class_map(
 
 
 def _indices(
-    predictions: Predictions, count: int | None, settings: Options, notes: list[str]
+    predictions: Predictions, count: int | None, settings: Options, notes: list[Note]
 ) -> list[int]:
     """The model's index for each id from 0 to the highest used."""
     used, offset = predictions.used_classes, settings["class_offset"]
@@ -144,22 +145,25 @@ def _indices(
         # The offset is a JSON file's; text files and arrays always count from 0.
         return list(ids)
     if offset is None and count == 80 and used[-1] > 80 and set(used) <= set(COCO_IDS):
-        notes.append("Category ids were read as COCO's own, 1 to 90.")
+        notes.append(Note("coco_ids"))
         return [COCO_IDS.index(i) if i in COCO_IDS else UNKNOWN for i in ids]
     if offset is not None:
-        why = "--class-offset"
+        note = Note("offset_given", source=predictions.source, offset=offset)
     elif used[0] == 0:
-        offset, why = 0, "it has an id 0"
+        offset = 0
+        note = Note("offset_by_zero", source=predictions.source)
     elif used[-1] == count:
-        offset, why = 1, f"it has an id {count}, the number of classes"
+        offset = 1
+        note = Note("offset_by_last", source=predictions.source, classes=count)
     elif predictions.images.ids is None:
-        offset, why = 1, "it has `file_name` keys"
+        offset = 1
+        note = Note("offset_by_file_names", source=predictions.source)
     else:
         raise InputError(
             f"{predictions.source}: cannot tell whether category ids start at 0 (Ultralytics up to "
             "8.3.48) or at 1 (later). Say which with `class_offset=0` or `class_offset=1`."
         )
-    notes.append(f"Category ids in {predictions.source} were read as starting at {offset} ({why}).")
+    notes.append(note)
     return [i - offset for i in ids]
 
 
@@ -169,7 +173,7 @@ def _against_coco(
     used: list[int],
     settings: Options,
     images_by_id: bool,
-    notes: list[str],
+    notes: list[Note],
 ) -> dict[int, int]:
     ids = [str(category) for category in dataset.category_ids or ()]
     row_of = {category: row for row, category in enumerate(ids)}
@@ -193,7 +197,7 @@ def _against_coco(
             f"the classes of {predictions.source} could mean either. Give the model's names in "
             "order with `pred_names=`, or `pred_names=LABELS.json` if it wrote these very ids."
         )
-    notes.append("Classes were joined by the order of the COCO categories.")
+    notes.append(Note("joined_by_order"))
     return by_order
 
 
@@ -216,7 +220,7 @@ def _run_together(name: str) -> str:
 
 
 def _by_name(
-    dataset: Dataset, predictions: Predictions, used: list[int], notes: list[str]
+    dataset: Dataset, predictions: Predictions, used: list[int], notes: list[Note]
 ) -> dict[int, int]:
     joined = by_name(dataset, predictions)
     shared = set(joined.values()) - {MODEL_ONLY}
@@ -227,7 +231,7 @@ def _by_name(
             + _or_negatives(dataset)
         )
     if extra := [predictions.names[cls] for cls, row in joined.items() if row == MODEL_ONLY]:
-        notes.append(f"Left out classes that only the model knows: {some(extra)}.")
+        notes.append(Note("model_only_classes", names=list(extra)))
     return {cls: joined.get(cls, UNKNOWN) for cls in used}
 
 

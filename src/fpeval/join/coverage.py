@@ -35,10 +35,11 @@ def unreadable_images(
     unprocessed = sorted(set(quiet.tolist()) - set(broken))
     if predictions.complete and unprocessed and not settings["all_processed"]:
         raise Misalignment(
+            predictions.source,
             f"{predictions.source} never processed {counted(len(unprocessed), noun)} of the "
             f"dataset: {some(names[row] for row in unprocessed)}.",
-            " Predict on all of them, or check "
-            "`split=`. If they were processed and had no detections, add `all_processed=True`.",
+            "Predict on all of them, or check `split=`. If they were processed and "
+            "had no detections, add `all_processed=True`.",
         )
     if predictions.file_per_image and not settings["all_processed"]:
         _refuse_unvisited_subfolders(names, noun, listed, predictions.source)

@@ -10,8 +10,9 @@ import numpy as np
 
 from fpeval.core.classes import resolve_class
 from fpeval.core.errors import InputError
+from fpeval.core.notes import Note
 from fpeval.core.tables import Images, Ints, Predictions, Run, factorize
-from fpeval.core.text import counted, some
+from fpeval.core.text import some
 from fpeval.core.timeline import Timeline, Truth
 from fpeval.join.images import UNKNOWN, ImageIndex
 from fpeval.read.images import stem_of
@@ -60,7 +61,7 @@ def text_as_frames(text: Predictions, clips: Images, stride: int | None) -> Pred
     )
 
 
-def _end_as_ultralytics_does(clips: Images, clip: Ints, number: Ints, notes: list[str]) -> None:
+def _end_as_ultralytics_does(clips: Images, clip: Ints, number: Ints, notes: list[Note]) -> None:
     """It stops at a clip's stated length, so frames beyond that were never seen."""
     assert clips.timings is not None
     last, cut = np.zeros(len(clips) + 1, int), []
@@ -70,12 +71,10 @@ def _end_as_ultralytics_does(clips: Images, clip: Ints, number: Ints, notes: lis
             clips.timings[row] = timing._replace(edges=timing.edges[: timing.stated + 1])
             cut.append(clips.names[row])
     if cut:
-        notes.append(
-            f"Ultralytics stops at the length stated in {some(cut)}; the rest is left out."
-        )
+        notes.append(Note("stated_length", clips=cut))
 
 
-def _check_stride(clip: Ints, number: Ints, frames: Ints, source: str, notes: list[str]) -> None:
+def _check_stride(clip: Ints, number: Ints, frames: Ints, source: str, notes: list[Note]) -> None:
     """Text files count processed frames, and do not say whether some were skipped."""
     last = np.zeros(len(frames), int)
     np.maximum.at(last, clip, number)
@@ -88,7 +87,7 @@ def _check_stride(clip: Ints, number: Ints, frames: Ints, source: str, notes: li
             f"{source} has a file for every frame up to 1/{stride} of each clip and none after, as "
             f"with vid_stride={stride}. Give `stride={stride}`, or else `stride=1`."
         )
-    notes.append("Every frame was taken to be processed. If `vid_stride` was used, give --stride.")
+    notes.append(Note("stride_assumed"))
 
 
 def timeline_of(run: Run) -> Timeline:
@@ -98,7 +97,7 @@ def timeline_of(run: Run) -> Timeline:
     if untimed := [n for n, t in timings.items() if not t or not np.isfinite(t.edges[1:].sum())]:
         raise InputError(f"{run.source} has no frames of {some(untimed)}.")
     if truncated := [name for name, timing in timings.items() if timing.truncated]:
-        run.notes.append(f"Truncated, so only what was decoded counts: {some(truncated, 8)}.")
+        run.notes.append(Note("truncated", clips=truncated))
     return Timeline.of([timing.edges for timing in timings.values()], truncated)
 
 
@@ -119,9 +118,7 @@ def true_intervals(given: Intervals, listed: Images, run: Run, timeline: Timelin
         beyond & whole, given.where, lambda n: f"it starts after the clip's {length[n]:g} seconds."
     )
     if beyond.any():
-        run.notes.append(
-            f"Left out {counted(int(beyond.sum()), 'interval')} beyond what was decoded."
-        )
+        run.notes.append(Note("intervals_beyond", intervals=int(beyond.sum())))
     offset = timeline.offsets[clip]
     truth = Truth(cls, clip, given.start + offset, np.minimum(given.end, length) + offset)
     return truth.take((clip >= 0) & ~beyond)

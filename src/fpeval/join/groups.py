@@ -7,14 +7,15 @@ from pathlib import Path
 
 from fpeval.core.classes import name_key
 from fpeval.core.errors import InputError
+from fpeval.core.notes import Note
 from fpeval.core.options import Options
 from fpeval.core.sequences import ROBOFLOW_COPY
 from fpeval.core.tables import Groups, Images
-from fpeval.core.text import counted, some
+from fpeval.core.text import some
 from fpeval.join.images import UNKNOWN, ImageIndex
 
 
-def image_facts(images: Images, settings: Options, notes: list[str]) -> dict[str, list[str]]:
+def image_facts(images: Images, settings: Options, notes: list[Note]) -> dict[str, list[str]]:
     """Each column of `--metadata`, by image; "" where an image has no row."""
     if settings["metadata"] is None:
         return {}
@@ -26,7 +27,7 @@ def image_facts(images: Images, settings: Options, notes: list[str]) -> dict[str
     if not described:
         raise InputError(f"{settings['metadata']} names none of the images ({some(images.names)}).")
     if missing := len(images) - len(described):
-        notes.append(f"{settings['metadata']} has no row for {counted(missing, 'image')}.")
+        notes.append(Note("no_metadata_row", file=settings["metadata"], images=missing))
     facts = {}
     for header, values in columns.items():
         given: dict[int, str] = {}
@@ -40,15 +41,12 @@ def image_facts(images: Images, settings: Options, notes: list[str]) -> dict[str
 
 
 def group_images(
-    images: Images, facts: dict[str, list[str]], group_by: str | None, notes: list[str]
+    images: Images, facts: dict[str, list[str]], group_by: str | None, notes: list[Note]
 ) -> Groups:
     if group_by is None and any(".rf." in name for name in images.names):
         groups = Groups.by([ROBOFLOW_COPY.sub(r"\1", name) for name in images.names])
         if groups.clustered:
-            notes.append(
-                f"Roboflow's copies of one photo count as one group: {len(groups.sizes):,} groups. "
-                "--group-by none turns that off."
-            )
+            notes.append(Note("roboflow_groups", groups=len(groups.sizes)))
             return groups
     if group_by in (None, "none"):
         return Groups.singletons(len(images))
@@ -61,9 +59,7 @@ def group_images(
     else:
         values = _matched(images, group_by)
         if 0 < (alone := values.count("")) < len(values):
-            notes.append(
-                f"--group-by does not match {counted(alone, 'image')}; each is a group of its own."
-            )
+            notes.append(Note("ungrouped_images", images=alone))
             values = [value or name for value, name in zip(values, images.names, strict=True)]
     if "" in values:
         columns = f" The metadata's columns are: {some(facts, 8)}." if facts else ""

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from fpeval.core.errors import InputError
+from fpeval.core.notes import Note
 from fpeval.core.tables import Images, Ints
 from fpeval.core.text import some
 from fpeval.read.images import SPLIT_WORDS, loose_stem, stem_of
@@ -33,7 +34,9 @@ class ImageIndex:
     def __init__(self, images: Images) -> None:
         self.images = images
 
-    def rows(self, theirs: Images, notes: list[str], *, repeats: bool = False) -> tuple[Ints, bool]:
+    def rows(
+        self, theirs: Images, notes: list[Note], *, repeats: bool = False
+    ) -> tuple[Ints, bool]:
         """The row of each of `theirs`, or UNKNOWN; and whether they joined by id, not by name."""
         if theirs.ids is None or self.images.ids is None:
             return self._by_name(theirs, repeats), False
@@ -46,9 +49,7 @@ class ImageIndex:
             if np.count_nonzero(by_name != UNKNOWN) > np.count_nonzero(by_id != UNKNOWN):
                 return by_name, False
         elif self._also_stems(theirs.names, by_id):
-            notes.append(
-                "Images were joined by COCO id, though the ids are also other files' names."
-            )
+            notes.append(Note("joined_by_id"))
         return by_id, True
 
     def _also_stems(self, ids: list[str], by_id: Ints) -> bool:

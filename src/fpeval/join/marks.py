@@ -10,6 +10,7 @@ import numpy as np
 
 from fpeval.core.classes import resolve_class
 from fpeval.core.errors import InputError
+from fpeval.core.notes import Note
 from fpeval.core.options import Options, PathLike
 from fpeval.core.overlap import BoxOverlap, nearby_pairs
 from fpeval.core.tables import (
@@ -27,7 +28,7 @@ from fpeval.core.tables import (
     Run,
     concatenate,
 )
-from fpeval.core.text import counted, some
+from fpeval.core.text import some
 from fpeval.core.timeline import Timeline, Truth
 from fpeval.join.coordinates import need_sizes
 from fpeval.join.images import UNKNOWN, ImageIndex
@@ -53,8 +54,9 @@ def placed(given: MarkRows, run: Run) -> tuple[Ints, Ints]:
         )
     if unmatched := int((image == UNKNOWN).sum()):
         run.notes.append(
-            f"{counted(unmatched, 'mark')} of {given.file.source} fit no {dataset.images.noun} or "
-            "class here."
+            Note(
+                "unmatched_marks", marks=unmatched, file=given.file.source, noun=dataset.images.noun
+            )
         )
     return image, cls
 

@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from fpeval.core.errors import InputError
+from fpeval.core.notes import Note
 from fpeval.core.tables import Dataset, Images, Predictions, no_labels
-from fpeval.core.text import counted, some
+from fpeval.core.text import some
 
 
 @dataclass(frozen=True)
@@ -35,5 +36,5 @@ class Negatives:
             (own.paths or [""] * len(own)) + (more.paths or []),
             default_size=own.default_size,
         )
-        note = f"Added {counted(len(more), 'negative')} from {self.folder}."
+        note = Note("negatives_added", images=len(more), folder=self.folder)
         return replace(dataset, images=images, notes=[*dataset.notes, note])

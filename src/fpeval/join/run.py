@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fpeval.core.errors import InputError, Misalignment
+from fpeval.core.notes import Note
 from fpeval.core.options import Options, wanted_classes
 from fpeval.core.tables import (
     Bools,
@@ -20,7 +21,7 @@ from fpeval.core.tables import (
     concatenate,
     new_rows,
 )
-from fpeval.core.text import counted, some
+from fpeval.core.text import some
 from fpeval.join import classes, coordinates
 from fpeval.join.coordinates import Coordinates, check_boxes
 from fpeval.join.coverage import refuse_wrong_length, unreadable_images
@@ -115,7 +116,7 @@ class _Joined(NamedTuple):
     detections: Detections
     unreadable: list[int]
     seen: Bools
-    notes: list[str]
+    notes: list[Note]
 
 
 def _join_run(
@@ -155,7 +156,7 @@ def _images_to_keep(dataset: Dataset, unreadable: set[int]) -> Bools:
     keep[[*unreadable, *dataset.unlabelled]] = False
     if unreadable:
         dataset.notes.append(
-            f"Left out {counted(len(unreadable), f'unreadable {dataset.images.noun}')}."
+            Note("unreadable_left_out", count=len(unreadable), noun=dataset.images.noun)
         )
     if not keep.any():
         raise InputError(f"{dataset.source}: no image is left to evaluate.")
@@ -167,7 +168,7 @@ def _join_file(
     predictions: Predictions,
     common: Coordinates,
     settings: Options,
-    notes: list[str],
+    notes: list[Note],
 ) -> tuple[Detections, list[int], Bools]:
     """The detections in the dataset's terms, and the images that were unreadable, and seen."""
     source, detections, noun = predictions.source, predictions.detections, dataset.images.noun
@@ -179,21 +180,20 @@ def _join_file(
     refuse_wrong_length(dataset, predictions)
     rows, by_id = ImageIndex(dataset.images).rows(predictions.images, notes)
     if strangers := [predictions.images.names[i] for i in np.flatnonzero(rows == UNKNOWN)]:
-        what = f"{counted(len(strangers), noun)} that the dataset lacks ({some(strangers)})"
+        what = Note("unknown_images", count=len(strangers), noun=noun, names=strangers)
         if len(strangers) == len(rows):
             raise Misalignment(
+                source,
                 f"No {noun} of {source} ({some(strangers, 2)}) is in the dataset "
                 f"({some(dataset.images.names, 2)}).",
-                " Check DATA and `split=`; `drop_unknown=True` would leave nothing.",
+                "Check DATA and `split=`; `drop_unknown=True` would leave nothing.",
             )
         _drop_unknown(source, what, int((rows[detections.image] == UNKNOWN).sum()), settings, notes)
     broken = unreadable_images(dataset, predictions, rows, settings)
 
     mapped = classes.class_map(dataset, predictions, settings, by_id, notes)
     if odd := [cls for cls, row in mapped.items() if row == classes.UNKNOWN]:
-        what = (
-            f"class ids that the dataset lacks ({some(odd)}); see `pred_names=` and `class_offset=`"
-        )
+        what = Note("unknown_classes", ids=odd)
         _drop_unknown(source, what, int(np.isin(detections.cls, odd).sum()), settings, notes)
     lookup = np.arange(max(mapped, default=0) + 1)
     lookup[list(mapped)] = list(mapped.values())
@@ -210,9 +210,11 @@ def _join_file(
     return detections, broken, seen
 
 
-def _drop_unknown(source: str, what: str, count: int, settings: Options, notes: list[str]) -> None:
+def _drop_unknown(
+    source: str, what: Note, count: int, settings: Options, notes: list[Note]
+) -> None:
     if not settings["drop_unknown"]:
         raise Misalignment(
-            f"{source} names {what}.", " To leave them out, add `drop_unknown=True`."
+            source, f"{source} names {what}.", "To leave them out, add `drop_unknown=True`."
         )
-    notes.append(f"Dropped {counted(count, 'detection')} of {source}, which names {what}.")
+    notes.append(Note("dropped_unknown", detections=count, source=source, what=what))

@@ -9,6 +9,7 @@ import numpy as np
 
 from fpeval.core.classes import name_key, resolve_class
 from fpeval.core.errors import InputError
+from fpeval.core.notes import Note
 from fpeval.core.options import Options, wanted_classes
 from fpeval.core.tables import ONLY_CLASS, Dataset, Detections, Predictions
 from fpeval.core.text import some
@@ -39,10 +40,13 @@ def target_classes(
         _refuse_near_names(dataset, file, lacking)
     if not all(file.ordered or file.every_class for file in files):
         return wanted or [*every], [] if wanted else lacking
-    names = some(repr(dataset.names[row]) for row in lacking)
+    names = [dataset.names[row] for row in lacking]
     if wanted:
-        raise InputError(f"{files[0].source} has no class {names}. `pred_names=` renames its own.")
-    dataset.notes.append(f"The model has no class {names}, so no label of that is a target.")
+        raise InputError(
+            f"{files[0].source} has no class {some(map(repr, names))}. "
+            "`pred_names=` renames its own."
+        )
+    dataset.notes.append(Note("labels_only_classes", names=names))
     labelled = set(dataset.labels.cls.tolist())
     return [row for row in every if row in known or row not in labelled], []
 

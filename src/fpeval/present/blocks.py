@@ -4,11 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from msgspec import UNSET, UnsetType
 
+from fpeval.core.budget import Budget
 from fpeval.core.records import Interval
+from fpeval.count.figures import Metrics
+from fpeval.count.metrics import METRICS
+from fpeval.results.outcome import Status
 
 UNDEFINED = "n/a"
 MOST_CLASSES = 15
@@ -35,8 +40,21 @@ class Sheet:
 
 # Lines that belong together, or a table.
 Block = list[Line] | Sheet
-Status = Literal["pass", "ship", "fail", "unsure", "figures"]
 Figure = float | UnsetType | None
+
+
+@dataclass(frozen=True)
+class Destination:
+    """The folder that the report is written to, if any; and whether the words are on that page."""
+
+    folder: str | None = None
+    is_page: bool = False
+
+    def file(self, name: str) -> str:
+        return PurePosixPath(Path(self.folder or "DIR").as_posix(), name).as_posix()
+
+
+PAGE = Destination(".", is_page=True)
 
 
 @dataclass(frozen=True)
@@ -83,26 +101,64 @@ def conf_text(conf: float | None) -> str:
     return "per class" if conf is None else repr(conf)
 
 
+def flagged_conf(point: Metrics) -> str:
+    return f"{conf_text(point.conf)} ?" if point.below_floor else conf_text(point.conf)
+
+
 def out_of(part: int, whole: int) -> str:
     return f"{part:,} of {whole:,}"
 
 
 def share(value: float | None, interval: Interval | UnsetType | None) -> str:
     """A percentage with its interval: "9.4% (4.6-17)"."""
+    return " ".join(share_parts(value, interval))
+
+
+def share_parts(value: float | None, interval: Interval | UnsetType | None) -> list[str]:
     if value is None or not isinstance(interval, tuple):
-        return percent(value)
+        return [percent(value)]
     low, high = (100 * end for end in interval)
     ends = (f"{end:.{0 if 10 <= end < 99 else max(1, _decimals(high))}f}" for end in (low, high))
-    return f"{percent(value)} ({'-'.join(ends).replace('100.0', '100')})"
+    return [percent(value), f"({'-'.join(ends).replace('100.0', '100')})"]
 
 
 def rate(value: Figure, interval: Interval | UnsetType | None) -> str:
     """A rate with its interval, all to the same decimal place: "1.10 (0.73-1.71)"."""
+    return " ".join(rate_parts(value, interval))
+
+
+def rate_parts(value: Figure, interval: Interval | UnsetType | None) -> list[str]:
     if value is None or value is UNSET or not isinstance(interval, tuple):
-        return UNDEFINED
+        return [UNDEFINED]
     decimals = _decimals(interval[1]) + (0.1 <= interval[1] < 100)
     middle, low, high = (f"{v:,.{decimals}f}" if v else "0" for v in (value, *interval))
-    return f"{middle} ({low}-{high})"
+    return [middle, f"({low}-{high})"]
+
+
+def figure_parts(point: Metrics, metric: str) -> list[str]:
+    """A metric's figure, and its interval if it has one."""
+    parts = rate_parts if METRICS[metric].is_rate else share_parts
+    return parts(point.figure(metric), point.interval(metric))
+
+
+def figure_text(point: Metrics, metric: str) -> str:
+    return " ".join(figure_parts(point, metric))
+
+
+def metric_text(metric: str, value: float) -> str:
+    """A limit, or a figure beside one."""
+    if not METRICS[metric].is_rate:
+        return f"{100 * value:.3g}%"
+    return f"{value:.4g} an hour" if METRICS[metric].out_of == "hours" else f"{value:.4g}"
+
+
+def limit_text(metric: str, limit: float) -> str:
+    sign = ">=" if METRICS[metric].higher_is_better else "<="
+    return f"{METRICS[metric].title} {sign} {metric_text(metric, limit)}"
+
+
+def budget_text(budget: Budget) -> str:
+    return " and ".join(limit_text(*limit) for limit in budget.limits.items())
 
 
 def _decimals(value: float, digits: int = 2) -> int:

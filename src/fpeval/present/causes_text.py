@@ -32,7 +32,7 @@ def covered(reading: Reading, run: str | None) -> str:
     names = reading.run.names
     who = some(map(repr, names), 3) if len(names) <= 3 else f"all {len(names):,} target classes"
     at = "each one's conf" if reading.conf is None else f"conf {reading.conf}"
-    return f"for {who} at {at}" + f" in {run}" * bool(run)
+    return f"for {who} at {at} in {run}" if run else f"for {who} at {at}"
 
 
 def cause_sheets(reading: Reading) -> list[Sheet]:
@@ -40,8 +40,9 @@ def cause_sheets(reading: Reading) -> list[Sheet]:
     slicings = slicings_of(reading.run)
     for name, groups in slicings.items():
         rows = by_slice(reading.kept, groups, MOST_SLICES // len(slicings))
-        rest = f". Only the {len(rows):,} of {len(groups.names):,} with most false positives"
-        title = f"By {name}, {covers}" + rest * (len(rows) < len(groups.names))
+        title = f"By {name}, {covers}"
+        if len(rows) < len(groups.names):
+            title += f". Only the {len(rows):,} of {len(groups.names):,} with most false positives"
         sheets.append(_slice(title, name, rows, reading.run.dataset.has_boxes))
     sizes = [
         [_SIZES[r.size], f"{r.fp:,}", f"{r.tp:,}", f"{r.labels:,}"] for r in causes.by_size or ()
@@ -84,7 +85,7 @@ def suspects_sheets(boxes: list[Box]) -> list[Sheet]:
     ]
     headers = ["image", "class", "box", "score", *["runs agree"] * agree]
     title = f"Likely missing labels: the top {len(rows)} confident boxes on background"
-    return [Sheet(title, headers, rows, 3)] * bool(rows)
+    return [Sheet(title, headers, rows, 3)] if rows else []
 
 
 def confusion_grid(cells: list[Cell]) -> Confusion:

@@ -7,30 +7,31 @@ from collections.abc import Iterable
 
 from fpeval.core.text import counted, some
 from fpeval.count.figures import Metrics
-from fpeval.decide import limits
+from fpeval.count.metrics import METRICS
 from fpeval.decide.comparison import Ranking
 from fpeval.present.blocks import (
     UNDEFINED,
     Block,
+    Destination,
     Line,
     Sheet,
-    Status,
     Text,
+    budget_text,
     conf_text,
+    figure_text,
+    flagged_conf,
+    metric_text,
     number,
     out_of,
     percent,
-    rate,
     score,
-    share,
 )
-from fpeval.present.folder import THRESHOLDS
 from fpeval.present.headline import OVERALL, review_lines
 from fpeval.present.reading_text import reading_header
+from fpeval.present.spelling import either
 from fpeval.results.comparison import Comparison, Difference
 from fpeval.results.outcome import Target
 
-TITLES = limits.TITLES | {"ap": "AP", "lamr": "miss rate (log-avg)"}
 _SAID = {"better": "better than", "worse": "worse than", "unclear": "not clearly different from"}
 _HEADERS = ["baseline", "this run", "difference (95% interval)", "verdict"]
 
@@ -44,32 +45,35 @@ def comparison_header(comparison: Comparison) -> list[Line]:
 
 
 def describe_comparison(
-    comparison: Comparison, command: str | None, file: str | None = THRESHOLDS
+    comparison: Comparison, destination: Destination, command: str | None = None
 ) -> Text:
-    """`command` is what was typed, less its confs. `file` lies beside the report, if any."""
+    """`command` is what was typed, less its confs."""
     if ranking := comparison.ranking:
-        lead, body = _ranking_lines(comparison, ranking), [_ranked(comparison, ranking)]
+        lead = _ranking_lines(comparison, ranking)
+        body = [_ranked(comparison, ranking)]
     else:
-        lead, body = (
-            [*_verdict_lines(comparison), *_replacement_lines(comparison)],
-            _sheets(comparison),
-        )
+        lead = [*_verdict_lines(comparison), *_replacement_lines(comparison)]
+        body = _sheets(comparison)
     if comparison.gated:
-        failures = comparison.paired.failures
-        # What is shown to be worse leads. What cannot be judged fails too, but is no headline.
-        worse, unjudged = (
-            [Line(f"FAIL: {f.text}", "bad") for f in failures if f.worse is w]
-            for w in (True, False)
-        )
-        passed = [Line("PASS: no run is shown to be worse.", "good")] * (not failures)
-        cannot = [Line("FAIL: the runs cannot be judged; see below.", "bad")] * (
-            not worse and bool(failures) and command is None
-        )
-        lead = [*worse, *passed, *cannot, *_passing_lines(comparison, command), *lead, *unjudged]
-    lead += [*_reviewed(comparison), *review_lines(comparison.review, "false positive", file)]
-    status: Status = "figures" if not comparison.gated else "pass" if comparison.passed else "fail"
-    budget = limits.in_words(comparison.budget) + ", as observed" * bool(comparison.budget.limits)
-    return Text(comparison_header(comparison), lead, body, status, _details(comparison), budget)
+        lead = _with_gate(comparison, lead, command)
+    lead += _reviewed(comparison)
+    lead += review_lines(comparison.review, "false positive", destination)
+    budget = f"{budget_text(comparison.budget)}, as observed" if comparison.budget.limits else ""
+    header = comparison_header(comparison)
+    return Text(header, lead, body, comparison.status, _details(comparison), budget)
+
+
+def _with_gate(comparison: Comparison, verdicts: list[Line], command: str | None) -> list[Line]:
+    """What is shown to be worse leads. What cannot be judged fails too, but is no headline."""
+    failures = comparison.paired.failures
+    opening = [Line(f"FAIL: {each.reason}", "bad") for each in failures if each.worse]
+    unjudged = [Line(f"FAIL: {each.reason}", "bad") for each in failures if not each.worse]
+    if comparison.passed:
+        opening = [Line("PASS: no run is shown to be worse.", "good")]
+    elif not opening and command is None:
+        # Only the command line has an exit status to say so.
+        opening = [Line("FAIL: the runs cannot be judged; see below.", "bad")]
+    return [*opening, *_passing_lines(comparison, command), *verdicts, *unjudged]
 
 
 def _reviewed(comparison: Comparison) -> list[Line]:
@@ -87,7 +91,7 @@ def _reviewed(comparison: Comparison) -> list[Line]:
 
 def _details(comparison: Comparison) -> list[Block]:
     rows = [
-        [row.run, row.name or OVERALL, TITLES[row.metric], *_cells(row)]
+        [row.run, row.name or OVERALL, METRICS[row.metric].title, *_cells(row)]
         for row in comparison.rows
         if row.at == "curve" and row.delta is not None
     ]
@@ -106,32 +110,46 @@ def _details(comparison: Comparison) -> list[Block]:
 def _passing_lines(comparison: Comparison, command: str | None) -> list[Line]:
     if not comparison.passing_confs:
         return []
-    confs = " ".join(f"--conf {conf}" for conf in comparison.passing_confs)
-    return [
-        Line("It passes if the conf changes with the model:"),
-        Line(f"  {command or 'fpeval compare ... --fail-if-worse'} {confs}", "command"),
-    ]
+    flags = " ".join(f"--conf {conf}" for conf in comparison.passing_confs)
+    again = either(
+        command_line=f"{command or 'fpeval compare ... --fail-if-worse'} {flags}",
+        python=f"fpeval.compare(..., fail_if_worse=True, conf={comparison.passing_confs})",
+    )
+    return [Line("It passes if the conf changes with the model:"), Line(f"  {again}", "command")]
 
 
 def _where(comparison: Comparison, at: str) -> str:
     paired = comparison.paired
     if at == "conf":
         return f"At conf {' and '.join(map(str, dict.fromkeys(paired.read_at)))}"
-    budget = " and ".join(f"{TITLES[m]} {limits.show(m, v)}" for m, v in paired.plan.limits.items())
+    budget = " and ".join(
+        f"{METRICS[m].title} {metric_text(m, v)}" for m, v in paired.plan.limits.items()
+    )
     at_alarms = budget or f"the baseline's false alarms for conf {paired.read_at[0]}"
-    return f"At equal recall{paired.equal_recall_from}" if at == "recall" else f"At {at_alarms}"
+    return str(paired.at_equal_recall).capitalize() if at == "recall" else f"At {at_alarms}"
+
+
+def _is_percentage(metric: str) -> bool:
+    return METRICS[metric].level != "curve" and not METRICS[metric].is_rate
 
 
 def _value(metric: str, value: float | None) -> str:
-    return {"recall": percent, "fpr": percent, "fppi": number}.get(metric, score)(value)
+    if _is_percentage(metric):
+        return percent(value)
+    return number(value) if METRICS[metric].is_rate else score(value)
+
+
+def _for_classes(targets: Iterable[Target]) -> str:
+    classes = [repr(name) for name in targets if name is not None]
+    return f" for {some(classes, 6)}" if classes else ""
 
 
 def _change(row: Difference) -> str:
     if row.delta is None or row.interval is None:
         return UNDEFINED
-    scale, digits = (100, 1) if row.metric in ("recall", "fpr") else (1, 3)
+    scale, digits = (100, 1) if _is_percentage(row.metric) else (1, 3)
     delta, low, high = (f"{scale * v:+.{digits}f}" for v in (row.delta, *row.interval))
-    return f"{delta}{' pts' * (scale > 1)} ({low} to {high})"
+    return f"{delta}{' pts' if scale > 1 else ''} ({low} to {high})"
 
 
 def _telling_rows(comparison: Comparison, names: Iterable[Target]) -> list[Difference]:
@@ -155,12 +173,12 @@ def _verdict_lines(comparison: Comparison) -> list[Line]:
         alike[row.verdict, row.metric, row.at].append(row)
     order = ["worse", "better", "unclear"]
     for (verdict, metric, at), rows in sorted(alike.items(), key=lambda e: order.index(e[0][0])):
-        who = f" for {some((repr(row.name) for row in rows), 6)}" * (rows[0].name is not None)
-        said = f"{run} is {_SAID[verdict]} {baseline}{who} in {TITLES[metric]}"
+        who = _for_classes(row.name for row in rows)
+        said = f"{run} is {_SAID[verdict]} {baseline}{who} in {METRICS[metric].title}"
         lines.append(Line(f"{_where(comparison, at)}, {said}.", "answer"))
         if len(rows) == 1:
             figures = f"{_value(metric, rows[0].value)} against {_value(metric, rows[0].baseline)}"
-            lines.append(Line(f"Its {TITLES[metric]} is {figures}: {_change(rows[0])}."))
+            lines.append(Line(f"Its {METRICS[metric].title} is {figures}: {_change(rows[0])}."))
     return lines or [Line(f"{run} cannot be compared with {baseline} on these images.", "answer")]
 
 
@@ -176,7 +194,8 @@ def _replacement_lines(comparison: Comparison) -> list[Line]:
     for run, name, point in ((r.run, r.name, r.point) for r in comparison.replacements[:5]):
         if comparison.gated and not (comparison.passed and point.conf == paired.read_at[1]):
             continue
-        conf, of = paired.read_at[0], f" for '{name}'" * (name is not None)
+        conf = paired.read_at[0]
+        of = "" if name is None else f" for '{name}'"
         (before,) = paired.results[0].metrics(name, [conf])
         verb = f"Conf {conf} stays" if point.conf == conf else f"Conf {point.conf} replaces {conf}"
         lines.append(
@@ -191,25 +210,13 @@ def _replacement_lines(comparison: Comparison) -> list[Line]:
 
 def _louder_classes(comparison: Comparison, conf: float) -> list[str]:
     """Equal false alarms overall can hide a class with many more."""
-    paired = comparison.paired
-    before, after = (
-        (tallies := result.by_class).count(tallies.false_boxes, tallies.kept(at)).ravel()
-        for result, at in zip(paired.results, (paired.read_at[0], conf), strict=True)
-    )
-    louder = (after - before > 2 * (after + before) ** 0.5).nonzero()[0]
-    return [f"'{paired.results[0].names[n]}' ({after[n]:,} against {before[n]:,})" for n in louder]
+    louder = comparison.paired.louder_classes(conf).items()
+    return [f"'{name}' ({after:,} against {before:,})" for name, (before, after) in louder]
 
 
 def _point_cells(point: Metrics) -> list[str]:
-    images, boxes = point.images, point.boxes
-    found = [share(images.tpr, images.tpr_interval)]
-    if boxes:
-        found = [share(boxes.recall, boxes.recall_interval), rate(boxes.fppi, boxes.fppi_interval)]
-    return [
-        conf_text(point.conf) + " ?" * point.below_floor,
-        *found,
-        share(images.fpr, images.fpr_interval),
-    ]
+    metrics = ["recall", "fppi", "fpr"] if point.boxes else ["tpr", "fpr"]
+    return [flagged_conf(point), *(figure_text(point, metric) for metric in metrics)]
 
 
 def _point_headers(comparison: Comparison) -> list[str]:
@@ -219,10 +226,8 @@ def _point_headers(comparison: Comparison) -> list[str]:
 def _ranking_lines(comparison: Comparison, ranking: Ranking) -> list[Line]:
     paired = comparison.paired
     at = paired.plan.headline(paired.results[0].ranked().labels > 0)[0].at
-    classes = [repr(name) for name in paired.leading if name is not None]
     best = (
-        f"{ranking.order[0]} is the best of {len(ranking.order)} runs"
-        + f" for {some(classes, 6)}" * bool(classes)
+        f"{ranking.order[0]} is the best of {len(ranking.order)} runs{_for_classes(paired.leading)}"
     )
     tied = (
         f"{some(ranking.tied, 8)} cannot be told from it."
@@ -233,9 +238,13 @@ def _ranking_lines(comparison: Comparison, ranking: Ranking) -> list[Line]:
         dict.fromkeys(comparison.readings[comparison.names.index(ranking.order[0])].confs.values()),
         4,
     )
+    certify = either(
+        command_line="fpeval sweep --split test",
+        python="fpeval.evaluate(..., split='test').choose(...)",
+    )
     advice = (
         f"It is read at conf {confs}. It was picked on these images, so certify it on another "
-        "split: fpeval sweep --split test."
+        f"split: {certify}."
     )
     return [
         Line(f"{_where(comparison, at)}, {best}.", "answer"),
@@ -281,16 +290,18 @@ def _sheets(comparison: Comparison) -> list[Block]:
         for name in paired.leading
         for run, own in zip(comparison.names, comparison.points, strict=True)
     ]
-    heading = "Where each run is read" + ", with no guarantee" * (not plan.same_conf)
+    heading = (
+        "Where each run is read" if plan.same_conf else "Where each run is read, with no guarantee"
+    )
     sheets: list[Block] = [
         Sheet(heading, ["run", "class", *_point_headers(comparison)], points, 2, by_class=True)
     ]
 
     leading = set(paired.leading)
     held_equal = [(metric, "alarms") for metric in plan.limits or [plan.alarm_metric]]
-    places = {"recall": " at equal recall", "conf": " as it stands" * (not plan.same_conf)}
+    places = {"recall": " at equal recall", "conf": "" if plan.same_conf else " as it stands"}
     rows = [
-        [row.name or OVERALL, TITLES[row.metric] + places.get(row.at, ""), *_cells(row)]
+        [row.name or OVERALL, METRICS[row.metric].title + places.get(row.at, ""), *_cells(row)]
         for row in comparison.rows
         if row.name in leading
         and row.measure not in [*held_equal, ("lamr", "curve")]
@@ -303,7 +314,7 @@ def _sheets(comparison: Comparison) -> list[Block]:
         rows = [
             [
                 row.name or OVERALL,
-                TITLES[row.metric],
+                METRICS[row.metric].title,
                 " / ".join(conf_text(own[row.name].conf) for own in comparison.points)
                 if row.at != "recall"
                 else "equal recall",
@@ -314,7 +325,9 @@ def _sheets(comparison: Comparison) -> list[Block]:
                 key=lambda row: row.verdict != "worse",
             )
         ]
-        heading = f"{title} by class" + ", each at confs of its own" * (not plan.same_conf)
+        heading = f"{title} by class"
+        if not plan.same_conf:
+            heading += ", each at confs of its own"
         sheets.append(
             Sheet(heading, ["class", "metric", "confs", *_HEADERS], rows, 2, by_class=True)
         )

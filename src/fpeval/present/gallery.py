@@ -11,6 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from fpeval.analysis import rows as listings
+from fpeval.core.notes import Note
 from fpeval.core.parallel import thread_map
 from fpeval.core.records import Record
 from fpeval.core.tables import CORNERS, MARKED
@@ -22,9 +23,7 @@ from fpeval.present.tiles import DECIDING, Tile
 # A page of this size can be mailed.
 PAGE_BYTES = 18_500_000
 IMAGES_AT_ONCE, MOST_LABELS_DRAWN = 16, 80
-NOT_FOUND = (
-    "The images were not found, so the report has no pictures. Give their folder with --images."
-)
+NOT_FOUND = Note("images_not_found")
 
 
 class Label(Record, frozen=True, array_like=True):
@@ -48,7 +47,7 @@ def images_found(result: Evaluation) -> bool:
     return any(map(os.path.exists, paths[:: len(paths) // 16 + 1]))
 
 
-def gallery(result: Evaluation, tiles: list[Tile], room: int, notes: list[str]) -> Gallery:
+def gallery(result: Evaluation, tiles: list[Tile], room: int, notes: list[Note]) -> Gallery:
     """`room` is the bytes that it may take."""
     if not images_found(result) or not pictures.can_draw(notes):
         return Gallery(tiles, [])

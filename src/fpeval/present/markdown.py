@@ -5,17 +5,18 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+from fpeval.core.notes import Note
 from fpeval.present.blocks import Block, Line, Sheet, printable
 
 ROWS_BEFORE_FOLDING = 16
 
 
-def to_markdown(blocks: Iterable[Block], notes: Iterable[str]) -> str:
+def to_markdown(blocks: Iterable[Block], notes: Iterable[Note]) -> str:
     parts = [
         _table(block) if isinstance(block, Sheet) else "\n\n".join(map(_line, block))
         for block in blocks
     ]
-    parts.append("\n".join(f"- {escape(note)}" for note in notes))
+    parts.append("\n".join(f"- {escape(str(note))}" for note in notes))
     return "\n\n".join(filter(None, parts))
 
 

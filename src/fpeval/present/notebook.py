@@ -14,7 +14,7 @@ from fpeval.core.options import DEFAULT_CONF
 from fpeval.core.records import to_json_values
 from fpeval.core.tables import CORNERS
 from fpeval.present import pictures, plots
-from fpeval.present.blocks import Block, Sheet, Text, printable
+from fpeval.present.blocks import Block, Destination, Sheet, Text, printable
 from fpeval.present.comparison_text import describe_comparison
 from fpeval.present.gallery import images_found
 from fpeval.present.plots import traces_of
@@ -41,11 +41,11 @@ def _read(result: Shown) -> Reading | Comparison | VideoResult:
 def _text(result: Shown) -> Text:
     read = _read(result)
     if isinstance(read, Comparison):
-        return describe_comparison(read, None, None)
+        return describe_comparison(read, Destination())
     return (
-        describe_video(read, None)
+        describe_video(read, Destination())
         if isinstance(read, VideoResult)
-        else describe_reading(read, None)
+        else describe_reading(read, Destination())
     )
 
 

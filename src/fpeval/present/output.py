@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from fpeval.api.evaluate import Result
+from fpeval.core.notes import Note
 from fpeval.core.options import PathLike
 from fpeval.present.csv_files import write_csv
 from fpeval.present.folder import THRESHOLDS, Writer, Written, write_folder, write_text
@@ -67,7 +68,7 @@ def write_result(result: Presentable, folder: Path, inputs: Collection[str] = ()
     return write_folder(folder, writers, [*inputs, *known])
 
 
-def picture_notes(result: Presentable) -> list[str]:
+def picture_notes(result: Presentable) -> list[Note]:
     if isinstance(result, VideoResult):
         return []
     reading = result.readings[0] if isinstance(result, Comparison) else result

@@ -9,16 +9,18 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from fpeval.core.notes import Note
 from fpeval.core.records import Json
 from fpeval.core.tables import CORNERS, ReviewFile
+from fpeval.core.text import some
 from fpeval.core.version import __version__
-from fpeval.decide.limits import in_words
-from fpeval.present.blocks import Sheet, Text
+from fpeval.present.blocks import Sheet, Text, budget_text
+from fpeval.present.spelling import option, spelled
 from fpeval.results.outcome import Outcome
 
 
 def render(
-    template: str, text: Text, outcomes: Sequence[Outcome], notes: list[str], **values: object
+    template: str, text: Text, outcomes: Sequence[Outcome], notes: list[Note], **values: object
 ) -> str:
     environment = Environment(
         loader=PackageLoader("fpeval.present", "assets"),
@@ -33,6 +35,7 @@ def render(
     warnings = list(dict.fromkeys(note for outcome in outcomes for note in outcome.warnings))
     return environment.get_template(template).render(
         asset=lambda name: (assets / name).read_text("utf-8"),
+        option=option,
         version=__version__,
         text=text,
         facts=_facts(outcomes, text),
@@ -45,11 +48,10 @@ def render(
 def _facts(outcomes: Sequence[Outcome], text: Text) -> dict[str, str]:
     """What a reader who was only mailed the file needs to know."""
     dataset, models = outcomes[0].run.dataset, [outcome.run.source for outcome in outcomes]
-    more = f" and {len(models) - 3} more" * (len(models) > 3)
     return {
-        "Models" if len(models) > 1 else "Model": ", ".join(models[:3]) + more,
-        "Data": dataset.source + f" ({dataset.split})" * bool(dataset.split),
-        "Budget": text.budget or in_words(outcomes[0].budget) or "none",
+        "Models" if len(models) > 1 else "Model": some(models),
+        "Data": f"{dataset.source} ({dataset.split})" if dataset.split else dataset.source,
+        "Budget": text.budget or budget_text(outcomes[0].budget) or "none",
         "Date": date.today().isoformat(),
     }
 
@@ -57,7 +59,9 @@ def _facts(outcomes: Sequence[Outcome], text: Text) -> dict[str, str]:
 def review_data(outcome: Outcome, earlier: ReviewFile | None) -> Json:
     """The page keeps its marks under `key`, so they last until the file that holds them is used."""
     dataset = outcome.run.dataset
-    place = ["start", "end"] if dataset.images.noun == "clip" else [*CORNERS] * dataset.has_boxes
+    place = list(CORNERS) if dataset.has_boxes else []
+    if dataset.images.noun == "clip":
+        place = ["start", "end"]
     identity = ascii(
         [
             dataset.path or dataset.source,
@@ -68,6 +72,7 @@ def review_data(outcome: Outcome, earlier: ReviewFile | None) -> Json:
     )
     return {
         "header": [dataset.images.noun, "class", *place, "mark"],
+        "option": spelled("`review='review.csv'`"),
         "earlier": earlier.rows if earlier else [],
         "key": hashlib.sha256(identity.encode()).hexdigest()[:16],
     }

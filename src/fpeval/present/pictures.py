@@ -9,6 +9,7 @@ import numpy as np
 
 from fpeval.core.errors import InputError
 from fpeval.core.machine import require_opencv
+from fpeval.core.notes import Note
 from fpeval.core.records import Record
 from fpeval.core.tables import Array, Floats
 from fpeval.read.images import read_sizes
@@ -26,11 +27,11 @@ class Picture(Record, frozen=True):
     window: Corners
 
 
-def can_draw(notes: list[str]) -> bool:
+def can_draw(notes: list[Note]) -> bool:
     try:
         require_opencv()
     except InputError as error:
-        notes.append(f"The report has no pictures, as {error}")
+        notes.append(Note("cannot_draw", error=str(error)))
         return False
     return True
 

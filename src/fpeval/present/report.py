@@ -8,19 +8,21 @@ import msgspec
 
 from fpeval.analysis.causes import Box
 from fpeval.analysis.suggestions import suggestions
+from fpeval.core.notes import Note
 from fpeval.core.records import Json, to_json_values
 from fpeval.count.figures import Metrics
 from fpeval.deploy.filters import Filters
 from fpeval.deploy.thresholds import without_blanks
 from fpeval.present import causes_text
-from fpeval.present.blocks import Text, rate, share
+from fpeval.present.blocks import PAGE, Text, figure_parts
 from fpeval.present.comparison_text import describe_comparison
-from fpeval.present.folder import THRESHOLDS
 from fpeval.present.gallery import NOT_FOUND, PAGE_BYTES, gallery, images_found
 from fpeval.present.page import render, review_data
 from fpeval.present.plots import COLOURS
-from fpeval.present.reading_text import describe_reading, listed
+from fpeval.present.reading_sheets import listed
+from fpeval.present.reading_text import FEW_NEGATIVES, describe_reading
 from fpeval.present.series import lowest_conf, series
+from fpeval.present.spelling import option
 from fpeval.present.tiles import ranked_tiles
 from fpeval.results.comparison import Comparison
 from fpeval.results.outcome import Target
@@ -36,7 +38,7 @@ _SHOWN = {
 
 
 def reading_report(reading: Reading) -> str:
-    text, suspects = describe_reading(reading, THRESHOLDS), reading.breakdown.likely_missing_labels
+    text, suspects = describe_reading(reading, PAGE), reading.breakdown.likely_missing_labels
     return _report(
         text, {"run": (reading, reading.points)}, None, suspects or [], reading.all_notes
     )
@@ -46,8 +48,8 @@ def comparison_report(comparison: Comparison) -> str:
     runs = zip(
         comparison.names, zip(comparison.readings, comparison.points, strict=True), strict=True
     )
-    text, suspects = describe_comparison(comparison, None), comparison.likely_missing_labels
-    return _report(text, dict(runs), comparison, suspects, list(comparison.notes))
+    text, suspects = describe_comparison(comparison, PAGE), comparison.likely_missing_labels
+    return _report(text, dict(runs), comparison, suspects, list(comparison.all_notes))
 
 
 def _report(
@@ -55,7 +57,7 @@ def _report(
     runs: Mapping[str, tuple[Reading, Mapping[Target, Point]]],
     comparison: Comparison | None,
     suspects: list[Box],
-    notes: list[str],
+    notes: list[Note],
 ) -> str:
     """The baseline comes first, and the causes are the last run's."""
     readings = [reading for reading, _ in runs.values()]
@@ -68,6 +70,7 @@ def _report(
     queues = [{name: r.queue(name) for name in main.run.names} for r in readings]
     data = {
         "colours": COLOURS,
+        "class_option": option("classes"),
         "limits": (comparison or main).budget.limits,
         "runs": list(runs),
         "opening": _opening(main, targets),
@@ -123,7 +126,7 @@ def _opening(reading: Reading, targets: list[Target]) -> int:
         images, decision = reading.points[name].images, reading.decisions.get(name)
         failed = name in reading.deciding and decision is not None and not decision.feasible
         positives, negatives = images.tp + images.fn, images.fp + images.tn
-        return failed, positives > 0 and negatives >= 10, positives > 0, images.fp > 0
+        return failed, positives > 0 and negatives >= FEW_NEGATIVES, positives > 0, images.fp > 0
 
     return targets.index(max(targets, key=merit))
 
@@ -139,17 +142,24 @@ def _run(reading: Reading, name: Target, lowest: float) -> Json:
     }
 
 
-def _status(reading: Reading, name: Target) -> str:
-    """What the operating point is, for the line beside the slider."""
-    if (decision := reading.decisions.get(name)) is None:
-        return ""
-    if not decision.feasible:
-        return "No guaranteed conf: not one to ship" if reading.chosen else "Fails its limits"
-    if not decision.guaranteed:
-        return "No guarantee"
-    if name not in reading.deciding and reading.deciding == [None]:
-        return "The budget is for all classes together"
-    return "The conf to ship" if reading.chosen else "Passes its limits"
+def _status(reading: Reading, name: Target) -> Json | None:
+    """The line beside the slider. One that is `lasting` stays true wherever the slider is."""
+    decision = reading.decisions.get(name)
+    if decision is None:
+        return None
+    if not decision.feasible and reading.chosen:
+        text = "No guaranteed conf: not one to ship"
+    elif not decision.feasible:
+        text = "Fails its limits"
+    elif not decision.guaranteed:
+        text = "No guarantee"
+    elif name not in reading.deciding and reading.deciding == [None]:
+        text = "The budget is for all classes together"
+    else:
+        text = "The conf to ship" if reading.chosen else "Passes its limits"
+    fails_here = not decision.feasible and not reading.chosen
+    lasting = not decision.guaranteed and not fails_here
+    return {"text": text, "guaranteed": decision.guaranteed, "lasting": lasting}
 
 
 def _columns(rows: Sequence[Metrics]) -> Json:
@@ -161,11 +171,8 @@ def _columns(rows: Sequence[Metrics]) -> Json:
             key: [_short(getattr(each, key)) for each in own] for key in _SHOWN[part].split()
         }
         # The terminal's own words for each figure.
-        for key in ("fppi", "recall", "precision") if part == "boxes" else ("fpr", "tpr"):
-            words = rate if key == "fppi" else share
-            columns[f"{key}_text"] = [
-                words(getattr(e, key), getattr(e, f"{key}_interval")) for e in own
-            ]
+        for metric in ("fppi", "recall", "precision") if part == "boxes" else ("fpr", "tpr"):
+            columns[f"{metric}_text"] = [figure_parts(row, metric) for row in rows]
     if rows[0].boxes:
         types = columns["boxes"]["fp_types"]
         columns["boxes"]["fp_types"] = {key: [each[key] for each in types] for key in types[0]}

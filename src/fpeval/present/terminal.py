@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from fpeval.present.blocks import MOST_CLASSES, Block, Sheet, printable
+from fpeval.present.spelling import either
 
 WIDTH = 100
 _STYLES = {
@@ -43,13 +44,11 @@ def to_terminal(blocks: Iterable[Block], *, plain: bool = False) -> str:
                     Text(printable(block.title), "bold"), _table(shown := _shortened(block))
                 )
                 if rest := len(block.rows) - len(shown.rows):
-                    console.print(
-                        Text(
-                            f"{rest:,} more rows. See one with --class NAME, or all with --out DIR "
-                            "or --json.",
-                            "dim",
-                        )
+                    see = either(
+                        command_line="one with --class NAME, or all with --out DIR or --json",
+                        python="one with `classes=`, or all with `to_dict()`",
                     )
+                    console.print(Text(f"{rest:,} more rows. See {see}.", "dim"))
                 continue
             for line in block:
                 text = Text(printable(line.text), _STYLES.get(line.tone, ""))

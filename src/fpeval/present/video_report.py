@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from fpeval.core.notes import Note
 from fpeval.core.parallel import thread_map
 from fpeval.core.records import to_json_values
 from fpeval.core.tables import MARKS, Boxes, Floats, factorize, to_xyxy
 from fpeval.present import pictures
-from fpeval.present.folder import THRESHOLDS
+from fpeval.present.blocks import PAGE
 from fpeval.present.gallery import PAGE_BYTES, Gallery, Scene
 from fpeval.present.page import render, review_data
 from fpeval.present.tiles import DECIDING, Tile, twin_heads
@@ -54,7 +55,7 @@ def video_report(result: VideoResult) -> str:
     data = {"review": review_data(result, result.marks.file if result.marks else None)}
     return render(
         "video.html",
-        describe_video(result, THRESHOLDS),
+        describe_video(result, PAGE),
         [result],
         notes,
         data=data | {"deciding": false - marked, "runs": [""]} | to_json_values(gallery),
@@ -87,7 +88,7 @@ def _strips(result: VideoResult, tiles: list[Tile]) -> list[Strip]:
     return [Strip(clip, seconds[clip], false[clip], [*cells[clip].values()]) for clip in busiest]
 
 
-def _gallery(result: VideoResult, notes: list[str]) -> Gallery:
+def _gallery(result: VideoResult, notes: list[Note]) -> Gallery:
     """The false events with the highest scores, those with no mark first."""
     events, clips = result.events(), result.run.dataset.images
     marks = np.concatenate([result.marks_on(name) for name in result.run.names])

@@ -7,6 +7,7 @@ from fpeval.present import headline
 from fpeval.present.blocks import (
     UNDEFINED,
     Block,
+    Destination,
     Line,
     Sheet,
     Text,
@@ -16,9 +17,11 @@ from fpeval.present.blocks import (
     percent,
     rate,
 )
-from fpeval.present.reading_text import MOST_ANSWERS
+from fpeval.present.reading_sheets import MOST_ANSWERS
+from fpeval.present.shipping_text import shipping
 from fpeval.results.video import Setting, VideoResult
 
+# An alarm that is on for more of the time than it is off.
 STUCK = 0.5
 _HEADERS = [
     "rule",
@@ -42,7 +45,7 @@ def video_header(result: VideoResult) -> list[Line]:
     return [Line(footage, "quiet"), *headline.model_lines(result)]
 
 
-def describe_video(result: VideoResult, thresholds_file: str | None) -> Text:
+def describe_video(result: VideoResult, destination: Destination) -> Text:
     return Text(
         video_header(result),
         [
@@ -50,14 +53,14 @@ def describe_video(result: VideoResult, thresholds_file: str | None) -> Text:
             *_stuck(result),
             *_answer(result),
             *_reviewed(result),
-            *headline.review_lines(result.review, "false event", thresholds_file),
+            *headline.review_lines(result.review, "false event", destination),
         ],
         [
             *headline.limits_sheets(result),
             *_sheets(result),
-            headline.shipping(result, thresholds_file),
+            shipping(result, destination),
         ],
-        headline.status_of(result),
+        result.status,
     )
 
 
@@ -66,7 +69,7 @@ def _stuck(result: VideoResult) -> list[Line]:
     shares = {name: result.points[name].events.alarm_share or 0 for name in result.run.names}
     stuck = [f"'{name}' for {percent(on)}" for name, on in shares.items() if on > STUCK]
     text = f"The alarm is stuck on: {some(stuck)} of the time with nothing there."
-    return [Line(text, "bad")] * bool(stuck)
+    return [Line(text, "bad")] if stuck else []
 
 
 def _reviewed(result: VideoResult) -> list[Line]:
@@ -83,10 +86,14 @@ def _reviewed(result: VideoResult) -> list[Line]:
 
 
 def _answer(result: VideoResult) -> list[Line]:
-    each, lines = result.deciding if len(result.deciding) <= MOST_ANSWERS else [], []
+    names = result.deciding if len(result.deciding) <= MOST_ANSWERS else []
     # Where each class has its own budget, their joint rate is given too.
-    for name in [*each, *[None] * (len(result.deciding) > 1)]:
-        point, events = result.points[name], result.points[name].events
+    if len(result.deciding) > 1:
+        names.append(None)
+    lines = []
+    for name in names:
+        point = result.points[name]
+        events = point.events
         setting = f"conf {point.conf} with rule {point.rule}"
         if point.conf is None or point.rule is None:
             setting = "each class's setting"
@@ -114,7 +121,8 @@ def _sheets(result: VideoResult) -> list[Block]:
         title = "All classes" if name is None else f"Class '{name}'"
         point, mark = result.points[name], "chosen" if result.chosen else "headline"
         rows = [
-            [mark * ((s.rule, s.conf) == (point.rule, point.conf)), *_cells(s)] for s in point.sweep
+            [mark if (s.rule, s.conf) == (point.rule, point.conf) else "", *_cells(s)]
+            for s in point.sweep
         ]
         sheets.append(Sheet(f"{title} at each conf", ["", *_HEADERS], rows, 2))
     return sheets

@@ -12,9 +12,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from fpeval.core.errors import InputError, require_one_of
+from fpeval.core.notes import Note
 from fpeval.core.options import LabelOptions, PredictionOptions
 from fpeval.core.tables import Dataset, Predictions
-from fpeval.core.text import counted, some
+from fpeval.core.text import some
 from fpeval.read.foreign import naming_foreign_formats
 from fpeval.read.labels.folders import annotations_in, has_class_folders, has_voc_files, is_labelme
 from fpeval.read.predictions.folders import file_in, has_text, weights_in, with_val_note
@@ -99,7 +100,7 @@ def without_empty_marks(dataset: Dataset) -> Dataset:
         marks &= ~np.isin(labels.image, labels.image[~marks])
     if not marks.any():
         return dataset
-    note = f"Read {counted(int(marks.sum()), 'box')} of zeros as marking an empty image."
+    note = Note("empty_boxes", boxes=int(marks.sum()))
     return replace(dataset, labels=labels.take(~marks), notes=[*dataset.notes, note])
 
 

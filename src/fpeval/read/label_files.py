@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 
 from fpeval.core.errors import InputError
-from fpeval.core.text import counted, some
+from fpeval.core.notes import Note
 from fpeval.read.documents import opening
 from fpeval.read.images import list_files, plain, stem_of
 
@@ -29,7 +29,7 @@ def label_folder(image_folder: str) -> str:
     return image_folder
 
 
-def label_files(paths: list[str], notes: list[str]) -> list[str | None] | None:
+def label_files(paths: list[str], notes: list[Note]) -> list[str | None] | None:
     """Each image's label file. None if the images have no labels anywhere."""
     rows_by_folder = defaultdict(list)
     for row, path in enumerate(paths):
@@ -60,11 +60,9 @@ def label_files(paths: list[str], notes: list[str]) -> list[str | None] | None:
             )
         return None
     if bare:
-        notes.append(f"No labels were found for {some(bare)}; those images count as negatives.")
+        notes.append(Note("folders_without_labels", folders=list(bare)))
     if orphans and not _listed_apart(orphans, paths):
-        notes.append(
-            f"Left out {counted(len(orphans), 'label file')} with no image: {some(orphans, 1)}."
-        )
+        notes.append(Note("stray_label_files", count=len(orphans), files=list(orphans)))
     return files
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from fpeval.core.notes import Note
 from fpeval.core.tables import Bools, Dataset, Floats
-from fpeval.core.text import counted
 from fpeval.read.images import read_sizes
 
 
@@ -27,10 +27,10 @@ def with_true_sizes(dataset: Dataset) -> Dataset:
         far = labels.ltwh[:, :2] + labels.ltwh[:, 2:] > 1.05 * sizes[labels.image]
         return int(np.count_nonzero(far.any(axis=1) & among[labels.image]))
 
-    note = f"{counted(int(wrong.sum()), 'image')} differ from their stated size; took their own"
+    note = Note("true_sizes", images=int(wrong.sum()))
     resized = wrong & (true != images.sizes[:, ::-1]).any(axis=1)
     if not dataset.normalised and overhang(true, resized) > overhang(images.sizes, resized):
         labels = labels.scaled(np.where(resized[:, None], true / images.sizes, 1))
-        note += ", and scaled their boxes to it"
-    notes = [*dataset.notes, note + "."]
+        note = Note("true_sizes_and_boxes", images=int(wrong.sum()))
+    notes = [*dataset.notes, note]
     return replace(dataset, images=replace(images, sizes=true), labels=labels, notes=notes)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from fpeval.core.notes import Note
 from fpeval.core.tables import Images
 from fpeval.read.documents import opening
 from fpeval.read.images import IMAGE_SUFFIXES, images_at, list_files, suffix_of
@@ -19,7 +20,7 @@ class Source:
 
     path: Path
     root: Path | None = None
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
     @cached_property
     def is_folder(self) -> bool:

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from fpeval.core.errors import InputError
+from fpeval.core.notes import Note
 from fpeval.core.options import LabelOptions
 from fpeval.core.tables import Dataset, Images
 from fpeval.core.text import some
@@ -62,7 +63,7 @@ def data_yaml_of(path: Path) -> DataYaml | None:
 
 
 def _yaml_split(yaml: DataYaml, places: list[str], settings: LabelOptions) -> Split:
-    notes: list[str] = []
+    notes: list[Note] = []
     images = cache(lambda: yaml.images(places, notes))
 
     def read() -> Dataset:

@@ -10,15 +10,16 @@ import numpy as np
 from fpeval.checks.leakage import same_content
 from fpeval.core.budget import Budget
 from fpeval.core.errors import InputError
+from fpeval.core.notes import Note
 from fpeval.core.options import Scope
 from fpeval.core.records import Json, to_json_values
-from fpeval.core.text import counted
 from fpeval.count.evaluation import Evaluation
+from fpeval.count.metrics import METRICS
 from fpeval.decide import advice
 from fpeval.decide.choose import choose
-from fpeval.decide.limits import Decision, within
+from fpeval.decide.decision import Decision, subject, unless_dead
 from fpeval.deploy.thresholds import Entry
-from fpeval.results.outcome import Target, choose_in_scope, title_of, unless_dead
+from fpeval.results.outcome import Target, choose_in_scope
 from fpeval.results.reading import Reading, check_can_hold, thresholds_at
 
 
@@ -88,13 +89,13 @@ class Choice(Reading):
         if own.source != "arrays" and (own.source, own.split) == (other.source, other.split):
             raise InputError(f"The test set is the one that the conf was chosen on: {own.source}.")
         if not (other.images.paths and own.images.paths):
-            notes.append("The images were not found, so any that are in both splits are not known.")
+            notes.append(Note("overlap_unknown"))
         shared = same_content(other.images, own.images)
         if shared.all():
             raise InputError("Every test image is also in the split that the conf was chosen on.")
         if left_out := int(shared.sum()):
             test = replace(test, run=test.run.on_images(~shared))
-            notes.append(f"The test figures leave out {counted(left_out, 'image')} in both splits.")
+            notes.append(Note("in_both_splits", images=left_out))
         confs = {name: test.floor.check(c, test.run.source) for name, c in self.confs.items()}
         return replace(
             self, test=Reading.of(test, confs, self.scope), left_out=left_out, notes=notes
@@ -107,10 +108,8 @@ class Choice(Reading):
         for name in self.deciding if self.test else ():
             point = self.test.points[name]  # type: ignore[union-attr]
             for metric, limit in self.budget.limits.items():
-                interval = getattr(
-                    point.images if metric == "fpr" else point.boxes, f"{metric}_interval", None
-                )
-                if interval and not within(metric, np.array(interval), limit).any():
+                interval = point.interval(metric)
+                if interval and not METRICS[metric].within(np.array(interval), limit).any():
                     broken.append((name, metric))
         return broken
 
@@ -127,5 +126,5 @@ class Choice(Reading):
 
 def _choose(result: Evaluation, name: Target, budget: Budget) -> tuple[Entry, Decision]:
     ranked = result.ranked(name)
-    conf, decision = choose(ranked, budget, result.floor.conf, title_of(result.run, name))
+    conf, decision = choose(ranked, budget, result.floor.conf, subject(result.run, name))
     return Entry(conf), unless_dead(result.run, decision, has_truth=ranked.labels > 0)

@@ -13,13 +13,14 @@ from fpeval.analysis import causes
 from fpeval.analysis.changes import ChangeCounts, Changes, alarm_changes
 from fpeval.analysis.review import ReviewCounts
 from fpeval.core.budget import Budget
+from fpeval.core.notes import Note
 from fpeval.core.options import Scope
 from fpeval.core.records import Interval, Json, Record, records, to_json_values
 from fpeval.count.figures import Metrics
 from fpeval.decide.comparison import PairedRuns, Ranking
 from fpeval.decide.paired_bootstrap import Verdict
 from fpeval.results.display import Displayed
-from fpeval.results.outcome import SCHEMA, Target
+from fpeval.results.outcome import SCHEMA, Status, Target
 from fpeval.results.reading import Point, Reading
 
 
@@ -61,10 +62,10 @@ class Comparison(Displayed):
     passing_confs: list[float] | None
     # With three runs or more.
     ranking: Ranking | None
-    notes: list[str]
+    all_notes: list[Note]
 
     @staticmethod
-    def of(paired: PairedRuns, budget: Budget, notes: list[str], *, gated: bool) -> Comparison:
+    def of(paired: PairedRuns, budget: Budget, notes: list[Note], *, gated: bool) -> Comparison:
         scope: Scope = "total" if paired.leading == [None] else "each"
         readings = [_reading(paired, run, scope) for run in range(len(paired.names))]
         return Comparison(
@@ -74,7 +75,7 @@ class Comparison(Displayed):
             gated=gated,
             passing_confs=paired.passing_confs() if gated else None,
             ranking=paired.ranking() if len(readings) > 2 else None,
-            notes=list(dict.fromkeys([note for r in readings for note in r.all_notes] + notes)),
+            all_notes=list(dict.fromkeys([note for r in readings for note in r.all_notes] + notes)),
         )
 
     @property
@@ -87,8 +88,14 @@ class Comparison(Displayed):
         return not self.failures
 
     @property
+    def status(self) -> Status:
+        if not self.gated:
+            return "figures"
+        return "pass" if self.passed else "fail"
+
+    @property
     def failures(self) -> list[str]:
-        return [failure.text for failure in self.paired.failures]
+        return [str(failure.reason) for failure in self.paired.failures]
 
     @cached_property
     def points(self) -> list[dict[Target, Point]]:
@@ -186,7 +193,7 @@ class Comparison(Displayed):
         return {
             "schema": SCHEMA,
             "settings": settings | {"resamples": paired.resamples, "seed": paired.seed},
-            "notes": list(self.notes),
+            "notes": to_json_values(self.all_notes),
             "review": to_json_values(self.review),
             "runs": [
                 {"name": n, **r.document(points), "causes": r.causes()} for n, r, points in runs

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
+import msgspec
 import numpy as np
 from msgspec.structs import asdict, replace
 
@@ -13,21 +15,22 @@ from fpeval.analysis.review import ReviewCounts
 from fpeval.checks.leakage import NO_LEAKAGE, Leakage
 from fpeval.core.budget import Budget
 from fpeval.core.errors import InputError
+from fpeval.core.notes import Note
 from fpeval.core.options import Scope
 from fpeval.core.records import Json, Record, to_json_values
 from fpeval.core.tables import Run
-from fpeval.core.text import some
 from fpeval.core.version import __version__
-from fpeval.decide.limits import MAYBE_DEAD, Decision, deciding
+from fpeval.decide.decision import Decision, deciding
 from fpeval.deploy.runs import camera_names
 from fpeval.deploy.thresholds import Entry, Evidence, Origin, Thresholds
 from fpeval.infer.spec import differing
-from fpeval.read.predictions.folders import VAL_NOTE
 from fpeval.results.display import Displayed
 
 SCHEMA = 1
 # A target class, or None for all of them together.
 Target = str | None
+# With no budget there are only figures. One that is not guaranteed, but not broken, is unsure.
+Status = Literal["figures", "pass", "ship", "unsure", "fail"]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -40,7 +43,7 @@ class Outcome(Displayed):
     decisions: Mapping[Target, Decision]
     # Whether the confs were chosen for the budget, and not given.
     chosen: bool = False
-    notes: Sequence[str] = ()
+    notes: Sequence[Note] = ()
     leakage: Leakage = NO_LEAKAGE
 
     @property
@@ -72,6 +75,17 @@ class Outcome(Displayed):
         return not self.decisions or all(self.decisions[name].feasible for name in self.deciding)
 
     @property
+    def status(self) -> Status:
+        if not self.decisions:
+            return "figures"
+        if not self.passed:
+            met_here = all(self.decisions[name].basis != "closest" for name in self.deciding)
+            return "unsure" if self.chosen and met_here else "fail"
+        if self.budget.empirical:
+            return "unsure"
+        return "ship" if self.chosen else "pass"
+
+    @property
     def thresholds(self) -> Thresholds:
         """What ships. A class for which no conf could be chosen has none in it."""
         if not self.chosen:
@@ -89,24 +103,19 @@ class Outcome(Displayed):
         return replace(self.applied, classes=classes, budget=self.budget, evidence=evidence)
 
     @property
-    def all_notes(self) -> list[str]:
+    def all_notes(self) -> list[Note]:
         return list(dict.fromkeys([*self.run.notes, *self.warnings]))
 
     @property
-    def warnings(self) -> list[str]:
+    def warnings(self) -> list[Note]:
         """The notes that weaken what the figures say."""
-        run = self.run
-        notes = [
-            n for n in run.notes if n == VAL_NOTE or (run.missing and n.startswith(run.missing))
-        ]
+        notes = [note for note in self.run.notes if note.code in ("val_output", "maybe_missing")]
         notes += self.notes
-        if run.floor.hides(lowest := self._lowest_conf()):
-            notes.append(
-                f"conf {lowest:g} is below {run.floor.conf:g}, where the saved scores end, so "
-                "there may be more false alarms. If the export's conf was lower, give --floor."
-            )
+        lowest = self._lowest_conf()
+        if self.run.floor.hides(lowest):
+            notes.append(Note("conf_below_floor", conf=lowest, floor=self.run.floor.conf))
         if self.budget.limits and self.budget.empirical:
-            notes.append("--empirical holds limits on the observed figures, with no guarantee.")
+            notes.append(Note("empirical"))
         return notes
 
     @property
@@ -127,12 +136,13 @@ class Outcome(Displayed):
 
     def _evidence(self, name: Target) -> Evidence:
         decision = self.decisions[name]
-        return self._with_sizes(Evidence(decision.feasible, **asdict(decision)), name)
+        return self._with_sizes(msgspec.convert(to_json_values(decision), Evidence), name)
 
     def _point_json(self, point: Record, name: Target) -> Json:
         document: Json = to_json_values(point)
         if decision := self.decisions.get(name):
-            document |= to_json_values(decision) | {self._passed_key: decision.feasible}
+            document |= to_json_values(decision)
+            document[self._passed_key] = document.pop("feasible")
         return document
 
     @property
@@ -154,15 +164,11 @@ class Outcome(Displayed):
             "counts": counts
             | {"cut_by_max_det": self.cut_by_max_det}
             | ({"in_training": to_json_values(self.leakage)} if self.decisions else {}),
-            "notes": self.all_notes,
+            "notes": to_json_values(self.all_notes),
             "review": to_json_values(self.review),
             "classes": {name: points[name] for name in run.names},
             "overall": points[None],
         } | ({self._passed_key: self.passed} if self.decisions else {})
-
-
-def title_of(run: Run, name: Target) -> str:
-    return name or (run.names[0] if len(run.names) == 1 else "any target class")
 
 
 def thresholds_for(
@@ -184,10 +190,6 @@ def thresholds_for(
         inference=inference,
         provenance=provenance,
     )
-
-
-def unless_dead(run: Run, decision: Decision, *, has_truth: bool) -> Decision:
-    return decision.refused(MAYBE_DEAD) if run.maybe_dead and not has_truth else decision
 
 
 def choose_in_scope(
@@ -215,7 +217,7 @@ def choose_in_scope(
 
 
 def stored_entries(
-    stored: Thresholds, run: Run, settled: Collection[str], notes: list[str], *, gated: bool
+    stored: Thresholds, run: Run, settled: Collection[str], notes: list[Note], *, gated: bool
 ) -> dict[str, Entry]:
     """The run's classes in a thresholds file, once it is known that the run may stand for it.
 
@@ -227,22 +229,21 @@ def stored_entries(
         n for n, e in zip(run.names, entries, strict=True) if e.evidence and not e.evidence.feasible
     )
     if borrowed := list(lacking):
-        notes.append(f"No budget was met for {some(borrowed)}, so the shared conf is used.")
+        notes.append(Note("shared_conf_used", names=borrowed))
     if stored.provenance.review and not run.review:
-        notes.append(
-            f"The thresholds were chosen with --review {stored.provenance.review}, and this run "
-            "has none."
-        )
+        notes.append(Note("review_absent", file=stored.provenance.review))
     if run.provenance and stored.provenance.weights_sha256 not in (
         None,
         run.provenance.weights_sha256,
     ):
-        notes.append("The thresholds were chosen for other weights than these.")
+        notes.append(Note("other_weights"))
     if run.provenance and stored.inference:
         used = run.provenance.settings
         for keyword in differing(asdict(stored.inference), used):
             theirs, ours = getattr(stored.inference, keyword), getattr(used, keyword)
-            finding = f"{stored.source} was measured at {keyword} {theirs}, but this run at {ours}."
+            finding = Note(
+                "other_setting", source=stored.source, keyword=keyword, theirs=theirs, ours=ours
+            )
             if gated and keyword not in (*settled, "half") and ours is not None:
                 raise InputError(
                     f"{finding} To gate what will be deployed, give `thresholds=` with the "

@@ -15,10 +15,11 @@ from fpeval.analysis import review
 from fpeval.analysis import rows as listings
 from fpeval.analysis.causes import Causes, causes
 from fpeval.analysis.review import Queue, ReviewCounts
-from fpeval.checks.leakage import ALL_TRAINED_ON, TUNED_HERE, Leakage, fingerprint
+from fpeval.checks.leakage import Leakage, fingerprint
 from fpeval.checks.missing import refuse_missing
 from fpeval.core.budget import Budget
 from fpeval.core.errors import InputError
+from fpeval.core.notes import Note
 from fpeval.core.options import Class, Scope
 from fpeval.core.records import Json, defined, to_json_values
 from fpeval.core.tables import MARKED, Bools, Columns, Ints, Run
@@ -29,10 +30,11 @@ from fpeval.count.summaries import Summary
 from fpeval.count.sweep import Best, sweep
 from fpeval.count.uncertainty.bounds import MIN_GROUPS
 from fpeval.count.uncertainty.design_effect import design_effect
-from fpeval.decide.limits import Decision, gate
+from fpeval.decide.decision import Decision, subject, unless_dead
+from fpeval.decide.limits import gate
 from fpeval.deploy.thresholds import Entry, Evidence, Thresholds
 from fpeval.join.marks import unreviewed
-from fpeval.results.outcome import Outcome, Target, thresholds_for, title_of, unless_dead
+from fpeval.results.outcome import Outcome, Target, thresholds_for
 
 SWEEP_CONFS = [step / 20 for step in range(1, 20)]
 R = TypeVar("R", bound="Reading")
@@ -77,7 +79,7 @@ class Reading(Outcome):
         check_can_hold(self.result, budget)
         decisions: dict[Target, Decision] = {}
         for names, ranked, kept in self.places if budget.limits else ():
-            titles = [title_of(self.run, name) for name in names]
+            titles = [subject(self.run, name) for name in names]
             below = [self.run.floor.hides(self._conf_of(name)[1]) for name in names]
             found = gate(ranked, kept, budget, titles, below)
             for name, own, decision in zip(names, ranked.each, found, strict=True):
@@ -89,11 +91,8 @@ class Reading(Outcome):
         decisions = self.decisions
         tuned = self.run.filters and self.run.filters.suggested_on == fingerprint(whole)
         if (leakage.everything or tuned) and not self.budget.empirical:
-            reason = TUNED_HERE if tuned else ALL_TRAINED_ON
-            decisions = {
-                n: Decision("closest" if d.basis == "closest" else "empirical", reason, d.limits)
-                for n, d in decisions.items()
-            }
+            reason = Note("filters_tuned_here" if tuned else "all_trained_on")
+            decisions = {n: d.refused(reason) for n, d in decisions.items()}
         return replace(self, leakage=leakage, decisions=decisions)
 
     def over(self: R, confs: Iterable[float] | None) -> R:
@@ -186,13 +185,12 @@ class Reading(Outcome):
         return listings.images(self.result, self.kept)
 
     @property
-    def warnings(self) -> list[str]:
+    def warnings(self) -> list[Note]:
+        notes = super().warnings
         groups = self.run.groups
-        few = (
-            f"There are only {len(groups.sizes)} groups. Intervals need about {MIN_GROUPS} to "
-            "hold, so these carry no guarantee."
-        )
-        return super().warnings + [few] * (groups.clustered and len(groups.sizes) < MIN_GROUPS)
+        if groups.clustered and len(groups.sizes) < MIN_GROUPS:
+            notes.append(Note("few_groups", groups=len(groups.sizes), needed=MIN_GROUPS))
+        return notes
 
     @property
     def places(self) -> tuple[Place, Place]:

@@ -18,9 +18,10 @@ from fpeval.core.tables import Bools, Columns, Floats, Ints, objects
 from fpeval.core.timeline import HOUR, AlarmRule, Timeline, Truth
 from fpeval.count.events import Alarms, EventMetrics, Events, FrameScores, false_events
 from fpeval.decide import per_hour
+from fpeval.decide.decision import unless_dead
 from fpeval.deploy.thresholds import Evidence
 from fpeval.join.marks import EventMarks
-from fpeval.results.outcome import Outcome, Target, unless_dead
+from fpeval.results.outcome import Outcome, Target
 
 SWEEP_CONFS = [step / 10 for step in range(1, 10)]
 

@@ -32,7 +32,7 @@ function countsOf(figures, name) {
     fields.precision_count = outOf(boxes.tp, boxes.fp, "boxes");
   }
   for (const metric of boxes ? ["fpr", "fppi", "recall", "precision"] : ["fpr", "tpr"]) {
-    [fields[metric], fields[`${metric}_interval`] = ""] = figures[`${metric}_text`].split(" ");
+    [fields[metric], fields[`${metric}_interval`] = ""] = figures[`${metric}_text`];
   }
   const panel = byId("run").content.cloneNode(true);
   for (const slot of panel.querySelectorAll("[data-field]")) {
@@ -45,13 +45,12 @@ function countsOf(figures, name) {
 function drawControls(figures) {
   const confs = [...new Set(figures.map(({ conf }) => conf ?? "per class"))];
   const { status } = state.target.runs.at(-1);
-  const unmet = /^(No|Fails)/.test(status);
   byId("class").selectedIndex = data.targets.indexOf(state.target);
   byId("conf").value = figures.at(-1).conf ?? 0.25;
   byId("conf-value").value = confs.join(" / ") + (figures.some((each) => each.below_floor) ? " (below the floor)" : "");
   byId("reset").disabled = state.conf === null;
-  byId("status").textContent = state.conf === null || !status || status.startsWith("No") ? status : "Exploring: no guarantee";
-  byId("status").className = unmet ? "no" : "";
+  byId("status").textContent = !status ? "" : state.conf === null || status.lasting ? status.text : "Exploring: no guarantee";
+  byId("status").className = status && !status.guaranteed ? "no" : "";
 }
 
 function update(changes) {

@@ -23,7 +23,7 @@ function tilesFor({ target, run, tab, type }, figures) {
 function shownText({ tab, target }, shown, held, total) {
   if (total === undefined) return `Showing ${shown}.`;
   const file = { false: "false_positives.csv lists those at the headline's conf", missed: "images.csv counts them" }[tab] ?? "changes.csv lists all";
-  const rest = `The page holds the first ${whole(held)}${target.name ? "" : ", the top of each class"}; ${file}, and --class gives one class the whole page.`;
+  const rest = `The page holds the first ${whole(held)}${target.name ? "" : ", the top of each class"}; ${file}, and ${data.class_option} gives one class the whole page.`;
   return `Showing ${whole(shown)} of ${whole(total)}.${held < total ? ` ${rest}` : ""}`;
 }
 

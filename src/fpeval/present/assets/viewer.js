@@ -24,7 +24,7 @@ const viewer = (() => {
     }
     if (others) parts.push(`${whole(others)} others`);
     if (beyond > 0) parts.push(`${whole(beyond)} more in the next round`);
-    const advice = marks.count && !left ? " Download the marks, and run again with --review review.csv." : "";
+    const advice = marks.count && !left ? ` Download the marks, and run again with ${data.review.option}.` : "";
     return `${parts.join(", ")}.${advice}${marks.kept ? "" : " This browser cannot keep the marks: download them before you leave."}`;
   }
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from fpeval.core.classes import name_key
 from fpeval.core.errors import InputError, check_class_count
+from fpeval.core.notes import Note
 from fpeval.core.options import BoxOptions, LabelOptions, needs_shapes
 from fpeval.core.tables import Dataset, Floats, Images, Ints, Labels, objects
-from fpeval.core.text import counted
 from fpeval.read.coco_shapes import ABSENT, enclosing_box, float_rows, read_shape
 from fpeval.read.documents import parse_json, read_json
 from fpeval.read.images import posix
@@ -72,9 +72,9 @@ class Coco(msgspec.Struct):
 def read(source: Source, settings: LabelOptions) -> Dataset:
     path = source.path
     coco: Coco = read_json(path, Coco)
-    notes: list[str] = []
+    notes: list[Note] = []
     if coco.annotations and all(a.score is not None and a.score < 1 for a in coco.annotations):
-        notes.append(f"The labels in {path.name} have scores. DATA comes first, then PRED.")
+        notes.append(Note("labels_have_scores", file=path.name))
     # pycocotools breaks ties in AP by image id.
     coco.images.sort(key=lambda image: (isinstance(image.id, str), image.id))
     coco.categories = _without_roboflow_parent(coco, notes)
@@ -91,7 +91,7 @@ def read(source: Source, settings: LabelOptions) -> Dataset:
         checked_boxes(np.where(marks[:, None], 0, labels.ltwh), annotation_place(path))
     ids = [category.id for category in coco.categories]
     if marks.any():
-        notes.append(f"Read {counted(int(marks.sum()), 'label')} like 'empty' as negatives.")
+        notes.append(Note("empty_labels", labels=int(marks.sum())))
         labels = labels.renumbered("cls", np.where(meaningless, -1, np.cumsum(~meaningless) - 1))
         ids = [i for i, drop in zip(ids, meaningless, strict=True) if not drop]
         names = [name for name, drop in zip(names, meaningless, strict=True) if not drop]
@@ -180,11 +180,11 @@ def _rows_of(ids: list[int | str], listed: list[Any], kind: str, path: Path) -> 
     return np.fromiter(map(rows.__getitem__, ids), np.int32, len(ids))
 
 
-def _without_roboflow_parent(coco: Coco, notes: list[str]) -> list[Category]:
+def _without_roboflow_parent(coco: Coco, notes: list[Note]) -> list[Category]:
     if len(coco.categories) > 1:
         parent, *children = coco.categories
         is_parent = parent.id == 0 and all(c.supercategory == parent.name for c in children)
         if is_parent and all(row.category_id != 0 for row in coco.annotations):
-            notes.append(f"Left out the unused parent category {parent.name!r} (id 0).")
+            notes.append(Note("parent_category", name=parent.name))
             return children
     return coco.categories

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fpeval.core.errors import InputError, check_class_count
+from fpeval.core.notes import Note
 from fpeval.core.tables import Images
 from fpeval.core.text import counted, some
 from fpeval.read.documents import read_json, read_lines, read_yaml
@@ -57,7 +58,7 @@ class DataYaml:
         check_class_count(sum(count), self.path)
         return Classes([f"class_{index}" for index in range(sum(count))], named=False)
 
-    def images(self, places: list[str], notes: list[str]) -> Images:
+    def images(self, places: list[str], notes: list[Note]) -> Images:
         paths: list[str] = []
         root = self.path.parent
         for written in places:
@@ -70,19 +71,23 @@ class DataYaml:
             )
         unique = list(dict.fromkeys(paths))
         if repeats := len(paths) - len(unique):
-            notes.append(f"RankedDetections {counted(repeats, 'repeated image')} once.")
+            notes.append(Note("repeated_images", images=repeats))
         return images_at(unique, root)
 
-    def find(self, written: str, notes: list[str]) -> tuple[Path, Path]:
+    def find(self, written: str, notes: list[Note]) -> tuple[Path, Path]:
         """The dataset's root, and the folder or list that `written` means."""
         if found := self._as_written(written):
             inside = Path(absolute(found[1])).is_relative_to(absolute(self.path.parent))
             if not (inside or os.path.isabs(self._base) or os.path.isabs(written)):
-                notes.append(f"Took {written!r} of {self.path.name} to be {absolute(found[1])}.")
+                notes.append(
+                    Note(
+                        "path_taken", written=written, file=self.path.name, found=absolute(found[1])
+                    )
+                )
             return found
         here, whole = self.path.parent, f"{self._base}/{posix(written)}".strip("/")
         if (moved := relocate(whole, [here])) and not self._is_anothers(written, moved):
-            notes.append(f"{written!r} of {self.path.name} is not there; read {moved} instead.")
+            notes.append(Note("path_moved", written=written, file=self.path.name, found=moved))
             return here, moved
         raise InputError(
             f"{self.path}: cannot find {written!r} (looked for "
@@ -160,7 +165,7 @@ def relocate(written: str, bases: list[Path]) -> Path | None:
     return None
 
 
-def read_image_list(path: Path, root: Path, notes: list[str]) -> list[str]:
+def read_image_list(path: Path, root: Path, notes: list[Note]) -> list[str]:
     """The images of a text list. Exports that ship only labels list images that are all absent."""
 
     @cache
@@ -171,7 +176,7 @@ def read_image_list(path: Path, root: Path, notes: list[str]) -> list[str]:
         labels = written.replace("images", "labels")
         if (found := relocate(written, bases)) or not written.strip("./"):
             if found and not found.as_posix().endswith(written.strip("./")):
-                notes.append(f"{written!r} of {path.name} is not there; read {found} instead.")
+                notes.append(Note("path_moved", written=written, file=path.name, found=found))
             return absolute(found or path.parent)
         beside_labels = relocate(labels, bases)
         return absolute(beside_labels).replace("labels", "images") if beside_labels else written

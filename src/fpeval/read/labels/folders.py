@@ -9,9 +9,10 @@ from pathlib import Path
 
 from fpeval.core.classes import name_key
 from fpeval.core.errors import InputError
+from fpeval.core.notes import Note
 from fpeval.core.options import LabelOptions
 from fpeval.core.tables import Dataset, Images, no_labels
-from fpeval.core.text import counted, some
+from fpeval.core.text import some
 from fpeval.read.documents import opening, read_xml
 from fpeval.read.foreign import annotations_under
 from fpeval.read.images import (
@@ -73,7 +74,7 @@ def has_voc_files(source: Source) -> bool:
 def read_yolo(source: Source, settings: LabelOptions) -> Dataset:
     path, images = source.path, source.images
     if not source.is_folder:
-        notes: list[str] = []
+        notes: list[Note] = []
         listed = list(dict.fromkeys(read_image_list(path, path.parent, notes)))
         classes = yolo.Classes(names_near(path.parent))
         return labels_of_images(path, images_at(listed, path.parent), classes, settings, notes)
@@ -87,7 +88,7 @@ def read_yolo(source: Source, settings: LabelOptions) -> Dataset:
 
 
 def labels_of_images(
-    source: Path, images: Images, classes: yolo.Classes, settings: LabelOptions, notes: list[str]
+    source: Path, images: Images, classes: yolo.Classes, settings: LabelOptions, notes: list[Note]
 ) -> Dataset:
     if not (paths := images.paths):
         raise InputError(f"{source}: no images were found.")
@@ -149,7 +150,7 @@ def labels_only(folder: Path, classes: yolo.Classes, settings: LabelOptions) -> 
     if not (paths := list_files(pictures, IMAGE_SUFFIXES) if pictures.is_dir() else []):
         if settings["images"]:
             raise InputError(f"`images=` {settings['images']} holds no images.")
-        notes = ["No images were found, so the label files are the list of images."]
+        notes = [Note("labels_list_the_images")]
         return yolo.read_yolo(
             str(folder), Images.named(names), list(files), classes, settings, notes
         )
@@ -162,7 +163,7 @@ def labels_only(folder: Path, classes: yolo.Classes, settings: LabelOptions) -> 
         elsewhere = set(pair(others, paths)) - set(own)
         paths = [path for path in paths if path not in elsewhere]
     left_out = len(files) - len(set(filter(None, own)))
-    notes = [f"Left out {counted(left_out, 'label file')} with no image."] * bool(left_out)
+    notes = [Note("labels_without_images", files=left_out)] if left_out else []
     images = images_at(paths, pictures)
     return yolo.read_yolo(str(folder), images, [*map(own.get, paths)], classes, settings, notes)
 
@@ -199,7 +200,8 @@ def read_class_folders(source: Source, settings: LabelOptions) -> Dataset:
     rows = [
         Label(n, name, UNDRAWN, str(folder)) for n, name in enumerate(below) if name not in negative
     ]
-    note = f"{folder} has no label files, so each image's class is its folder"
-    note += f", and those in {some(sorted(negative))} are negatives." if negative else "."
+    note = Note("folders_are_classes", folder=folder)
+    if negative:
+        note = Note("folders_are_classes_or_negatives", folder=folder, negative=sorted(negative))
     dataset = assemble(folder, source.images, rows, has_boxes=False, notes=[note])
     return replace(dataset, ordered=False)

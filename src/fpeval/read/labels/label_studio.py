@@ -11,9 +11,9 @@ import msgspec
 import numpy as np
 
 from fpeval.core.errors import InputError
+from fpeval.core.notes import Note
 from fpeval.core.options import LabelOptions
 from fpeval.core.tables import Dataset, Images, Shape
-from fpeval.core.text import counted
 from fpeval.read.coco_shapes import enclosing_box
 from fpeval.read.documents import read_json
 from fpeval.read.images import IMAGE_SUFFIXES, posix, suffix_of
@@ -122,12 +122,9 @@ def _dataset(path: Path, tasks: list[_Task], settings: LabelOptions) -> Dataset:
 
     notes = []
     if unlabelled:
-        notes.append(f"Left out {counted(len(unlabelled), 'task')} that nobody has labelled.")
+        notes.append(Note("unlabelled_tasks", tasks=len(unlabelled)))
     if disputed:
-        notes.append(
-            f"{counted(disputed, 'task')} had several annotations: took the one marked as ground "
-            "truth, or else the latest."
-        )
+        notes.append(Note("disputed_tasks", tasks=disputed))
     known = checked_sizes(sizes, lambda row: f"{path}, task {row + 1}")
     images = located(Images(names, known), path, settings["images"])
     return assemble(

@@ -10,10 +10,10 @@ import msgspec
 import numpy as np
 
 from fpeval.core.errors import InputError
+from fpeval.core.notes import Note
 from fpeval.core.options import LabelOptions
 from fpeval.core.parallel import in_pieces, process_map
 from fpeval.core.tables import Dataset, Floats, Images
-from fpeval.core.text import counted
 from fpeval.read.coco_shapes import enclosing_box
 from fpeval.read.documents import read_json
 from fpeval.read.images import IMAGE_SUFFIXES, absolute, images_at, list_files, posix
@@ -68,8 +68,8 @@ def read(source: Source, settings: LabelOptions) -> Dataset:
         paths if any(found) else None,
     )
     rows = [row for n, file in enumerate(parsed) for row in _labels(n, file, files[n], settings)]
-    notes = [f"{counted(len(spare), 'image')} without a JSON file count as negatives."]
-    return assemble(folder, images, rows, names_near(folder), notes=notes * bool(spare))
+    notes = [Note("no_json_file", images=len(spare))] if spare else []
+    return assemble(folder, images, rows, names_near(folder), notes=notes)
 
 
 def _parse(paths: Sequence[str]) -> list[_File]:

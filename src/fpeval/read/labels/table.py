@@ -10,9 +10,9 @@ import numpy as np
 
 from fpeval.core.classes import name_key
 from fpeval.core.errors import check_class_count
+from fpeval.core.notes import Note
 from fpeval.core.options import LabelOptions, named_columns
 from fpeval.core.tables import CROWD, DIFFICULT, Bools, Dataset, Floats, Images, Labels
-from fpeval.core.text import counted
 from fpeval.read import columns, roles
 from fpeval.read.images import (
     IMAGE_SUFFIXES,
@@ -66,9 +66,7 @@ def read(source: Source, settings: LabelOptions) -> Dataset:
         kind=kind,
     )
 
-    notes = ["The labels' coordinates were read as fractions of the image."] * bool(
-        boxes and boxes.normalised
-    )
+    notes = [Note("labels_in_fractions")] if boxes and boxes.normalised else []
     images = located(images, path, settings["images"])
     if boxes and not empty.any() and not images.subsets:
         images = _with_unlisted(images, path, notes)
@@ -103,7 +101,7 @@ def _flagged(table: Table, keys: list[str]) -> Bools:
     return flagged
 
 
-def _with_unlisted(images: Images, path: Path, notes: list[str]) -> Images:
+def _with_unlisted(images: Images, path: Path, notes: list[Note]) -> Images:
     """A table of boxes has no row for an empty image, so those come from the images' folders."""
     if not images.paths:
         return images
@@ -119,12 +117,9 @@ def _with_unlisted(images: Images, path: Path, notes: list[str]) -> Images:
         return images
     split = SPLIT_WORDS.keys() & re.split(r"[\W_]+", path.stem.lower())
     if split and not split & set(folders[0].lower().split("/")):
-        notes.append(
-            f"Left out {counted(len(spare), 'image')} that {path.name} does not name, as they may "
-            "be another split's. To count an empty image, give it a row with no box."
-        )
+        notes.append(Note("images_not_named", images=len(spare), file=path.name))
         return images
-    notes.append(f"{counted(len(spare), 'image')} with no row in {path.name} count as negatives.")
+    notes.append(Note("no_row", images=len(spare), file=path.name))
     root = images.paths[0].removesuffix(images.names[0])
     return Images(
         images.names + [image.removeprefix(root) for image in spare],

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fpeval.core.errors import InputError
+from fpeval.core.notes import Note
 from fpeval.core.options import LabelOptions
 from fpeval.core.parallel import in_pieces, process_map
 from fpeval.core.tables import DIFFICULT, ORDINARY, Dataset, Images
-from fpeval.core.text import counted, some
+from fpeval.core.text import some
 from fpeval.read.coco_shapes import enclosing_box
 from fpeval.read.documents import read_lines, read_xml
 from fpeval.read.images import IMAGE_SUFFIXES, absolute, list_files, plain, posix, stem_of
@@ -75,9 +76,7 @@ def read_voc(
             raise InputError(f"{listing} lists images with no XML or image file: {some(absent)}.")
         spare = [pictures[key] for key in sorted(rest)]
 
-    notes = [f"{counted(len(spare), 'image')} without an XML file count as negatives."] * bool(
-        spare
-    )
+    notes = [Note("no_xml_file", images=len(spare))] if spare else []
     sizes = np.array([file.size for file in parsed] + [(0, 0)] * len(spare), float).reshape(-1, 2)
     images = Images(
         names + [name for name, _ in spare],

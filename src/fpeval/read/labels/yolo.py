@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fpeval.core.classes import name_key
+from fpeval.core.notes import Note
 from fpeval.core.options import LabelOptions, needs_shapes
 from fpeval.core.tables import AS_ASKED, Bools, Dataset, Images, Ints, Labels, to_ltwh
 from fpeval.core.text import counted
@@ -32,7 +33,7 @@ def read_yolo(
     files: list[str | None],
     classes: Classes,
     settings: LabelOptions,
-    notes: list[str],
+    notes: list[Note],
 ) -> Dataset:
     labelled = np.flatnonzero([file is not None for file in files]).astype(np.int32)
     words: dict[str, int] = {}
@@ -41,10 +42,7 @@ def read_yolo(
         classes = _numbered(rows, list(words), classes)
     absent, empty = len(files) - len(labelled), len(labelled) - len(np.unique(rows.file))
     if absent or empty:
-        notes.append(
-            f"{counted(absent, 'image')} with no label file, and {empty:,} with an empty one, "
-            "count as negatives."
-        )
+        notes.append(Note("no_label_file", absent=absent, empty=empty))
     dataset = from_rows(source, images, rows, labelled[rows.file], classes, settings, notes)
     label_files = {p: file for p, file in zip(images.paths or (), files, strict=False) if file}
     return replace(dataset, label_files={} if words else label_files)
@@ -69,7 +67,7 @@ def from_rows(
     image: Ints,
     classes: Classes,
     settings: LabelOptions,
-    notes: list[str],
+    notes: list[Note],
 ) -> Dataset:
     width, kpt_shape = rows.width, settings["kpt_shape"]
     posed = width == (5 + kpt_shape[0] * kpt_shape[1] if kpt_shape else 5)
@@ -110,7 +108,7 @@ def from_rows(
         kind=np.zeros(len(cls), np.int8),
     )
     if (repeats := _repeats(rows, labels)).any():
-        notes.append(f"RankedDetections {counted(int(repeats.sum()), 'repeated label row')} once.")
+        notes.append(Note("repeated_labels", rows=int(repeats.sum())))
         labels = labels.take(~repeats)
     return Dataset(
         source=source,

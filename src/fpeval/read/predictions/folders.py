@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from fpeval.core.errors import InputError
+from fpeval.core.notes import Note
 from fpeval.core.options import PredictionOptions
 from fpeval.core.tables import Predictions
 from fpeval.read.documents import opening
@@ -20,10 +21,6 @@ from fpeval.read.source import Source
 _WEIGHTS = re.compile(
     r".*\.(pt|onnx|torchscript|engine|tflite|mlpackage|mlmodel|aimodel|pb|mnn|pte|rknn)"
     r"|.*_(openvino|saved|paddle|ncnn|imx|rknn|executorch|axelera|deepx|hailo|ascend|xilinx)_model"
-)
-VAL_NOTE = (
-    "These predictions look like `yolo val` output, which lets one box carry several classes and "
-    "pads differently. To get the numbers that ship, pass the weights or `yolo predict` output."
 )
 
 
@@ -91,7 +88,7 @@ def _text_files(folder: Path) -> tuple[Path, list[str]]:
 def with_val_note(predictions: Predictions, path: Path) -> Predictions:
     if predictions.complete or not _looks_like_val(predictions, path):
         return predictions
-    return replace(predictions, notes=[*predictions.notes, VAL_NOTE])
+    return replace(predictions, notes=[*predictions.notes, Note("val_output")])
 
 
 def _looks_like_val(predictions: Predictions, path: Path) -> bool:

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from fpeval.core.errors import InputError
+from fpeval.core.notes import Note
 from fpeval.core.options import PredictionOptions, named_columns
 from fpeval.core.parallel import in_pieces, process_map
 from fpeval.core.tables import ONLY_CLASS, Detections, Images, Predictions
@@ -135,5 +136,5 @@ def _predictions(
         has_boxes=boxes is not None,
         box_format=boxes.box_format if boxes else None,
         columns=table.chosen | ({"class": table.headers[class_key]} if class_key else {}),
-        notes=["The predictions' coordinates were read as fractions of the image."] * normalised,
+        notes=[Note("predictions_in_fractions")] if normalised else [],
     )
