@@ -187,7 +187,9 @@ def interval_trials(world: World, trials: int) -> dict[str, float]:
     for _ in range(trials):
         scene = draw_scene(world, rng)
         result = fpeval.evaluate(*as_arrays(scene, draw_scores(scene, rng)), **options_for(world))
-        for row, point in zip(covered, result.metrics(None, confs), strict=True):
+        for row, point in zip(
+            covered, [result.at(conf).points[None] for conf in confs], strict=True
+        ):
             for place, metric in enumerate(METRICS):
                 low, high = getattr(
                     point.images if metric == "fpr" else point.boxes, f"{metric}_interval"

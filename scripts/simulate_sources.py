@@ -102,7 +102,7 @@ def frame_trials(footage: Footage, trials: int, **options: Any) -> dict[str, tup
         result = fpeval.evaluate(*arrays(*scene, rng), floor=0, **options)
         for option, limit in BUDGETS.items():
             choice = result.choose(**{option: limit})
-            same = choice.decisions[None].holds_for == "same sources"
+            same = choice.point()["holds_for"] == "same sources"
             sources = (*means, np.sqrt(1 - footage.between)) if same else (*np.zeros((2, 1)), 1)
             untrue = breaks(option, limit, true_rates(choice.conf, *sources))
             outcomes.append((choice.feasible and untrue, choice.feasible))
@@ -258,10 +258,14 @@ def split_trials(
     95%; and how often a conf was given. A half is noisy itself, so the first overstates.
     """
     rng, result, outcomes = np.random.default_rng(17), fpeval.evaluate(data, pred, **options), []
-    groups, ((option, limit),) = result.run.groups, budget.items()
+    # Splitting the matched run spares reading the files for each trial.
+    evaluation = result._evaluation
+    groups, ((option, limit),) = evaluation.run.groups, budget.items()
     for _ in range(trials):
         half = (rng.permutation(len(groups.sizes)) % 2 == 0)[groups.of_image]
-        first, second = (replace(result, run=result.run.on_images(h)) for h in (half, ~half))
+        first, second = (
+            replace(result, _evaluation=evaluation.on_images(h)) for h in (half, ~half)
+        )
         choice = first.choose(**budget)
         point = second.at(choice.conf).points[None]
         figures = point.images if option == "max_fpr" else point.boxes

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import io
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,11 @@ def refused(message):
 
 def inside(result):
     """What a public result is a view of."""
-    return result
+    return getattr(result, "_outcome", None) or getattr(result, "_evaluation", result)
+
+
+def on_images(result, keep):
+    return replace(result, _evaluation=inside(result).on_images(keep))
 
 
 def notes_of(result):
@@ -191,3 +196,16 @@ def write_clip(path, frames, fps=10):
         writer.write(frame)
     writer.release()
     return path
+
+
+def noise(path, seed):
+    pixels = np.random.default_rng(seed).integers(255, size=(100, 100, 3), dtype=np.uint8)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path)
+
+
+def distinct_dataset(root, labels, seed=0, split="val"):
+    data = yolo_dataset(root, labels, names=["smoke"], split=split)
+    for number, stem in enumerate(labels):
+        noise(root / "images" / split / f"{stem}.jpg", [seed, number])
+    return data

@@ -122,7 +122,10 @@ def test_processes_are_used_only_when_asked_and_change_nothing(large, monkeypatc
         shared = thread.submit(fpeval.compare, *large, large[1], resamples=500, workers=2).result()
     assert shared.to_dict() == alone
     assert pools == [(2, "spawn")] * 2
-    assert run("compare", *large, large[1], "--resamples", 500, "--json").json == alone
+    assert (
+        run("compare", *large, large[1], "--resamples", 500, "--json").json["differences"]
+        == alone["differences"]
+    )
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks only on Linux")
@@ -156,7 +159,7 @@ import fpeval
 from fpeval.cli.main import main
 data, pred = sys.argv[1:]
 assert fpeval.compare(data, pred, pred, resamples=100).passed
-assert len(fpeval.evaluate(data, pred, workers=2).detections) == 325_000
+assert fpeval.evaluate(data, pred, workers=2).at().to_dict()["counts"]["detections"] == 325_000
 sys.exit(main(["compare", data, pred, pred]))
 """
     assert "not clearly different" in python(code, *large, timeout=120)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scenes import alarms, boxes
+from scenes import alarms, boxes, inside
 
 import fpeval
 from fpeval.core.tables import DIFFICULT, new_rows
@@ -150,7 +150,7 @@ def test_white_cells_are_found_alike_with_fewer_false_boxes(real, run):
 
 
 def label_rows(data, sizes=None, **options):
-    dataset = fpeval.evaluate(data, {}, **options).dataset
+    dataset = inside(fpeval.evaluate(data, {}, **options)).dataset
     stems = [name.rpartition("/")[2].removesuffix(".jpg") for name in dataset.images.names]
     labels = dataset.labels
     if dataset.normalised:
@@ -192,7 +192,7 @@ def test_one_set_of_detections_in_each_format(real):
         fpeval.evaluate(folder / "gts/cvat_format", folder / "dets" / name, **options)
         for name, options in layouts.items()
     ]
-    assert {(len(result.detections), boxes(result.at().point())) for result in results} == {
+    assert {(len(inside(result).detections), boxes(result.at().point())) for result in results} == {
         (452, boxes(results[0].at().point()))
     }
     with pytest.raises(fpeval.InputError, match="score_column=2"):
@@ -249,7 +249,7 @@ def test_no_check_stops_a_correct_pair(real, data, pred, split, floor):
     images = found.images.take(np.flatnonzero(listed))
     found = replace(found, images=images, detections=kept.renumbered("image", new_rows(listed)))
     result = fpeval.evaluate(real / data, found, split=split)
-    assert result.at(0.5, max_fppi=1).decisions
+    assert inside(result.at(0.5, max_fppi=1)).decisions
 
 
 def test_frames_of_four_clips_are_seen(real):

@@ -6,7 +6,6 @@ import subprocess
 import sys
 import threading
 
-import numpy as np
 import pytest
 from scenes import (
     DIGITS,
@@ -14,6 +13,8 @@ from scenes import (
     F,
     G,
     boxes,
+    distinct_dataset,
+    noise,
     picture,
     refused,
     result_row,
@@ -25,23 +26,7 @@ from scenes import (
 
 import fpeval
 
-fails = pytest.mark.xfail(strict=True)
 T2 = V2.with_name("predict-test")
-
-
-def noise(path, seed):
-    from PIL import Image
-
-    pixels = np.random.default_rng(seed).integers(255, size=(100, 100, 3), dtype=np.uint8)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(pixels).save(path)
-
-
-def distinct_dataset(root, labels, seed=0, split="val"):
-    data = yolo_dataset(root, labels, names=["smoke"], split=split)
-    for number, stem in enumerate(labels):
-        noise(root / "images" / split / f"{stem}.jpg", [seed, number])
-    return data
 
 
 @pytest.mark.parametrize("own", [None, {"max_size": 15}])
@@ -53,14 +38,12 @@ def test_at_takes_thresholds_with_other_filters(tmp_path, own):
     assert (reading.passed, reading.points["9"].boxes) == (True, chosen.points["9"].boxes)
 
 
-@fails
 def test_the_held_out_split_gets_the_filters_that_ship():
     choice = fpeval.evaluate(DIGITS, V2, classes="9", filters={"min_size": 20}).choose(max_fpr=0.1)
     tested = choice.tested_on(fpeval.evaluate(DIGITS, T2, classes="9", split="test"))
     assert round(tested.to_dict()["test"]["overall"]["boxes"]["recall"], 3) == 0.697
 
 
-@fails
 def test_a_review_goes_with_a_held_out_split(tmp_path, run):
     marks = write(tmp_path / "r.csv", "image,class,x1,y1,x2,y2,mark\nval_0000.jpg,9,1,1,9,9,false")
     sweep = "sweep", DIGITS, V2, "--class", 9, "--max-fpr", 0.05, "--json"
@@ -70,7 +53,6 @@ def test_a_review_goes_with_a_held_out_split(tmp_path, run):
     assert reviewed.json["test"]["overall"] == run(*sweep, *held_out).json["test"]["overall"]
 
 
-@fails
 def test_marks_do_not_land_on_held_out_images_of_the_same_name(tmp_path, run):
     labels = {f"{n}": [(0, G)] for n in range(10)}
     own, other = (distinct_dataset(tmp_path / f"set{n}", labels, seed=n) for n in range(2))
@@ -102,7 +84,6 @@ def specks(root, stems, seed=0):
     return distinct_dataset(root, labels, seed), text_run(root / "pred", found)
 
 
-@fails
 def test_a_suggested_filter_has_no_guarantee_though_an_image_is_also_in_train(tmp_path, run):
     _, pred = specks(tmp_path, [f"im{n}" for n in range(160)])
     data = distinct_dataset(tmp_path, {"copy": []}, split="train")
@@ -110,7 +91,6 @@ def test_a_suggested_filter_has_no_guarantee_though_an_image_is_also_in_train(tm
     assert run("sweep", data, pred, "--max-fpr", 0.1, "--filters", filters).status == 1
 
 
-@fails
 def test_a_suggested_filter_has_no_guarantee_on_a_subset(tmp_path, run):
     stems = [f"im{n}" for n in range(160)]
     filters = suggested(tmp_path, run, *specks(tmp_path / "all", stems))
@@ -130,7 +110,6 @@ def footage(root, clips=("a",)):
     return root / "clips", text_run(root / "pred", found)
 
 
-@fails
 def test_video_knows_that_it_has_the_review_of_its_thresholds(tmp_path):
     marks = write(tmp_path / "r.csv", "clip,class,start,end,mark\na.avi,0,0.4,0.5,false")
     given, options = footage(tmp_path), {"all_negative": True, "review": marks}
@@ -158,7 +137,6 @@ def test_the_command_line_is_shown_no_keyword(tmp_path, run):
     assert "--negatives-pred has no prediction" in outcome.err
 
 
-@fails
 def test_a_campaign_is_no_camera(tmp_path):
     data, pred = specks(tmp_path, [f"im{n}" for n in range(20)])
     rows = "".join(f"im{n}.jpg,spring,gate\n" for n in range(20))
@@ -167,7 +145,6 @@ def test_a_campaign_is_no_camera(tmp_path):
     assert spot["camera"] == "gate"
 
 
-@fails
 def test_an_unreadable_image_is_skipped_with_a_json_of_predictions(tmp_path):
     data = yolo_dataset(tmp_path, {"a": [(0, G)], "b": [(0, G)]})
     write(tmp_path / "images/val/b.jpg", "no picture")
@@ -177,7 +154,6 @@ def test_an_unreadable_image_is_skipped_with_a_json_of_predictions(tmp_path):
     assert boxes(fpeval.evaluate(data, pred, skip_unreadable=True).at().point()) == (1, 0, 0)
 
 
-@fails
 @pytest.mark.parametrize(("side", "events"), [(6, 3), (7, 0)])
 def test_sizes_apply_to_the_text_predictions_of_a_clip(tmp_path, side, events):
     """The boxes are a fifth of 32 pixels."""
@@ -185,13 +161,11 @@ def test_sizes_apply_to_the_text_predictions_of_a_clip(tmp_path, side, events):
     assert result.points[None].events.false == events
 
 
-@fails
 def test_mining_clips_takes_so_many_from_each(tmp_path):
     mined = fpeval.mine(*footage(tmp_path, "ab"), tmp_path / "o", all_negative=True, per_group=2)
     assert sorted(name[0] for name in mined.images) == ["a", "a", "b", "b"]
 
 
-@fails
 def test_added_negatives_do_not_loosen_the_fppi_of_a_comparison(tmp_path):
     for n in range(240):
         picture(tmp_path / f"quiet/q{n}.jpg", shade=n)
@@ -202,7 +176,6 @@ def test_added_negatives_do_not_loosen_the_fppi_of_a_comparison(tmp_path):
     assert (mixed["baseline"], mixed["value"]) == (plain["baseline"], plain["value"])
 
 
-@fails
 def test_weights_that_are_replaced_midway_are_not_mixed(project, monkeypatch):
     import torch
 
@@ -220,7 +193,6 @@ def test_weights_that_are_replaced_midway_are_not_mixed(project, monkeypatch):
         fpeval.evaluate("data.yaml", "best.pt", negatives="empty-scenes")
 
 
-@fails
 def test_two_commands_at_once_lose_no_thresholds(tmp_path):
     from fpeval.present.folder import write_folder
 
@@ -240,7 +212,6 @@ def test_two_commands_at_once_lose_no_thresholds(tmp_path):
     assert {path.read_text() for path in tmp_path.rglob("thresholds.yaml")} == {"first", "second"}
 
 
-@fails
 def test_an_edit_made_while_a_command_writes_is_kept(tmp_path):
     from fpeval.present.folder import write_folder
 
@@ -253,7 +224,6 @@ def test_an_edit_made_while_a_command_writes_is_kept(tmp_path):
     assert {path.read_text() for path in tmp_path.rglob("a.csv")} == {"new", "edited"}
 
 
-@fails
 def test_shards_that_are_being_read_are_not_evicted(project, monkeypatch, tmp_path):
     import os
 
@@ -274,7 +244,6 @@ def test_shards_that_are_being_read_are_not_evicted(project, monkeypatch, tmp_pa
     assert fpeval.evaluate("data.yaml", "best.pt").at().point() == expected
 
 
-@fails
 def test_mining_into_the_working_folder(tmp_path, run, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert run("mine", DIGITS, V2, "--split", "val", "--top", 3, "--out", ".").status == 0
@@ -282,7 +251,7 @@ def test_mining_into_the_working_folder(tmp_path, run, monkeypatch):
 
 
 PILE = """
-import resource, sys, numpy as np, fpeval
+import re, sys, numpy as np, fpeval
 rng, count = np.random.default_rng(0), int(sys.argv[1])
 pile = np.c_[rng.random((count, 4)) + [10, 10, 60, 60], rng.random(count), np.zeros(count)]
 options = {"filters": {"suppress": {"iou": 0.5}}}
@@ -291,12 +260,11 @@ if sys.argv[2:]:
     open(sys.argv[2], "w").write("image,class,x1,y1,x2,y2,mark\\n" + rows)
     options = {"review": sys.argv[2]}
 found = fpeval.evaluate([[]], [pile], floor=0, **options).at(0).to_dict()["overall"]["boxes"]
-print(found["fp"], found["ignored"], resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)
+print(found["fp"], found["ignored"], int(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1]) // 1024)
 """
 
 
-@fails
-@pytest.mark.parametrize(("count", "marks"), [(10_000, False), (3000, True)])
+@pytest.mark.parametrize(("count", "marks"), [(50_000, False), (50_000, True)])
 def test_a_pile_of_boxes_takes_little_memory(tmp_path, count, marks):
     arguments = [str(count), *[tmp_path / "r.csv"] * marks]
     printed = subprocess.check_output([sys.executable, "-c", PILE, *arguments])
@@ -308,7 +276,6 @@ def test_a_pile_of_boxes_takes_little_memory(tmp_path, count, marks):
 ZONE = "{polygon: [[0, 0], [1, 0], [1, 1], [0, 1]], camera: %s}"
 
 
-@fails
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -322,7 +289,6 @@ def test_a_filters_file_is_not_misread(tmp_path, text, message):
         fpeval.evaluate(DIGITS, V2, filters=write(tmp_path / "f.yaml", text))
 
 
-@fails
 def test_numbers_and_booleans_are_read_as_yaml_spells_them(tmp_path):
     typed = write(tmp_path / "f.yaml", "suppress: {iou: .3, across_classes: yes}")
     meant = {"suppress": {"iou": 0.3, "across_classes": True}}
@@ -330,7 +296,6 @@ def test_numbers_and_booleans_are_read_as_yaml_spells_them(tmp_path):
     assert first == second
 
 
-@fails
 def test_a_conf_for_each_class_is_a_dict():
     result = fpeval.evaluate(DIGITS, V2, classes="9")
     assert result.at({"9": 0.5}).point("9") == result.at(0.5).point("9")

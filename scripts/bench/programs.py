@@ -145,7 +145,7 @@ def watched_validation(weights, data, folder):
     from ultralytics import YOLO
 
     import fpeval
-    from fpeval.api.watch import _Watcher
+    from fpeval.infer.training import Watcher
 
     epochs = []
 
@@ -157,7 +157,7 @@ def watched_validation(weights, data, folder):
 
         return call
 
-    _Watcher._collect, _Watcher._score = timed(_Watcher._collect), timed(_Watcher._score)
+    Watcher._collect, Watcher._score = timed(Watcher._collect), timed(Watcher._score)
     fpeval.watch(model := YOLO(weights), max_fppi=1)
     model.add_callback("on_val_start", lambda _: epochs.append({"ours": 0, "start": time.time()}))
     model.add_callback("on_val_end", lambda _: epochs[-1].update(end=time.time()))

@@ -17,6 +17,7 @@ from scenes import (
     alarms,
     boxes,
     failures_of,
+    inside,
     refused,
     text_run,
     write,
@@ -80,7 +81,11 @@ def test_a_file_that_a_spreadsheet_saved(scene, tmp_path):
 
 def test_the_frozen_sample():
     reading = fpeval.evaluate(DIGITS, V2, classes=9, review=ROOT / "tests/stored/review.csv").at()
-    assert (reading.review.real, reading.review.false, reading.review.unsure) == (2, 1, 1)
+    assert (
+        inside(reading).review.real,
+        inside(reading).review.false,
+        inside(reading).review.unsure,
+    ) == (2, 1, 1)
     assert reading.points["9"].boxes.fp == 24 - 2
 
 
@@ -164,9 +169,13 @@ def test_an_uneven_review_makes_no_run_better(tmp_path):
             labels, *runs, floor=0, same_conf=True, review=marks(tmp_path / "r.csv", *rows)
         )
 
-    assert {row.verdict for row in compared(0).rows} == {"unclear"}
+    assert {row.verdict for row in inside(compared(0)).rows} == {"unclear"}
     assert failures_of(compared(0))[0].code == "review_uneven"
-    assert (compared(0).review.pending, compared(0, 1).review.pending, compared(0, 1).passed) == (
+    assert (
+        inside(compared(0)).review.pending,
+        inside(compared(0, 1)).review.pending,
+        compared(0, 1).passed,
+    ) == (
         50,
         0,
         True,
@@ -181,7 +190,7 @@ def test_a_true_difference_survives_an_even_review(thinned):
         rest = rest[rest["type"] != "duplicate"].assign(mark="false")[HEADER.strip().split(",")]
         write(thinned[1], rest.to_csv(index=False) + thinned[1].read_text().removeprefix(HEADER))
     comparison = fpeval.compare(thinned[0], V1, V2, review=thinned[1], classes=9, max_fpr=0.05)
-    assert comparison.rows[0].verdict == "better"
+    assert inside(comparison).rows[0].verdict == "better"
 
 
 class TestMining:
@@ -231,7 +240,11 @@ def test_a_real_event_becomes_a_true_interval(tmp_path):
     events.assign(mark=["real", "false", ""]).to_csv(tmp_path / "r.csv", index=False)
     result = fpeval.video(clip, pred, all_negative=True, review=tmp_path / "r.csv")
     assert (result.points[None].events.false, result.points[None].events.caught) == (2, 1)
-    assert (result.review.real, result.review.false, result.false_events_before_review()) == (
+    assert (
+        inside(result).review.real,
+        inside(result).review.false,
+        inside(result).false_events_before_review(),
+    ) == (
         1,
         1,
         3,

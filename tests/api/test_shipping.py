@@ -17,6 +17,7 @@ from scenes import (
     G,
     boxes,
     in_memory,
+    inside,
     picture,
     refused,
     text_run,
@@ -181,16 +182,17 @@ def test_the_headline_states_the_budget_or_its_failure(run):
 def test_a_starved_class_and_a_quieter_conf_are_found():
     labels = [[(0, G), (1, F)]] * 40 + [[]] * 160
     found = [[(0, G, 0.9), (1, F, 0.3)]] * 40 + [[(0, F, 0.4 + n / 1000)] for n in range(160)]
-    choice = in_memory(labels, found).choose(max_fppi=0.2)
-    assert [(s.name, s.found, s.found_at_own_conf) for s in choice.starved] == [("fire", 0, 40)]
-    quieter = choice.quieter[None]
+    result = in_memory(labels, found)
+    choice = result.choose(max_fppi=0.2)
+    assert [(s.name, s.found, s.found_at_own_conf) for s in inside(choice).starved] == [
+        ("fire", 0, 40)
+    ]
+    quieter = inside(choice).quieter[None]
     assert (
-        boxes(choice.result.at(quieter.conf).point())
-        == (40, quieter.false_positives, 40)
-        == (40, 0, 40)
+        boxes(result.at(quieter.conf).point()) == (40, quieter.false_positives, 40) == (40, 0, 40)
     )
     assert choice.points[None].boxes.fp > 20
-    assert not in_memory(labels, found).choose(max_fppi=0.2, scope="each").starved
+    assert not inside(in_memory(labels, found).choose(max_fppi=0.2, scope="each")).starved
 
 
 @pytest.mark.parametrize("command", ["evaluate", "sweep", "compare"])

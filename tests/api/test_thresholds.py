@@ -10,6 +10,7 @@ from scenes import (
     G,
     alarms,
     boxes,
+    inside,
     notes_of,
     picture,
     refused,
@@ -147,7 +148,7 @@ def test_stored_predictions_of_format_1_open(tmp_path):
     result = fpeval.evaluate(
         {f"val_000{n}.jpg": [] for n in range(4)}, STORED / "predictions-v1.parquet"
     )
-    assert (boxes(result.at().point()), result.floor.conf, len(result.names)) == (
+    assert (boxes(result.at().point()), inside(result).floor.conf, len(result.names)) == (
         (0, 11, 0),
         0.1,
         10,

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scenes import F, G, in_memory
+from scenes import F, G, in_memory, inside
 from scipy import stats
 
 from fpeval.core.tables import Groups
@@ -32,7 +32,7 @@ def test_among_independent_images_it_leaves_the_exact_bound():
 
 def test_unseen_objects_only_raise_the_bound_of_groups_that_all_alarm_alike():
     found = [[(0, F, 0.9)] * (image % 2) for image in range(800)] + [[(0, G, 0.9)]]
-    ranked = in_memory([[]] * 800 + [[(0, G)]], found, names=["smoke"], as_is=True).ranked()
+    ranked = inside(in_memory([[]] * 800 + [[(0, G)]], found, names=["smoke"], as_is=True)).ranked()
     groups = Groups.by([str(image // 20) for image in range(801)])
     ranked = replace(ranked, groups=groups, sequences=None)
     bounds = [

@@ -1,8 +1,6 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
-from scenes import DIGITS, V2, F, G, in_memory, notes_of, write
+from scenes import DIGITS, V2, F, G, in_memory, inside, notes_of, on_images, write
 from sklearn.calibration import calibration_curve
 
 import fpeval
@@ -67,10 +65,7 @@ def test_slices_equal_evaluating_each_alone():
     assert sorted(row["value"] for row in slices) == ["day", "dusk", "night"]
     for row in slices:
         alone = (
-            replace(
-                result,
-                run=result.run.on_images(np.array(result.run.facts["camera"]) == row["value"]),
-            )
+            on_images(result, np.array(inside(result).run.facts["camera"]) == row["value"])
             .at()
             .point()
         )
@@ -91,7 +86,10 @@ def test_ways_to_group(tmp_path, group_by):
         tmp_path / "m.csv", "image,site\n" + "".join(f"{name},{name[:4]}\n" for name in data)
     )
     result = fpeval.evaluate(data, {}, group_by=group_by, metadata=metadata)
-    assert (result.run.groups.names, result.run.groups.sizes.tolist()) == (["cam1", "cam2"], [3, 3])
+    assert (inside(result).run.groups.names, inside(result).run.groups.sizes.tolist()) == (
+        ["cam1", "cam2"],
+        [3, 3],
+    )
     assert notes_of(result.at())["few_groups"]["groups"] == 2
 
 

@@ -7,6 +7,7 @@ import simulate
 from scipy import stats
 
 from fpeval import Budget
+from fpeval.core.notes import Note
 from fpeval.core.timeline import AlarmRule, Timeline, Truth
 from fpeval.count.events import Alarms, FrameScores
 from fpeval.decide import per_hour
@@ -153,4 +154,6 @@ def test_the_rule_that_catches_most_wins():
     scores[::100], scores[1010:1030] = 0.9, 0.6
     setting = choose(scores, 1, ["1/1", "3/5"], [(0, 1010, 1030)])
     assert (str(setting.rule), setting.reason, setting.confidence) == ("3/5", None, 0.975)
-    assert choose(scores, 1, ["1/1"], [(0, 1010, 1030)]).reason.code == "every_conf_catches_nothing"
+    assert choose(scores, 1, ["1/1"], [(0, 1010, 1030)]).reason.facts["reason"] == Note(
+        "every_conf_catches_nothing"
+    )

@@ -11,6 +11,7 @@ from scenes import (
     boxes,
     evaluate_json,
     in_memory,
+    inside,
     pycocotools_evaluation,
     random_scenes,
 )
@@ -132,8 +133,8 @@ def test_each_row_of_a_curve_is_what_its_conf_gives():
     result = fpeval.evaluate(DIGITS, V2)
     curve = result.curves()["9"]
     assert (np.diff(curve["score"]) < 0).all()
-    assert curve["conf"].min() >= result.floor.conf
-    points = result.metrics("9", [float(repr(conf)) for conf in curve["conf"].tolist()])
+    assert curve["conf"].min() >= inside(result).floor.conf
+    points = inside(result).metrics("9", [float(repr(conf)) for conf in curve["conf"].tolist()])
     assert [(p.boxes.tp, p.boxes.fp, p.boxes.fn, p.images.fp) for p in points] == list(
         zip(*(curve[k] for k in ("tp", "fp", "fn", "image_fp")), strict=True)
     )

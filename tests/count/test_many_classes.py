@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from scenes import evaluate_json, pycocotools_evaluation, random_scenes, write
+from scenes import evaluate_json, inside, pycocotools_evaluation, random_scenes, write
 
 import fpeval
 from fpeval.count import ranked
@@ -31,7 +31,7 @@ def test_a_class_has_the_same_figures_and_verdict_among_others(tmp_path, monkeyp
 
     def document(classes):
         result = evaluate_json(tmp_path, *scenes, classes=classes, **options)
-        return result.at(0.55, max_fpr=0.4, max_fppi=0.5).over([0.2, 0.8]).to_dict()
+        return inside(result.at(0.55, max_fpr=0.4, max_fppi=0.5)).over([0.2, 0.8]).to_dict()
 
     together = document([f"c{n}" for n in np.random.default_rng(0).permutation(CLASSES)])
     alone = {name: document(name) for name in together["classes"]}
@@ -56,7 +56,7 @@ def test_ap_of_many_classes_equals_pycocotools(tmp_path):
 @pytest.mark.parametrize("metric", ["fpr", "tpr", "fppi", "recall"])
 def test_the_sums_under_a_bound_equal_a_plain_loop(tmp_path, group_by, metric):
     options = {"group_by": group_by, "as_is": True, "classes": range(CLASSES)}
-    stack = evaluate_json(tmp_path, *uneven_scenes(2), **options).by_class
+    stack = inside(evaluate_json(tmp_path, *uneven_scenes(2), **options)).by_class
     kept, group = stack.kept([0.99, 0.85, 0.3]), stack.groups.of_image
     share = cluster_sums(stack, metric, kept)
     for (cls, place), prefix in np.ndenumerate(kept):
@@ -93,7 +93,7 @@ def test_a_comparison_does_not_hang_on_how_its_classes_are_stacked(tmp_path, mon
 
     def rows():
         options = {"as_is": True, "classes": range(CLASSES), "floor": 0, "resamples": 100}
-        found = fpeval.compare(*files, **options).rows
+        found = inside(fpeval.compare(*files, **options)).rows
         return np.array([[r.baseline, r.value, *(r.interval or [None] * 2)] for r in found], float)
 
     together = rows()

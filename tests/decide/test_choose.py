@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import simulate
-from scenes import DIGITS, V2, F, G, alarms, boxes, in_memory, reason_of
+from scenes import DIGITS, V2, F, G, alarms, boxes, in_memory, inside, reason_of
 from scipy import stats
 
 import fpeval
@@ -61,7 +61,7 @@ def test_each_chosen_conf_typed_back_gives_its_counts_and_passes_the_gate(budget
     assert chosen["feasible"]
     assert chosen["guaranteed"] is not empirical
     assert len(repr(chosen["conf"])) <= 8
-    assert chosen["conf"] >= result.floor.conf
+    assert chosen["conf"] >= inside(result).floor.conf
     again = result.at(float(repr(chosen["conf"])), **budget, empirical=empirical)
     assert (boxes(again.point()), alarms(again.point())) == (boxes(chosen), alarms(chosen))
     assert again.passed

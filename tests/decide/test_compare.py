@@ -14,6 +14,7 @@ from scenes import (
     boxes,
     evaluate_json,
     failures_of,
+    inside,
     notes_of,
     random_scenes,
     text_run,
@@ -47,12 +48,12 @@ def test_a_resample_equals_evaluating_its_images_afresh(tmp_path, classes, image
     for row, score in zip(results, np.random.default_rng(0).permutation(len(results)), strict=True):
         row["score"] = (int(score) + 1) / 10_000
     ranked, weights = (
-        evaluate_json(tmp_path, labels, results).by_class,
+        inside(evaluate_json(tmp_path, labels, results)).by_class,
         draw_weights(images, range(5), seed=0),
     )
     totals = denominators(ranked, weights, images_drawn(ranked.groups, weights))
     resampled = Resampled(ranked, weights, totals)
-    kept = resampled.events["fppi"].most_within(0.5 * resampled.totals["fppi"])
+    kept = resampled.counts["fppi"].most_within(0.5 * resampled.totals["fppi"])
     for n in range(5):
         drawn = np.arange(images).repeat(weights[:-1, n].astype(int)).tolist()
 
@@ -155,8 +156,8 @@ def test_the_gate_holds_each_run_at_its_conf_unless_a_budget_will_choose_it_agai
     worse = failures_of(failed)[0].facts
     assert worse["metric"] == ("fppi" if rescale is np.sqrt else "recall")
     assert worse["where"] == Note("at_conf", conf=0.25)
-    assert failed.passing_confs == pytest.approx([0.25, rescale(0.25)], abs=0.02)
-    assert fpeval.compare(*runs, floor=0, conf=failed.passing_confs).passed
+    assert inside(failed).passing_confs == pytest.approx([0.25, rescale(0.25)], abs=0.02)
+    assert fpeval.compare(*runs, floor=0, conf=inside(failed).passing_confs).passed
     assert fpeval.compare(*runs, floor=0, conf=0.25, max_fppi=0.3).passed
     assert not fpeval.compare(*runs, floor=0, same_conf=True).passed
 
@@ -172,7 +173,7 @@ def test_more_false_alarms_at_the_conf_fail_whatever_the_recall_and_the_printed_
 
 
 def test_no_conf_is_offered_for_a_run_that_is_worse_at_every_conf():
-    assert fpeval.compare(DIGITS, V2, V1, fail_if_worse=True).passing_confs is None
+    assert inside(fpeval.compare(DIGITS, V2, V1, fail_if_worse=True)).passing_confs is None
 
 
 @pytest.mark.parametrize("rule", [{}, {"max_fppi": 1}])
@@ -189,10 +190,10 @@ def test_fewer_false_alarms_at_equal_recall_are_better(rule):
     worse = {
         (each.facts["metric"], each.facts["where"].code)
         for each in failures_of(back)
-        if each.facts["where"]
+        if each.facts.get("where")
     }
     assert ("fppi", "at_equal_recall" if rule else "at_equal_recall_from") in worse
-    assert [each.point.conf for each in forward.replacements] == [0.25] * (not rule)
+    assert [each.point.conf for each in inside(forward).replacements] == [0.25] * (not rule)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -201,8 +202,8 @@ def test_a_replacement_is_the_highest_conf_that_finds_as_much(seed):
     scene = simulate.draw_scene(simulate.World(images=100), rng)
     old, new = simulate.draw_scores(scene, rng), simulate.draw_scores(scene, rng, 3)
     new = simulate.Scores(new.hit**3, new.false**3)
-    (offer,) = fpeval.compare(
-        *simulate.as_arrays(scene, old, new), floor=0, resamples=100
+    (offer,) = inside(
+        fpeval.compare(*simulate.as_arrays(scene, old, new), floor=0, resamples=100)
     ).replacements
     kept = [scores[scores > np.float32(offer.point.conf)] for scores in (new.hit, new.false)]
     assert len(kept[1]) <= (old.false > 0.25).sum()
@@ -245,8 +246,8 @@ def test_three_runs_or_more_are_ranked_against_the_best(rule):
     rng = np.random.default_rng(0)
     scene = simulate.draw_scene(simulate.World(), rng)
     runs = [simulate.draw_scores(scene, rng, skill) for skill in (0.3, 2, -0.5, 2)]
-    ranking = fpeval.compare(
-        *simulate.as_arrays(scene, *runs), floor=0, run_names=list("abcd"), **rule
+    ranking = inside(
+        fpeval.compare(*simulate.as_arrays(scene, *runs), floor=0, run_names=list("abcd"), **rule)
     ).ranking
     assert (sorted(ranking.order[:2]), ranking.order[2:], ranking.tied) == (
         ["b", "d"],
@@ -323,8 +324,8 @@ def test_a_ten_point_loss_on_500_objects_is_caught():
 def test_resampling_a_few_classes_at_a_time_changes_nothing(monkeypatch):
     from fpeval.decide import measuring
 
-    whole = fpeval.compare(DIGITS, V2, V1, resamples=200).paired.measured
+    whole = inside(fpeval.compare(DIGITS, V2, V1, resamples=200)).paired.measured
     monkeypatch.setattr(measuring, "FIGURES_AT_ONCE", 400)
-    pieces = fpeval.compare(DIGITS, V2, V1, resamples=200).paired.measured
+    pieces = inside(fpeval.compare(DIGITS, V2, V1, resamples=200)).paired.measured
     assert whole.fails.any() and (whole.fails == pieces.fails).all()
     np.testing.assert_allclose([whole.low, whole.high], [pieces.low, pieces.high], atol=1e-12)

@@ -12,6 +12,7 @@ from scenes import (
     F,
     G,
     in_memory,
+    inside,
     notes_of,
     picture,
     reason_of,
@@ -68,7 +69,9 @@ def test_frames_widen_intervals_gates_and_comparisons():
     other = frames(frames=2000, clips=5, memory=0.9)[1] | {"score": np.roll(pred["score"], 50)}
     widths = [
         np.ptp(
-            fpeval.compare(data, pred, other, floor=0, group_by=by, same_conf=True).rows[1].interval
+            inside(fpeval.compare(data, pred, other, floor=0, group_by=by, same_conf=True))
+            .rows[1]
+            .interval
         )
         for by in (None, "none")
     ]
@@ -97,7 +100,7 @@ def test_eight_cameras():
 def test_images_that_a_regex_does_not_match_are_groups_of_their_own():
     data = {name: [] for name in ("cam1_1.jpg", "cam1_2.jpg", "a.jpg", "b.jpg")}
     result = fpeval.evaluate(data, {}, group_by=r"cam\d")
-    assert sorted(result.run.groups.sizes) == [1, 1, 2]
+    assert sorted(inside(result).run.groups.sizes) == [1, 1, 2]
     assert notes_of(result)["ungrouped_images"] == {"images": 2}
     with refused("gives no group"):
         fpeval.evaluate(data, {}, group_by="clip")
@@ -132,7 +135,7 @@ class TestAddedNegatives:
 
     def test_alike_ones_are_pooled(self, add):
         result = add(np.random.default_rng(1).permutation(np.linspace(0.01, 0.9, 1000)))
-        (check,) = result.choose(max_fpr=0.05).decisions["smoke"].limits
+        (check,) = inside(result.choose(max_fpr=0.05)).decisions["smoke"].limits
         x = round(check.observed * 1300)
         assert check.bound == pytest.approx(stats.beta.ppf(0.95, x + 1, 1300 - x))
 
@@ -198,7 +201,7 @@ class TestTrainingImages:
             )
             for path in tmp_path.glob(f"images/{split}/*"):
                 picture(path, shade=shade * 99)
-        leakage = fpeval.evaluate(data, {}).choose(max_fppi=1).leakage
+        leakage = inside(fpeval.evaluate(data, {}).choose(max_fppi=1)).leakage
         assert (leakage.images, leakage.clips, leakage.photos) == (0, 1, 1)
 
 

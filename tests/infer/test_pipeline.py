@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from pyarrow import parquet
-from scenes import DIGITS, refused, write, write_clip
+from scenes import DIGITS, inside, refused, write, write_clip
 
 import fpeval
 from fpeval.core import machine
@@ -44,7 +44,7 @@ def test_copies_give_the_scores_of_predict(weights, tmp_path, copies, count, exp
     for number, path in enumerate(SCENES[:count]):
         size = [(96, 96), (128, 60), (70, 140)][number % 3]
         Image.open(path).resize(size).save(folder / f"{number:02}.png")
-    found = fpeval.evaluate(folder, weights, all_negative=True, floor=0.2).detections
+    found = inside(fpeval.evaluate(folder, weights, all_negative=True, floor=0.2)).detections
     assert len(found) and scores_by(found.image, found, count) == scores_by_predict(weights, folder)
     assert len(copies) == expected
 
@@ -53,7 +53,7 @@ def test_a_clip_in_pieces_is_the_whole_clip(weights, tmp_path, copies, monkeypat
     monkeypatch.setattr(shard, "FRAMES_IN_MEMORY", 7)
     frames = np.stack([np.array(Image.open(path).convert("RGB")) for path in SCENES[:30]])
     clip = write_clip(tmp_path / "yard.avi", frames)
-    run = fpeval.video(clip, weights, all_negative=True, floor=0.2).run
+    run = inside(fpeval.video(clip, weights, all_negative=True, floor=0.2)).run
     found = run.detections
     assert len(found) and scores_by(found.frame, found, 30) == scores_by_predict(weights, clip)
     np.testing.assert_allclose(run.dataset.images.timings[0].edges, np.arange(31) / 10, atol=1e-6)

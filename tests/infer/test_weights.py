@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from scenes import DIGITS, alarms, boxes, notes_of, refused, write, write_clip
+from scenes import DIGITS, alarms, boxes, inside, notes_of, refused, write, write_clip
 
 import fpeval
 from fpeval.cli.main import main
@@ -33,7 +33,7 @@ def images(tmp_path):
 
 
 def ours(folder, model, conf=0.001, **options):
-    found = fpeval.evaluate(folder, model, all_negative=True, **options).detections
+    found = inside(fpeval.evaluate(folder, model, all_negative=True, **options)).detections
     return np.c_[found.image, found.cls, found.score, to_xyxy(found.ltwh)][
         found.score > np.float32(conf)
     ]
@@ -141,7 +141,7 @@ def test_a_conf_baked_into_an_export_is_the_floor(images, weights, tmp_path):
     result = fpeval.evaluate(
         images, export(weights, tmp_path, nms=True, conf=0.3, **head("nms")), all_negative=True
     )
-    assert (result.floor.conf, result.floor.known) == (0.3, True)
+    assert (inside(result).floor.conf, inside(result).floor.known) == (0.3, True)
     with pytest.raises(fpeval.InputError, match=r"below 0\.3"):
         result.at(0.25)
 
@@ -186,7 +186,9 @@ def test_the_saved_file_describes_itself_and_needs_no_torch(images, weights, tmp
         "import sys, fpeval\n"
         f"for pred in {str(out)!r}, {str(weights)!r}:\n"
         f"    result = fpeval.evaluate({str(images)!r}, pred, all_negative=True, floor=0.98)\n"
-        "    print(len(result.detections), result.floor.conf, result.run.provenance.weights_sha256)\n"
+        "    found = result.at(0.98).to_dict()\n"
+        "    used = found['settings']\n"
+        "    print(found['counts']['detections'], used['floor'], used['model']['weights_sha256'])\n"
         "assert not {'torch', 'ultralytics', 'cv2'} & set(sys.modules)"
     )
     printed = subprocess.run(
@@ -367,7 +369,7 @@ def test_settings_that_a_model_cannot_take_are_refused(images, weights, tmp_path
         with refused(f"`{next(iter(option))}=` cannot apply"):
             ours(images, baked, **option)
     result = fpeval.evaluate(images, baked, all_negative=True, nms_iou=0.5, optional=["nms_iou"])
-    assert result.run.provenance.settings.nms_iou is None
+    assert inside(result).run.provenance.settings.nms_iou is None
     assert notes_of(result)["not_used"]["keyword"] == "nms_iou"
 
 
@@ -529,5 +531,5 @@ def test_video_from_weights_saved_predictions_and_text_agree(weights, tmp_path, 
     assert others == [first, first]
     assert first["false"] > 0
     assert first["target_free_hours"] * 3600 == pytest.approx(7)
-    peaks = [result.peak_boxes() for result in results]
+    peaks = [inside(result).peak_boxes() for result in results]
     np.testing.assert_allclose(peaks[1:], [peaks[0]] * 2, atol=1e-4)

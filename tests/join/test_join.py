@@ -9,6 +9,7 @@ from scenes import (
     boxes,
     coco_labels,
     in_memory,
+    inside,
     notes_of,
     overall,
     picture,
@@ -60,7 +61,7 @@ def test_a_folder_of_negatives_is_added(data, tmp_path):
     result = fpeval.evaluate(data, pred, negatives=tmp_path / "extra", negatives_pred=more)
     assert (boxes(result.at().point()), alarms(result.at().point())) == ((1, 1, 0), (1, 1, 3, 0))
     assert result.at().false_positives()["image"].tolist() == ["extra/a.jpg"]
-    assert result.floor.conf < 0.1
+    assert inside(result).floor.conf < 0.1
     with refused("negatives_pred="):
         overall(data, pred, negatives=tmp_path / "extra")
 
@@ -276,7 +277,7 @@ class TestClasses:
 )
 def test_the_floor_is_inferred(scores, floor):
     result = in_memory([[]], [[(0, G, score) for score in scores]], floor=None)
-    assert (result.floor.conf, result.floor.known) == (floor, False)
+    assert (inside(result).floor.conf, inside(result).floor.known) == (floor, False)
     assert result.at(floor / 2).point()["below_floor"] == (floor > 0)
 
 

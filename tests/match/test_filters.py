@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import yaml
 from matplotlib.path import Path as Polygon
-from scenes import DIGITS, ROOT, V2, picture, refused, write
+from scenes import DIGITS, ROOT, V2, inside, picture, refused, write
 
 import fpeval
 
@@ -44,7 +44,7 @@ def slowly_filtered(image, rows, suppress):
 @pytest.mark.parametrize("across", [False, True])
 @pytest.mark.parametrize("seed", range(4))
 def test_filters_keep_what_a_slow_loop_keeps(monkeypatch, seed, across):
-    monkeypatch.setattr("fpeval.deploy.filters._ROWS_AT_ONCE", 30 * 4**seed)
+    monkeypatch.setattr("fpeval.deploy.steps._ROWS_AT_ONCE", 30 * 4**seed)
     rng, found, labels = np.random.default_rng(seed), {}, {}
     for number in range(12):
         corner = rng.uniform(0, 50, (40, 2))
@@ -57,7 +57,7 @@ def test_filters_keep_what_a_slow_loop_keeps(monkeypatch, seed, across):
     ours = fpeval.evaluate(labels, found, filters=RULES | {"suppress": suppress}, **common)
     by_hand = {name: slowly_filtered(name, rows, suppress) for name, rows in found.items()}
     theirs = fpeval.evaluate(labels, by_hand, **common)
-    assert 50 < len(ours.detections) == len(theirs.detections) < 400
+    assert 50 < len(inside(ours).detections) == len(inside(theirs).detections) < 400
     for name in NAMES:
         for column in ("score", "tp", "fp", "fn", "image_fp"):
             assert ours.curve(name)[column].tolist() == theirs.curve(name)[column].tolist()
@@ -92,7 +92,9 @@ def test_compare_says_whether_filters_helped(run, tmp_path):
     rules = write(tmp_path / "rules.yaml", "suppress: {iou: 0.4, across_classes: true}")
     comparison = fpeval.compare(DIGITS, V2, filters=rules, same_conf=True)
     plain, strict = (fpeval.evaluate(DIGITS, V2, filters=f).at() for f in (None, rules))
-    counts = [reading.points[None].boxes.fp for reading in (*comparison.readings, plain, strict)]
+    counts = [
+        reading.points[None].boxes.fp for reading in (*inside(comparison).readings, plain, strict)
+    ]
     assert counts[:2] == counts[2:] and counts[0] > counts[1]
     assert "with filters" in run("compare", DIGITS, V2, "--filters", rules).out
 
@@ -143,8 +145,8 @@ def test_video_and_its_monitor_filter_alike(project):
     rules = write("rules.yaml", "zones: [{polygon: [[0, 0], [1, 0], [1, 1]], camera: yard}]")
     given = {"all_negative": True, "conf": 0.3, "cooldown": 0}
     plain, masked = (fpeval.video("clips", "best.pt", filters=f, **given) for f in (None, rules))
-    assert 0 < len(masked.run.detections) < len(plain.run.detections)
-    monitor = fpeval.Monitor(masked.applied)
+    assert 0 < len(inside(masked).run.detections) < len(inside(plain).run.detections)
+    monitor = fpeval.Monitor(inside(masked).applied)
     frames = YOLO("best.pt").predict("clips/yard.avi", stream=True, conf=0.3, verbose=False)
     begun = [name for n, frame in enumerate(frames) for name in monitor.update(frame, n / 10)]
     assert begun and sorted(begun) == sorted(masked.events()["class"])
@@ -156,4 +158,4 @@ def test_stored_filters_open_whole_and_apply():
     assert (filters.min_size, filters.max_size, filters.suppress.iou) == ({"9": 8}, 60, 0.4)
     assert filters.zones[0].polygon == ((0, 0), (1, 0), (1, 0.1)) and filters.zones[0].name == "9"
     reading = fpeval.evaluate(DIGITS, V2, thresholds=stored).at()
-    assert reading.run.filters == filters and reading.points["9"].images.fp == 2
+    assert reading.thresholds.filters == filters and reading.points["9"].images.fp == 2

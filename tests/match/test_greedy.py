@@ -8,6 +8,7 @@ from scenes import (
     boxes,
     evaluate_json,
     in_memory,
+    inside,
     pycocotools_evaluation,
     random_scenes,
     write,
@@ -26,7 +27,7 @@ def assert_same_verdicts(result, labels, results, iou, kind="bbox"):
         expected[np.array(scene["dtIds"], int) - 1] = verdicts
     by_image = np.argsort([row["image_id"] for row in results], kind="stable")
     assert {TP, FP} <= set(expected)
-    assert result.matches.status.tolist() == expected[by_image].tolist()
+    assert inside(result).matches.status.tolist() == expected[by_image].tolist()
 
 
 @pytest.mark.parametrize("iou", [0.1, 0.5, 0.75, 1.0])

@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 from pages import opened
-from scenes import DIGITS, V2, F, G, text_run, write_clip, yolo_dataset
+from scenes import DIGITS, V2, F, G, inside, text_run, write_clip, yolo_dataset
 
 import fpeval
 
@@ -107,5 +107,5 @@ def test_the_page_counts_the_same_likely_objects_as_the_headline(browser, tmp_pa
     reading = fpeval.evaluate(DIGITS, V2, classes="9").at()
     fpeval.save(reading, tmp_path)
     with opened(browser, tmp_path) as page:
-        assert reading.review.pending == 2
+        assert inside(reading).review.pending == 2
         assert "(2 with the score of a real object)" in page.inner_text("#left")

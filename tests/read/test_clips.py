@@ -5,7 +5,7 @@ import struct
 import av
 import numpy as np
 import pytest
-from scenes import G, text_run, write, write_clip
+from scenes import G, inside, text_run, write, write_clip
 
 import fpeval
 
@@ -29,7 +29,9 @@ def encode(path, audio_seconds=0):
 
 def read(clip):
     result = fpeval.video(clip, text_run(clip.parent / "run", {}), all_negative=True)
-    return result.points[None].events.target_free_hours * 3600, bool(result.timeline.truncated)
+    return result.points[None].events.target_free_hours * 3600, bool(
+        inside(result).timeline.truncated
+    )
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts"])

@@ -14,6 +14,7 @@ from scenes import (
     alarms,
     boxes,
     coco_labels,
+    inside,
     notes_of,
     overall,
     picture,
@@ -41,7 +42,7 @@ def counts(data, pred, **options):
 
 
 def label_boxes(data, **options):
-    labels = fpeval.evaluate(data, {}, **options).dataset.labels
+    labels = inside(fpeval.evaluate(data, {}, **options)).dataset.labels
     return labels.ltwh.round(6).tolist()
 
 
@@ -260,7 +261,7 @@ class TestTextPredictions:
         result = fpeval.evaluate(
             data, write(tmp_path / "run/labels/a.txt", text).parents[1], **options
         )
-        return result.detections.score.tolist(), boxes(result.at(0).point())
+        return inside(result).detections.score.tolist(), boxes(result.at(0).point())
 
     @pytest.mark.parametrize(
         ("text", "options"),
@@ -318,8 +319,8 @@ class TestJson:
         rows = [result_row(1 + n % 2, 1, (n, 0, n + 1.5, 7), n / 5000) | extra for n in range(5000)]
         data = write(tmp_path / "l.json", coco_labels({"a.jpg": [], "b.jpg": []}))
         monkeypatch.setattr(results_json, "PIECE_BYTES", 1500)
-        found = fpeval.evaluate(
-            data, write(tmp_path / "p.json", json.dumps(rows, indent=1))
+        found = inside(
+            fpeval.evaluate(data, write(tmp_path / "p.json", json.dumps(rows, indent=1)))
         ).detections
         rows.sort(key=lambda row: row["image_id"])
         assert found.ltwh.tolist() == [row["bbox"] for row in rows]

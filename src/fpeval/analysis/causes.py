@@ -12,7 +12,7 @@ from fpeval.core.records import Record, defined, records
 from fpeval.core.tables import CORNERS, Columns, Floats, Groups, Ints, Run
 from fpeval.count.evaluation import Evaluation
 from fpeval.count.ranked import RankedDetections
-from fpeval.join.groups import parent_folders
+from fpeval.deploy.cameras import cameras_of
 from fpeval.match.fp_types import BACKGROUND, FP_TYPES
 from fpeval.read.images import learn_sizes
 
@@ -87,10 +87,8 @@ class Causes(Record, frozen=True, omit_defaults=True):
 
 def slicings_of(run: Run) -> dict[str, Groups]:
     slicings = {name: Groups.by(values) for name, values in run.facts.items()}
-    asked = run.sources or run.groups
-    grouped = bool(run.group_by and asked.names)
-    if grouped and name_key(run.group_by or "") not in map(name_key, slicings):
-        slicings["group"] = asked
+    if run.named_groups and name_key(run.group_by or "") not in map(name_key, slicings):
+        slicings["group"] = run.named_groups
     return slicings
 
 
@@ -108,12 +106,7 @@ def causes(result: Evaluation, kept: RankedDetections) -> Causes:
     types = np.bincount(diagnosis.type[kept.rows[kept.false_boxes]], minlength=len(FP_TYPES))
     cells = count.confusion(kept, detections, labels, diagnosis, missed)
     sides = {side: [names[cls] for cls in cells[side]] for side in ("predicted", "actual")}
-    named = (groups for name, groups in slicings.items() if name.lower().startswith("cam"))
-    asked = run.sources or run.groups
-    cameras = asked if run.group_by and asked.names else next(named, None)
-    spots = count.repeat_offenders(
-        kept, detections, cameras or Groups.by(parent_folders(run.dataset.images))
-    )
+    spots = count.repeat_offenders(kept, detections, Groups.by(cameras_of(run) or []))
     examples = zip(boxes(result, np.array(list(spots), int)), spots.values(), strict=True)
     sizes = count.by_size(kept, detections, labels, wanted, missed, _scale(result, kept))
     return Causes(

@@ -11,11 +11,10 @@ from fpeval.core.overlap import BoxOverlap
 from fpeval.core.records import Record, records
 from fpeval.core.tables import Columns, Ints, Labels, objects
 from fpeval.count.evaluation import Evaluation
-from fpeval.count.ranked import RankedDetections
+from fpeval.count.ranked import Prefixes, RankedDetections
 from fpeval.count.uncertainty.design_effect import design_effect
 from fpeval.decide.paired_bootstrap import mcnemar
 from fpeval.match.greedy import TP, match
-from fpeval.results.reading import Place
 
 SAME_BOX_IOU = 0.5
 
@@ -110,7 +109,7 @@ class Changes:
         return columns
 
 
-def alarm_changes(before: Place, after: Place) -> list[AlarmChanges]:
+def alarm_changes(before: Prefixes, after: Prefixes) -> list[AlarmChanges]:
     """For each target."""
     ranked, independent = before.ranked, np.bool_(not before.ranked.groups.clustered)
     alarms = []

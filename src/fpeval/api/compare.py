@@ -3,34 +3,34 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from fpeval.analysis.review import evened
 from fpeval.api.entry import entry_point
-from fpeval.api.load import is_path, load_runs
-from fpeval.checks.leakage import fingerprint
+from fpeval.api.loading import evaluation_of, is_path, load_runs
+from fpeval.api.views import Comparison
 from fpeval.checks.missing import refuse_missing
 from fpeval.core.budget import Budget, settle_scope
-from fpeval.core.errors import InputError, not_used, require
+from fpeval.core.errors import InputError, not_used
 from fpeval.core.notes import Note
 from fpeval.core.options import (
     DEFAULT_CONF,
     CompareOptions,
     Options,
-    ScoringOptions,
     checked,
 )
+from fpeval.core.tables import Run
 from fpeval.core.text import some
 from fpeval.count.evaluation import Evaluation
 from fpeval.decide.censoring import cut_to_common_floor
 from fpeval.decide.comparison import PairedRuns
 from fpeval.decide.operating_points import OperatingPoints
-from fpeval.deploy.runs import filtered
 from fpeval.read.training_run import TrainingRun, is_training_run
-from fpeval.results.comparison import Comparison
-from fpeval.results.reading import check_can_hold
+from fpeval.results.comparison import ComparisonOutcome
+from fpeval.results.filtered import FilteredEvaluation
+from fpeval.results.reading import check_can_hold, filters_tuned_on
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -52,78 +52,123 @@ def compare(data: Any, *preds: Any, **options: Unpack[CompareOptions]) -> Compar
     --------
     >>> runs = "fixtures/runs/v1/predict-val", "fixtures/runs/v2/predict-val"
     >>> comparison = fpeval.compare("fixtures/digits", *runs, classes="9", max_fpr=0.05)
-    >>> comparison.passed, comparison.rows[0].verdict
+    >>> comparison.passed, comparison.differences()[0]["verdict"]
     (True, 'better')
     """
-    budget, loading, conf = Budget.of(options), checked(options, Options), options["conf"] or None
-    confs = list(conf) if isinstance(conf, Iterable) else [DEFAULT_CONF]
-    filters, run_names, same_conf = options["filters"], options["run_names"], options["same_conf"]
-    fail_if_worse, scope, max_fpr = options["fail_if_worse"], options["scope"], options["max_fpr"]
-    resamples, seed = options["resamples"], options["seed"]
-    if is_training_run(data) and filters is not None and not preds:
-        data, preds = (training := TrainingRun.read(data)).data, (training.best,)
-    elif is_training_run(data):
-        data, preds, titles = _of_training_runs(data, *preds)
-        run_names = run_names or titles
-    if trying_filters := filters is not None and len(preds) == 1:
-        preds, run_names = preds * 2, run_names or ("without filters", "with filters")
-    if len(preds) < 2:
-        raise InputError("Give at least two runs to compare; the first is the baseline.")
-    if len(confs) not in (1, len(preds)):
-        raise InputError(f"Give `conf=` once, or once for each of the {len(preds)} runs.")
-    confs = [float(each) for each in confs] * (len(preds) // len(confs))
-    require(all(0 <= each <= 1 for each in confs), "conf", "from 0 to 1", some(confs))
-    if same_conf and budget.limits:
+    budget = Budget.of(options)
+    if options["same_conf"] and budget.limits:
         raise InputError("`same_conf=True` compares at one conf, so it takes no budget.")
-    if run_names and not len(set(run_names)) == len(run_names) == len(preds):
-        raise InputError(f"Give each of the {len(preds)} runs a name of its own, or none.")
-    titles = list(run_names) or short_names(preds)
-    loaded = load_runs(data, preds[trying_filters:], loading)
-    if trying_filters:
-        loaded.insert(0, filtered(loaded[0], None))
-    for run, own in zip(loaded if same_conf else loaded[: not budget.limits], confs, strict=False):
-        run.floor.check(own, run.source)
-    runs, censored, notes = cut_to_common_floor(loaded, titles, same_conf)
-    results = [Evaluation(run, checked(options, ScoringOptions)) for run in runs]
-    baseline = results[0]
+    runs = _runs_to_compare(data, preds, options)
+    confs = _conf_of_each(options, len(runs.names))
+    loading = checked(options, Options)
+    loaded = load_runs(runs.data, runs.preds, loading)
+    if runs.tries_filters:
+        loaded *= 2
+    _check_floors(loaded, confs, budget, same_conf=options["same_conf"])
+
+    common, censored, notes = cut_to_common_floor(loaded, runs.names, options["same_conf"])
+    baseline = evaluation_of(
+        common[0], (loading | {"filters": None}) if runs.tries_filters else loading
+    )
+    results = [baseline, *(evaluation_of(run, loading) for run in common[1:])]
     check_can_hold(baseline, budget)
-    for run in runs if budget.limits or fail_if_worse else ():
-        refuse_missing(run)
-    if conf is not None and budget.limits:
-        notes.append(not_used("conf", Note("conf_chosen_again")))
-    if runs[-1].filters and runs[-1].filters.suggested_on == fingerprint(runs[-1]):
-        notes.append(Note("filters_flattered"))
-    if not same_conf:
-        notes.append(Note("confs_not_to_ship"))
-    only_fpr = list(budget.limits) == ["fpr"] or not baseline.dataset.has_boxes
+    if budget.limits or options["fail_if_worse"]:
+        for run in common:
+            refuse_missing(run)
+
+    has_boxes = baseline.dataset.has_boxes
     plan = OperatingPoints(
         confs=confs,
         limits=budget.limits,
-        same_conf=same_conf,
-        alarm_metric="fpr" if only_fpr else "fppi",
-        has_boxes=baseline.dataset.has_boxes,
+        same_conf=options["same_conf"],
+        alarm_metric="fpr" if list(budget.limits) == ["fpr"] or not has_boxes else "fppi",
+        has_boxes=has_boxes,
         floors=[result.floor.conf for result in results],
         censored=censored,
     )
-    scope = settle_scope(scope, None, classes_named=baseline.run.classes_named)
+    _check_negatives(baseline, plan)
+    scope = settle_scope(options["scope"], None, classes_named=baseline.run.classes_named)
+    paired = PairedRuns(
+        runs.names, results, plan, scope, options["resamples"], options["seed"], evened(results)
+    )
+    if options["conf"] and budget.limits:
+        notes.append(not_used("conf", Note("conf_chosen_again")))
+    notes += _caveats(paired)
+    return Comparison(ComparisonOutcome.of(paired, budget, notes, gated=options["fail_if_worse"]))
+
+
+class _Runs(NamedTuple):
+    data: Any
+    preds: Sequence[Any]
+    names: list[str]
+    # Whether the one run is compared with itself under the filters.
+    tries_filters: bool
+
+
+def _runs_to_compare(data: Any, preds: Sequence[Any], options: CompareOptions) -> _Runs:
+    has_filters = options["filters"] is not None
+    default_names = None
+    if is_training_run(data) and has_filters and not preds:
+        training = TrainingRun.read(data)
+        data, preds = training.data, [training.best]
+    elif is_training_run(data):
+        data, preds, default_names = _of_training_runs(data, *preds)
+    tries_filters = has_filters and len(preds) == 1
+    if tries_filters:
+        default_names = ["without filters", "with filters"]
+    elif len(preds) < 2:
+        raise InputError("Give at least two runs to compare; the first is the baseline.")
+    default_names = default_names or short_names(preds)
+    names = list(options["run_names"]) or default_names
+    if options["run_names"] and not len(set(names)) == len(names) == len(default_names):
+        raise InputError(f"Give each of the {len(default_names)} runs a name of its own, or none.")
+    return _Runs(data, preds, names, tries_filters)
+
+
+def _conf_of_each(options: CompareOptions, runs: int) -> list[float]:
+    # Once checked, even a lone conf is in a tuple.
+    confs = list(cast(Sequence[float], options["conf"])) or [DEFAULT_CONF]
+    if len(confs) == 1:
+        return confs * runs
+    if len(confs) != runs:
+        raise InputError(f"Give `conf=` once, or once for each of the {runs} runs.")
+    return confs
+
+
+def _check_floors(runs: list[Run], confs: list[float], budget: Budget, *, same_conf: bool) -> None:
+    """A run that must be read at its conf must have been saved down to it."""
+    if budget.limits:
+        return
+    for run, conf in zip(runs if same_conf else runs[:1], confs, strict=False):
+        run.floor.check(conf, run.source)
+
+
+def _check_negatives(baseline: Evaluation, plan: OperatingPoints) -> None:
     lacking = [name for name in baseline.names if not plan.can_place(baseline.ranked(name))]
-    if (
-        lacking
-        and max_fpr is not None
-        and (baseline.run.classes_named or lacking == baseline.names)
-    ):
+    matters = baseline.run.classes_named or lacking == baseline.names
+    if lacking and matters and "fpr" in plan.limits:
         raise InputError(
             f"Every image has {some(lacking)}, so there is no FPR to equalise. "
             "Use `max_fppi=`, or add images with `negatives=`."
         )
-    paired = PairedRuns(titles, results, plan, scope, resamples, seed, evened(results))
+
+
+def _caveats(paired: PairedRuns[FilteredEvaluation]) -> Iterator[Note]:
+    plan = paired.plan
+    baseline = paired.results[0]
+    if filters_tuned_on(paired.results[-1]):
+        yield Note("filters_flattered")
+    if not plan.same_conf:
+        yield Note("confs_not_to_ship")
+    if "fppi" in plan.limits and baseline.ranked().strata:
+        yield Note("own_images_too")
     if paired.evened:
-        notes.append(Note("review_evened"))
-    if (effect := paired.measured.effects.max()) > 1 or baseline.run.sources:
-        notes.append(Note("neighbours_alike", effect=float(effect)))
-    if same_conf and paired.read_at != confs:
-        notes.append(Note("compared_at_floor", conf=min(confs), floor=max(plan.floors)))
-    return Comparison.of(paired, budget, notes, gated=fail_if_worse)
+        yield Note("review_evened")
+    effect = float(paired.measured.effects.max())
+    if effect > 1 or baseline.run.sources:
+        yield Note("neighbours_alike", effect=effect)
+    if paired.read_at != plan.confs:
+        yield Note("compared_at_floor", conf=min(plan.confs), floor=max(plan.floors))
 
 
 def _of_training_runs(*folders: Any) -> tuple[Path, tuple[Path, ...], list[str]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +23,7 @@ from fpeval.core.options import (
 from fpeval.core.records import Record
 from fpeval.core.tables import Images
 from fpeval.infer.cache import cached_run
+from fpeval.infer.spec import Spec
 from fpeval.join.splits import pick_split
 from fpeval.read.arrow import dictionary, open_parquet, to_numpy
 from fpeval.read.clips import holds_clips, list_clips
@@ -77,34 +78,46 @@ def predict(
         raise InputError(f"{model} is not weights, or a training run folder that holds some.")
     files = _inputs(Path(data), checked(options, LabelOptions))
     notes: list[Note] = []
-    if not (video := files.noun == "clip") and (options["stride"] or 1) > 1:
+    video = files.noun == "clip"
+    if not video and (options["stride"] or 1) > 1:
         notes.append(cannot_apply("stride", Note("for_video"), options["optional"]))
         options["stride"] = None
-    shards = cached_run(weights, files, checked(options, InferenceOptions), notes)
+    spec = Spec.of(weights, checked(options, InferenceOptions))
+    with cached_run(spec, files, notes) as shards:
+        copied = _copy(shards, out)
+    if copied.unreadable:
+        notes.append(Note("unreadable_saved", files=copied.unreadable))
+    return Predicted(
+        path=str(out),
+        video=video,
+        files=len(files),
+        notes=[str(note) for note in notes],
+        **copied._asdict(),
+    )
+
+
+class _Copied(NamedTuple):
+    files_with_detections: int
+    detections: int
+    unreadable: int
+    floor: float | None
+
+
+def _copy(shards: list[Path], out: Path) -> _Copied:
     header = saved.read_header(shards[0])
     assert header is not None
-
-    detections = unreadable = 0
+    detections = 0
+    unreadable = 0
     with_detections: set[str] = set()
     with atomic(out) as partial, saved.writer(partial, saved.schema_for(header)) as writer:
         for table in _row_groups(shards):
-            found, (image, names) = ~np.isnan(to_numpy(table["score"])), dictionary(table["image"])
+            found = ~np.isnan(to_numpy(table["score"]))
+            image, names = dictionary(table["image"])
             detections += int(found.sum())
             with_detections.update(names[row] for row in np.unique(image[found]))
             unreadable += table["width"].null_count
             writer.write_table(table)
-    if unreadable:
-        notes.append(Note("unreadable_saved", files=unreadable))
-    return Predicted(
-        str(out),
-        video,
-        len(files),
-        len(with_detections),
-        detections,
-        unreadable,
-        header.floor,
-        [str(note) for note in notes],
-    )
+    return _Copied(len(with_detections), detections, unreadable, header.floor)
 
 
 def _row_groups(shards: list[Path]) -> Iterator[Any]:

@@ -2,41 +2,28 @@
 
 from __future__ import annotations
 
-import csv
-import logging
-from dataclasses import dataclass, field
-from functools import wraps
+from functools import partial
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from fpeval.api.entry import entry_point
 from fpeval.core.budget import Budget, settle_scope
-from fpeval.core.classes import resolve_class
 from fpeval.core.errors import InputError
 from fpeval.core.options import (
-    BoxOptions,
-    Class,
     Options,
-    Scope,
     ScoringOptions,
     WatchOptions,
     checked,
     wanted_classes,
 )
 from fpeval.core.tables import Array
-from fpeval.count.evaluation import Evaluation
+from fpeval.infer.training import Watcher, add_hooks
 from fpeval.join.run import join
 from fpeval.read.memory import dataset_from_arrays, predictions_from_memory
-from fpeval.results.choice import Choice
+from fpeval.results.choice import ChosenOutcome
+from fpeval.results.filtered import FilteredEvaluation
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-KEYS = ("fpeval/recall", "fpeval/conf", "fpeval/fppi", "fpeval/fpr")
-ONE_GPU = "`fpeval.watch` cannot follow training on several GPUs. Train on one, or leave it out."
-# Ultralytics takes a fitness of 0 for a collapse, and goes back an epoch.
-_LEAST_FITNESS = 1e-5
 
 
 @entry_point(WatchOptions, "it plays no part in training")
@@ -57,123 +44,31 @@ def watch(model: Any, **options: Unpack[WatchOptions]) -> None:
     budget = Budget.of({**options, "empirical": True})
     if not budget.limits:
         raise InputError("Give a budget: `max_fppi=` or `max_fpr=`.")
-    if model.task not in ("detect", "segment", "pose", "obb"):
-        raise InputError(f"A model for the task {model.task!r} draws no boxes.")
-    wanted = wanted_classes(options)
-    scope = settle_scope(options["scope"], None, classes_named=bool(wanted))
-    watcher = _Watcher(wanted, budget, scope, checked(options, ScoringOptions), options["select"])
-    model.add_callback("on_pretrain_routine_end", watcher.attach)
-    train = model.train
-
-    # With several GPUs, no callback runs in this process, and some versions run none at all.
-    @wraps(train)
-    def train_on_one_device(*arguments: Any, **keywords: Any) -> Any:
-        if "," in str(keywords.get("device", "")).strip("[](), "):
-            raise InputError(ONE_GPU)
-        return train(*arguments, **keywords)
-
-    model.train = train_on_one_device
+    classes = wanted_classes(options)
+    add_hooks(model, Watcher(classes, partial(_score, options, budget), options["select"]))
 
 
-@dataclass
-class _Watcher:
-    classes: tuple[Class, ...]
-    budget: Budget
-    scope: Scope
-    matching: ScoringOptions
-    select: bool
-    # This epoch's rows, by image.
-    labels: list[Array] = field(default_factory=list)
-    found: list[Array] = field(default_factory=list)
-
-    def attach(self, trainer: Any) -> None:
-        """It wraps the validator's methods, as no callback is given the predictions."""
-        if trainer.world_size > 1:
-            raise InputError(ONE_GPU)
-        validator, names = trainer.validator, list(map(str, trainer.data["names"].values()))
-        for name in self.classes:
-            resolve_class(names, name)
-        update, stats, save = validator.update_metrics, validator.get_stats, trainer.save_metrics
-
-        def update_metrics(preds: Any, batch: Any) -> None:
-            update(preds, batch)
-            self._collect(preds, batch)
-
-        def get_stats() -> dict[str, float]:
-            figures = self._score(names, validator.args.conf)
-            fitness = {"fitness": max(figures[KEYS[0]], _LEAST_FITNESS)} if self.select else {}
-            return dict(stats() | figures | fitness)
-
-        def save_metrics(metrics: dict[str, float]) -> None:
-            # Ours go last, so that they stay aligned where a resumed run adds them.
-            save(
-                {k: v for k, v in metrics.items() if k not in KEYS}
-                | {k: metrics.get(k, 0) for k in KEYS}
-            )
-
-        validator.update_metrics, validator.get_stats = update_metrics, get_stats
-        trainer.save_metrics = save_metrics
-        if trainer.start_epoch and trainer.csv.exists():
-            self._resume(trainer)
-
-    def _resume(self, trainer: Any) -> None:
-        header, *rows = csv.reader(trainer.csv.read_text("utf-8").splitlines())
-        header += [key for key in KEYS if key not in header]
-        rows = [row + ["0"] * (len(header) - len(row)) for row in rows]
-        trainer.csv.write_text("".join(",".join(row) + "\n" for row in (header, *rows)), "utf-8")
-        if self.select:
-            trainer.best_fitness = (
-                max((float(row[header.index(KEYS[0])]) for row in rows), default=0) or None
-            )
-
-    def _collect(self, preds: Any, batch: Any) -> None:
-        """Boxes stay in the padded image's pixels, as IoU is the same there."""
-        owner, truth = (batch[key].float().cpu().numpy() for key in ("batch_idx", "bboxes"))
-        truth = truth.astype(float)
-        truth[:, :4] *= np.tile(batch["img"].shape[:1:-1], 2)
-        labels = np.c_[_corners(truth), batch["cls"].cpu().numpy()]
-        for image, pred in enumerate(preds):
-            boxes, score, cls = (
-                pred[key].float().cpu().numpy() for key in ("bboxes", "conf", "cls")
-            )
-            if boxes.shape[1] == 4:
-                # Ultralytics cuts its boxes to the image.
-                gains, corner = batch["ratio_pad"][image]
-                far = np.add(corner, np.multiply(gains, batch["ori_shape"][image])[::-1])
-                boxes = boxes.clip(np.tile(corner, 2), np.tile(far, 2))
-            else:
-                boxes = _corners(boxes)
-            boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2])
-            self.labels.append(labels[owner == image])
-            self.found.append(np.column_stack([boxes, score, cls]))
-
-    def _score(self, names: list[str], floor: float | None) -> dict[str, float]:
-        """The checks on inputs are left out, since an untrained model fails them all."""
-        labels, found, self.labels, self.found = self.labels, self.found, [], []
-        try:
-            given = {"classes": self.classes, "names": names, "floor": floor or 0}
-            settings = checked(given | {"group_by": "none", "all_processed": True}, Options)
-            dataset, pred = (
-                dataset_from_arrays(labels, checked({}, BoxOptions)),
-                predictions_from_memory(found, checked({}, BoxOptions)),
-            )
-            (run,) = join(dataset, [pred], None, settings)
-            choice = Choice.within(Evaluation(run, self.matching), self.budget, self.scope)
-        except InputError as error:
-            logging.getLogger("fpeval").warning("This epoch could not be scored: %s", error)
-            return dict.fromkeys(KEYS, 0.0)
-        kept = choice.kept
-        figures = (
-            len(kept.hits) / max(kept.labels, 1),
-            min(choice.confs.values()),
-            len(kept.false_boxes) / kept.images,
-            len(kept.false_alarms) / max(kept.negatives, 1),
-        )
-        return dict(zip(KEYS, figures, strict=True))
-
-
-def _corners(boxes: Array) -> Array:
-    """The corners around boxes given by centre and size, and perhaps an angle."""
-    angle = boxes[:, 4:5] if boxes.shape[1] == 5 else np.zeros((len(boxes), 1))
-    half = (boxes[:, 2:4] * np.abs(np.cos(angle)) + boxes[:, 3:1:-1] * np.abs(np.sin(angle))) / 2
-    return np.hstack([boxes[:, :2] - half, boxes[:, :2] + half])
+def _score(
+    options: WatchOptions,
+    budget: Budget,
+    labels: list[Array],
+    found: list[Array],
+    names: list[str],
+    floor: float,
+) -> list[float]:
+    """The checks on inputs are left out, since an untrained model fails them all."""
+    given = {"names": names, "floor": floor, "group_by": "none", "all_processed": True}
+    settings = checked({**options, **given}, Options)
+    dataset = dataset_from_arrays(labels, settings)
+    (run,) = join(dataset, [predictions_from_memory(found, settings)], None, settings)
+    scope = settle_scope(options["scope"], None, classes_named=run.classes_named)
+    choice = ChosenOutcome.within(
+        FilteredEvaluation.of(run, checked(options, ScoringOptions), None), budget, scope
+    )
+    kept = choice.kept
+    return [
+        len(kept.hits) / max(kept.labels, 1),
+        min(choice.confs.values()),
+        len(kept.false_boxes) / kept.images,
+        len(kept.false_alarms) / max(kept.negatives, 1),
+    ]

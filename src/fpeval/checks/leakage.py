@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
+from collections.abc import Iterable
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -31,22 +33,34 @@ class Leakage(Record, frozen=True):
 NO_LEAKAGE = Leakage()
 
 
-def without_training_images(run: Run) -> tuple[Run, Leakage]:
-    if (training := _training_images(run.dataset)) is None:
-        return run, NO_LEAKAGE
+def leakage_of(run: Run) -> tuple[Leakage, Bools]:
+    """What the run shares with the training split, and the images that a budget is held on."""
     own = run.dataset.images
+    training = _training_images(run.dataset)
+    if training is None:
+        return NO_LEAKAGE, np.ones(len(own), bool)
     shared = ~run.added if run.dataset.split == "train" else same_content(own, training)
     if shared[~run.added].all():
-        return run, Leakage(int(shared.sum()), everything=True)
-    run = run.on_images(~shared) if shared.any() else run
-    bases = [
-        [name.rpartition("/")[2] for name in each.names] for each in (run.dataset.images, training)
-    ]
-    photos = [{ROBOFLOW_COPY.sub("", name) for name in names if ".rf." in name} for names in bases]
-    ours, theirs = ({series_and_number(name)[0] for name in names} for names in bases)
-    # Each clip's frames may well be called `frame_1` and so on.
-    clips = sum(is_clip(s) and s.lower().strip("_- ") != "frame" for s in ours & theirs)
-    return run, Leakage(int(shared.sum()), clips, len(photos[0] & photos[1]))
+        return Leakage(int(shared.sum()), everything=True), np.ones(len(own), bool)
+    ours = _base_names(compress(own.names, ~shared))
+    theirs = _base_names(training.names)
+    clips = _clips(ours) & _clips(theirs)
+    photos = _photos(ours) & _photos(theirs)
+    return Leakage(int(shared.sum()), len(clips), len(photos)), ~shared
+
+
+def _base_names(names: Iterable[str]) -> list[str]:
+    return [name.rpartition("/")[2] for name in names]
+
+
+def _clips(names: list[str]) -> set[str]:
+    """Each clip's frames may well be called `frame_1` and so on, so that name says nothing."""
+    series = {series_and_number(name)[0] for name in names}
+    return {each for each in series if is_clip(each) and each.lower().strip("_- ") != "frame"}
+
+
+def _photos(names: list[str]) -> set[str]:
+    return {ROBOFLOW_COPY.sub("", name) for name in names if ".rf." in name}
 
 
 def _training_images(dataset: Dataset) -> Images | None:
@@ -72,12 +86,3 @@ def same_content(images: Images, others: Images) -> Bools:
             hashes.update(map(sha256, by_size.pop(size, ())))
             shared[row] = sha256(path) in hashes
     return shared
-
-
-def fingerprint(run: Run) -> str:
-    import hashlib
-
-    bases = sorted(
-        name.rpartition("/")[2] for name in np.compress(~run.added, run.dataset.images.names)
-    )
-    return "sha256:" + hashlib.sha256(ascii(list(map(str, bases))).encode()).hexdigest()[:16]

@@ -9,39 +9,16 @@ from pathlib import Path
 from fpeval.core.classes import name_key
 from fpeval.core.errors import cannot_apply, not_used
 from fpeval.core.notes import Note
-from fpeval.core.options import Options, checked, given_among, named_columns
-from fpeval.core.tables import AS_ASKED, Dataset, Predictions, Run, to_ltwh
-from fpeval.deploy.filters import Filters
-from fpeval.deploy.thresholds import Thresholds
+from fpeval.core.options import Options, given_among, named_columns
+from fpeval.core.tables import AS_ASKED, Dataset, Predictions, to_ltwh
 from fpeval.infer.spec import DECISIVE, PRACTICAL, differing
 from fpeval.read.images import split_name, splits_named_by
 from fpeval.read.names import read_names
-from fpeval.read.records import read_filters
 from fpeval.read.validate import FEW_INVERTED, checked_boxes
 
 # Saved predictions, or the weights that will make them.
 Pred = Predictions | Path
 _COCO = ("coco", "coco-results")
-
-
-def as_measured(options: Options, stored: Thresholds | None) -> Options:
-    """Run weights with the settings in a thresholds file, except where others are asked for."""
-    if stored is None or stored.inference is None:
-        return options
-    taken = {k: getattr(stored.inference, k) for k in DECISIVE if k not in given_among(options, k)}
-    return checked({**options, **taken, "optional": [*options["optional"], *taken]}, Options)
-
-
-def filters_asked(options: Options, stored: Thresholds | None) -> Filters | None:
-    own = read_filters(options["filters"]) if options["filters"] is not None else None
-    if stored and own and own != stored.filters:
-        cannot_apply("filters", Note("filters_stored", source=stored.source), options["optional"])
-    return stored.filters if stored else own
-
-
-def settled_by(options: Options, stored: Thresholds | None, run: Run) -> list[str]:
-    """The inference settings that the user knows of: given, or taken from `stored` for weights."""
-    return list(DECISIVE) if stored and run.from_weights else given_among(options, *DECISIVE)
 
 
 def notes_on_labels(dataset: Dataset, options: Options, *, loaded: bool) -> list[Note]:

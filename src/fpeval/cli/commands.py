@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -16,11 +15,10 @@ from fpeval.core.options import (
     ChooseOptions,
     CompareOptions,
     ConfOption,
-    ConfsOption,
     DestinationOptions,
     EvaluateOptions,
     GateOptions,
-    GuaranteeOptions,
+    HeldOutOptions,
     ImageRunOptions,
     MineOptions,
     PredictOptions,
@@ -30,6 +28,9 @@ from fpeval.core.options import (
     options_in,
 )
 from fpeval.core.text import command_line, counted
+
+if TYPE_CHECKING:
+    from fpeval.api.views import Displayed
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -53,19 +54,19 @@ def _take(given: dict[str, Any], group: Any) -> dict[str, Any]:
 
 def _conf_or_thresholds(given: dict[str, Any]) -> None:
     """Whichever was typed wins over the one in a config file."""
-    if both := ["conf", "thresholds"] * (given.keys() >= {"conf", "thresholds"}):
-        from_config = [name for name in both if name in given["optional"]]
+    if "conf" in given and "thresholds" in given:
+        from_config = [name for name in ("conf", "thresholds") if name in given["optional"]]
         if len(from_config) != 1:
             raise InputError("Give --conf or --thresholds, not both.")
         del given[from_config[0]]
 
 
-def _emit_reading(output: Output, reading: fpeval.Reading) -> int:
-    from fpeval.present.reading_text import describe_reading, reading_header
+def _emit(output: Output, result: Displayed, command: str | None = None) -> int:
+    from fpeval.api.views import outcome_of
 
-    describe = partial(describe_reading, reading)
-    output.result(reading, reading_header(reading), describe, reading.all_notes)
-    return int(not reading.passed)
+    outcome = outcome_of(result)
+    output.result(outcome, command)
+    return int(outcome.status != "figures" and not outcome.passed)
 
 
 @cli.command(cls=Command, short_help="Figures at one conf; with limits, a release gate.")
@@ -82,49 +83,32 @@ def evaluate(data: str, pred: str | None = None, **given: Any) -> int:
       fpeval evaluate data.yaml runs/detect/predict --class smoke
       fpeval evaluate data.yaml best.pt --conf 0.4 --max-fpr 0.01
     """
-    output, budget = Output.take(given), _take(given, GateOptions)
+    output = Output.take(given)
+    budget = _take(given, GateOptions)
     _conf_or_thresholds(given)
     conf = given.pop("conf", None)
-    return _emit_reading(output, fpeval.evaluate(data, pred, **given).at(conf, **budget))
+    return _emit(output, fpeval.evaluate(data, pred, **given).at(conf, **budget))
 
 
 @cli.command(cls=Command, short_help="Figures at every conf; with a budget, the conf to ship.")
 @click.argument("data")
 @click.argument("pred", required=False)
-@flags(ImageRunOptions, RateOptions, ConfsOption, ChooseOptions, ReportOptions)
-def sweep(
-    data: str, pred: str | None = None, confs: list[float] | None = None, **given: Any
-) -> int:
+@flags(ImageRunOptions, RateOptions, ChooseOptions, ReportOptions)
+def sweep(data: str, pred: str | None = None, **given: Any) -> int:
     """Tabulate the figures over conf, or choose the conf that holds a budget on new images.
 
     \b
       fpeval sweep data.yaml best.pt --class smoke
       fpeval sweep data.yaml best.pt --class smoke --max-fpr 0.01 --out ship
     """
-    output, budget = Output.take(given), _take(given, GateOptions)
-    test = {
-        key: given.pop(f"test_{key}") for key in ("data", "pred", "split") if f"test_{key}" in given
-    }
-    if not budget.keys() - {"scope", *options_in(GuaranteeOptions)}:
-        if test:
-            raise InputError("A held-out split tests a chosen conf, so give a budget too.")
-        result = fpeval.evaluate(data, pred, **given)
-        return _emit_reading(output, result.sweep(confs, scope=budget.get("scope")))
-    if test and not {"data", "split"} & test.keys():
-        raise InputError("--test-pred needs --test-split, or --test-data.")
-    choice = fpeval.evaluate(data, pred, **given).choose(**budget)
-    if pred is None:
-        data, pred = choice.run.dataset.source, choice.run.source
-    if test:
-        if "pred" not in test and not choice.run.from_weights:
-            raise InputError("Give the predictions on the held-out split with --test-pred.")
-        own = {k: v for k, v in given.items() if k not in ("negatives", "negatives_pred")}
-        # The options were given for the first split, and the second may have no use for some.
-        own |= {"split": test.get("split"), "optional": list(own)}
-        choice = choice.tested_on(
-            fpeval.evaluate(test.get("data", data), test.get("pred", pred), **own)
-        )
-    return _emit_reading(output, choice.over(confs) if confs else choice)
+    output = Output.take(given)
+    choosing = _take(given, ChooseOptions)
+    if fpeval.Budget.of(choosing).limits:
+        return _emit(output, fpeval.evaluate(data, pred, **given).choose(**choosing))
+    if choosing.keys() & options_in(HeldOutOptions):
+        raise InputError("A held-out split tests a chosen conf, so give a budget too.")
+    result = fpeval.evaluate(data, pred, **given)
+    return _emit(output, result.sweep(choosing.get("confs"), scope=choosing.get("scope")))
 
 
 @cli.command(cls=Command, short_help="Versions side by side at an equal false-alarm budget.")
@@ -142,19 +126,13 @@ def compare(data: str, preds: tuple[str, ...] = (), **given: Any) -> int:
       fpeval compare data.yaml old.pt new.pt --fail-if-worse
       fpeval compare data.yaml best.pt best_int8.onnx --same-conf
     """
-    from fpeval.present.comparison_text import comparison_header, describe_comparison
-
-    output, typed = Output.take(given), click.get_current_context().obj
-    comparison = fpeval.compare(data, *preds, **given)
+    output = Output.take(given)
+    typed = click.get_current_context().obj
     words = zip(["", *typed], typed, strict=False)
     but_confs = [word for before, word in words if "--conf" not in (before, word.partition("=")[0])]
-    describe = partial(
-        describe_comparison,
-        comparison,
-        command=command_line(["fpeval", *but_confs]),
+    return _emit(
+        output, fpeval.compare(data, *preds, **given), command_line(["fpeval", *but_confs])
     )
-    output.result(comparison, comparison_header(comparison), describe, comparison.all_notes)
-    return int(comparison.gated and not comparison.passed)
 
 
 @cli.command(cls=Command, short_help="Run a model once and save its predictions.")
@@ -228,11 +206,6 @@ def video(clips: str, pred: str, **given: Any) -> int:
       fpeval video clips best.pt --all-negative --rule 3/5
       fpeval video clips best.pt --truth truth.csv --max-per-hour 1 --rule 1/1 --rule 3/5
     """
-    from fpeval.present.video_text import describe_video, video_header
-
     output = Output.take(given)
     _conf_or_thresholds(given)
-    result = fpeval.video(clips, pred, **given)
-    describe = partial(describe_video, result)
-    output.result(result, video_header(result), describe, result.all_notes)
-    return int(not result.passed)
+    return _emit(output, fpeval.video(clips, pred, **given))

@@ -16,21 +16,30 @@ from fpeval.core.values import SWITCH
 def apply_config(context: click.Context, _: click.Parameter, path: str | None) -> None:
     if path is None:
         return
-    from fpeval.read.documents import read_yaml
+    from fpeval.read.documents import read_own_yaml
 
     group = context.find_root().command
     commands = group.commands.values() if isinstance(group, click.Group) else [group]
     anywhere = {key for command in commands for key in _parameters(command)}
     own = _parameters(context.command)
     defaults = {}
-    for written, value in read_yaml(path).items():
+    for written, value in read_own_yaml(path).items():
         key = written.lower().lstrip("-").replace("-", "_")
         if key not in anywhere:
-            raise InputError(f"{path}: {written!r} is not an option.")
+            keys = ", ".join(dict.fromkeys(_key_of(parameter) for parameter in own.values()))
+            raise InputError(f"{path}: {written!r} is not an option. The keys are {keys}.")
         # One file may serve several commands, so another command's option is passed over.
-        if key in own and value not in ("", "null", "~"):
-            defaults[own[key].name or key] = _value_for(own[key], value, path)
+        if key not in own or value is None:
+            continue
+        name = own[key].name or key
+        if name in defaults:
+            raise InputError(f"{path}: the key `{_key_of(own[key])}` is given twice.")
+        defaults[name] = _value_for(own[key], value, path)
     context.default_map = defaults
+
+
+def _key_of(parameter: click.Parameter) -> str:
+    return parameter.opts[0].lstrip("-")
 
 
 def _value_for(parameter: click.Parameter, value: Any, path: str) -> Any:

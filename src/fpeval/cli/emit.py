@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from fpeval.core.errors import InputError
-from fpeval.core.notes import Note
 
 if TYPE_CHECKING:
     from fpeval.api.mine import Mined
     from fpeval.api.predict import Predicted
-    from fpeval.present.blocks import Destination, Line, Text
-    from fpeval.present.output import Presentable
+    from fpeval.present.text import Presentable
 
 
 @dataclass(frozen=True)
@@ -38,17 +35,13 @@ class Output:
         )
         return cls(out, bool(as_json), bool(markdown), [v for v in values if isinstance(v, str)])
 
-    def result(
-        self,
-        result: Presentable,
-        header: list[Line],
-        describe: Callable[[Destination], Text],
-        notes: list[Note],
-    ) -> None:
-        """JSON needs none of the words but the `header`."""
+    def result(self, result: Presentable, command: str | None) -> None:
+        """JSON needs none of the words but the header."""
         from fpeval.present.blocks import Destination
         from fpeval.present.json_text import to_json
+        from fpeval.present.text import describe, header_of
 
+        notes = result.all_notes
         done = []
         if self.out:
             from fpeval.present.output import picture_notes, write_result
@@ -58,16 +51,19 @@ class Output:
             done += [f"note: {note}" for note in picture_notes(result)]
             done.append(f"Wrote report.html, results.json and more to {self.out}")
         if self.as_json:
-            tell(*(line.text for line in header))
+            tell(*(line.text for line in header_of(result)))
             _write(to_json(result.to_dict()), sys.stdout)
         elif self.markdown:
             from fpeval.present.markdown import to_markdown
 
-            _write(to_markdown(describe(Destination(self.out)).blocks, notes), sys.stdout)
+            _write(
+                to_markdown(describe(result, Destination(self.out), command).blocks, notes),
+                sys.stdout,
+            )
         else:
             from fpeval.present.terminal import to_terminal
 
-            _write(to_terminal(describe(Destination(self.out)).blocks), sys.stdout)
+            _write(to_terminal(describe(result, Destination(self.out), command).blocks), sys.stdout)
         tell(*(f"note: {note}" for note in notes), *done)
 
     def summary(self, done: Mined | Predicted, *lines: str) -> None:

@@ -30,8 +30,13 @@ def atomic(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
     try:
         yield partial
-        with partial.open("r+b") as stream:
-            os.fsync(stream.fileno())
+        flush(partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def flush(path: Path) -> None:
+    """So that a file which takes another's place is whole after a power cut."""
+    with path.open("r+b") as stream:
+        os.fsync(stream.fileno())

@@ -38,7 +38,8 @@ Code = Literal[
     "other_setting", "other_alarm_setting",
     # What weakens the figures
     "conf_below_floor", "empirical", "few_groups", "picked_here", "test_unusable",
-    "overlap_unknown", "in_both_splits",
+    "overlap_unknown", "in_both_splits", "test_in_training", "test_without_cameras",
+    "test_ungrouped",
     # Why a budget is not met
     "finds_nothing", "nothing_kept", "over_limit", "no_bound", "bound_over_limit", "below_floor",
     "maybe_dead", "no_trials", "too_few_groups", "too_few_trials", "too_few_independent",

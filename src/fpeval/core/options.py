@@ -274,7 +274,7 @@ class HeldOutOptions(TypedDict, total=False):
         "Its labels, if they are in another dataset")]
 
 
-class ChooseOptions(GateOptions, HeldOutOptions, total=False):
+class ChooseOptions(GateOptions, HeldOutOptions, ConfsOption, total=False):
     """Of `Result.choose`."""
 
 
@@ -391,7 +391,7 @@ def checked(given: Mapping[str, Any], group: type[G]) -> G:
 
 
 def given_among(options: Mapping[str, Any], *keywords: str) -> list[str]:
-    return [name for name in keywords if options[name] != options_in(Options)[name].unset]
+    return [name for name in keywords if options[name] != EVERY_OPTION[name].unset]
 
 
 def needs_shapes(options: BoxOptions) -> bool:
@@ -414,5 +414,5 @@ def flag_of(name: str, option: Option) -> str:
 
 
 EVERY_OPTION = options_in(
-    Options, ChooseOptions, CompareOptions, VideoOptions, MineOptions, ConfsOption, ReportOptions
+    Options, ChooseOptions, CompareOptions, VideoOptions, MineOptions, ReportOptions
 )

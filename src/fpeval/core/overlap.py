@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fpeval.core.tables import Array, Boxes, Floats, Ints, opens_run
+from fpeval.core.tables import Array, Bools, Boxes, Floats, Ints, opens_run
 
 # A block's temporaries stay in the CPU's cache, and memory stays bounded on any image.
 PAIRS_PER_BLOCK = 1 << 16
+# Left edges are sorted in so many cells: a pixel each, on a 4K image.
 CELLS = 1 << 12
-
-
+# TIDE's threshold: a box that overlaps every label less is on background.
 NEAR_IOU = 0.1
 
 
@@ -47,12 +47,12 @@ def nearby_pairs(
     same_class: bool,
     min_iou: float,
     scores: Array | None = None,
-    once: bool = False,
+    wanted: Bools | None = None,
 ) -> Iterator[tuple[Ints, Ints]]:
     """Yield blocks of (box rows, label rows) that hold every pair with a box IoU >= `min_iou`.
 
     A box's pairs are adjacent and in one block. With `scores`, boxes come by falling score.
-    `once` is for boxes against themselves: each pair comes one way round, and no box with itself.
+    Boxes that the caller has struck from `wanted` by the time of their block are passed over.
     """
     if not len(boxes) or not len(labels):
         return
@@ -86,27 +86,87 @@ def nearby_pairs(
         after = width * (1 + 1e-6 - min_iou) if min_iou else np.inf
         own = groups.take(rows[part])
         stop[part] = places.searchsorted(place(own, left + after), "right")
-        if not once:
-            before = after / min_iou if min_iou else np.inf
-            start[part] = places.searchsorted(place(own, left - before))
-    if once:
-        start[by_place] = np.arange(1, len(rows) + 1)
+        before = after / min_iou if min_iou else np.inf
+        start[part] = places.searchsorted(place(own, left - before))
 
     some = np.flatnonzero(stop > start)
     if scores is not None:
         some = some.take(np.argsort(-scores.take(rows.take(some)), kind="stable"))
-    rows, start, counts = rows.take(some), start.take(some), (stop - start).take(some)
+    rows = rows.take(some)
+    counts = (stop - start).take(some)
+    start = start.take(some)
+    for block in _blocks(counts):
+        own = block if wanted is None else block[wanted.take(rows.take(block))]
+        if len(own):
+            yield rows.take(own).repeat(counts[own]), by_place.take(_spans(start[own], counts[own]))
+
+
+def _blocks(counts: Ints) -> Iterator[Ints]:
+    """Runs of boxes that have about a block of pairs together."""
     ends = np.cumsum(counts)
-    first = done = 0
-    while first < len(rows):
+    first = 0
+    while first < len(counts):
+        done = ends[first] - counts[first]
         last = max(first + 1, int(ends.searchsorted(done + PAIRS_PER_BLOCK, "right")))
-        part = slice(first, last)
-        shift = np.repeat(start[part] - (ends[part] - counts[part]), counts[part])
-        yield (
-            rows[part].repeat(counts[part]),
-            by_place.take(np.arange(done, ends[last - 1]) + shift),
-        )
-        first, done = last, int(ends[last - 1])
+        yield np.arange(first, last)
+        first = last
+
+
+def _spans(starts: Ints, lengths: Ints) -> Ints:
+    """The whole numbers of each span, end to end."""
+    ends = np.cumsum(lengths)
+    return np.asarray(np.arange(ends[-1]) + (starts - ends + lengths).repeat(lengths))
+
+
+def lying_on(boxes: Boxes, others: Boxes, min_iou: float) -> Ints:
+    """For each box, one of `others` of its image and class that it overlaps so much, or -1."""
+    found = np.full(len(boxes), -1)
+    overlap = BoxOverlap(boxes, others)
+    for rows, other_rows in nearby_pairs(boxes, others, same_class=True, min_iou=min_iou):
+        ious = overlap(rows, other_rows)
+        best = best_of_each(rows, ious, other_rows)
+        best = best[ious[best] >= min_iou]
+        found[rows[best]] = other_rows[best]
+    return found
+
+
+def suppressors(boxes: Boxes, scores: Array, most_iou: Floats | float, *, same_class: bool) -> Ints:
+    """Greedy suppression: for each box, the kept one that drops it, or itself if it is kept.
+
+    A box is dropped by the highest kept one that it overlaps by more than its `most_iou`. Of equal
+    scores, the earlier box is the higher. Only one block of pairs is ever in memory.
+    """
+    limits = np.broadcast_to(most_iou, len(boxes))
+    overlap = BoxOverlap(boxes, boxes)
+    kept = np.ones(len(boxes), bool)
+    dropped_by = np.arange(len(boxes))
+    least = float(limits.min(initial=1))
+    for high, low in nearby_pairs(
+        boxes, boxes, same_class=same_class, min_iou=least, scores=scores, wanted=kept
+    ):
+        lead = scores.take(high) - scores.take(low)
+        open_pairs = np.flatnonzero(((lead > 0) | ((lead == 0) & (high < low))) & kept.take(low))
+        high, low = high.take(open_pairs), low.take(open_pairs)
+        close = overlap(high, low) > limits[low]
+        high, low = high[close], low[close]
+        _settle(high, low, kept)
+        # The pairs come by falling score, so a box's first kept rival is its highest.
+        dropped, first = np.unique(low[kept[high]], return_index=True)
+        dropped_by[dropped] = high[kept[high]][first]
+    return dropped_by
+
+
+def _settle(high: Ints, low: Ints, kept: Bools) -> None:
+    while len(low):
+        # A box that nothing still threatens is kept for good, and drops those that it overlaps.
+        kept[low[~np.isin(high, low, kind="table")]] = False
+        still_open = kept[low] & kept[high]
+        high, low = high[still_open], low[still_open]
+
+
+def at_least(iou: float) -> float:
+    """The `most_iou` at which an overlap of exactly `iou` suppresses too."""
+    return float(np.nextafter(iou, 0))
 
 
 def best_of_each(rows: Ints, merit: Array, tiebreak: Ints) -> Ints:

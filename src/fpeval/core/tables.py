@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import compress, count
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, TypeVar
+from typing import Any, NamedTuple, TypedDict, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +16,6 @@ from fpeval.core.errors import InputError, require
 from fpeval.core.notes import Note
 from fpeval.core.options import LabelOptions, Size
 from fpeval.core.records import Provenance
-
-if TYPE_CHECKING:
-    from fpeval.deploy.filters import Filters
 
 Ints = NDArray[np.signedinteger[Any]]
 Floats = NDArray[np.floating[Any]]
@@ -343,8 +340,6 @@ class Run:
     # Why some negatives may never have been processed. No budget is held on such a run.
     missing: Note | None = None
     review: Review | None = None
-    filters: Filters | None = None
-    unfiltered: Detections | None = None
     # Whether the model has classes that the dataset lacks, whose detections were left out.
     has_other_classes: bool
     # Whether its classes were joined by their numbers, which can be off, and not by name.
@@ -364,6 +359,10 @@ class Run:
         return groups if self.group_by and groups.names else None
 
     @property
+    def review_file(self) -> ReviewFile | None:
+        return self.review.file if self.review else None
+
+    @property
     def images_with_detections(self) -> int:
         return int(np.count_nonzero(opens_run(self.detections.image)))
 
@@ -379,9 +378,6 @@ class Run:
             groups=self.groups.take(keep),
             sources=self.sources and self.sources.take(keep),
             added=self.added[keep],
-            unfiltered=None
-            if self.unfiltered is None
-            else self.unfiltered.renumbered("image", new_rows(keep)),
             review=self.review
             and replace(self.review, marks=self.review.marks.renumbered("image", new_rows(keep))),
             seen=self.seen[keep],

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from fpeval.core.classes import resolve_class
 from fpeval.core.errors import InputError
 from fpeval.core.options import Class, ScoringOptions
-from fpeval.core.overlap import BoxOverlap
+from fpeval.core.overlap import BoxOverlap, lying_on
 from fpeval.core.sequences import Sequences
 from fpeval.core.tables import MARKED, Columns, Dataset, Detections, Floor, Ints, Run
 from fpeval.count.confs import conf_keeping
@@ -21,7 +21,6 @@ from fpeval.count.ranked import RankedDetections
 from fpeval.count.ranking import Rankings, rank
 from fpeval.count.summaries import summarise
 from fpeval.count.uncertainty.unseen import unseen_objects
-from fpeval.join.marks import mark_of
 from fpeval.match.fp_types import Diagnosis
 from fpeval.match.greedy import FP, Matches, match
 from fpeval.match.shapes import overlap_for
@@ -95,10 +94,6 @@ class Evaluation:
             "tpr": alarms["tpr"],
         }
 
-    def curves(self) -> dict[str | None, Columns]:
-        """Every class's curve, and under None the pooled one."""
-        return {name: self.curve(name) for name in (*self.names, None)}
-
     def summary(self, name: Class | None = None) -> dict[str, float]:
         """The one-number summaries of a target's curves; NaN where undefined."""
         return dict(self._summaries[self.target(name)])
@@ -146,12 +141,12 @@ class Evaluation:
         return self._diagnosis
 
     def mark_of(self, rows: Ints) -> Ints:
-        """The review's mark on each of some detections, or -1."""
+        """The review's mark that each of some detections lies on most, or -1."""
         if self.run.review is None:
             return np.full(len(rows), -1, np.int8)
-        return mark_of(
-            self.detections.take(rows), self.run.review.marks, self.settings["match_iou"]
-        )
+        marks = self.run.review.marks
+        under = lying_on(self.detections.take(rows), marks, self.settings["match_iou"])
+        return np.append(marks.mark, -1).astype(np.int8)[under]
 
     def types_of(self, rows: Ints) -> Diagnosis:
         """A diagnosis that covers the false positives `rows`."""

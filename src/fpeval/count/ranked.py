@@ -389,3 +389,11 @@ def _heads(edges: Ints, counts: Ints) -> Ints:
     lengths = np.minimum(edges[1:] - edges[:-1], counts.max(axis=-1, initial=0))
     ends = np.cumsum(lengths)
     return np.asarray(np.arange(ends[-1]) + (edges[:-1] - ends + lengths).repeat(lengths))
+
+
+class Prefixes(NamedTuple):
+    """Some targets, their ranked detections, and the prefix of each that is kept."""
+
+    names: Sequence[str | None]
+    ranked: RankedDetections
+    kept: Ints

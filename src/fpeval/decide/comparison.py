@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -24,6 +25,8 @@ from fpeval.decide.paired_bootstrap import Differences, differences
 # In standard deviations of the difference of two Poisson counts.
 _FAR_MORE = 2
 
+E = TypeVar("E", bound=Evaluation)
+
 
 class Failure(Record, frozen=True):
     """`worse` is false where the gate fails only because it cannot judge."""
@@ -40,11 +43,11 @@ class Ranking(Record, frozen=True):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PairedRuns:
+class PairedRuns(Generic[E]):
     """Run 0 is the baseline. A target is a class, or None for all together."""
 
     names: list[str]
-    results: Sequence[Evaluation]
+    results: Sequence[E]
     plan: OperatingPoints
     scope: Scope
     resamples: int

@@ -10,7 +10,7 @@ import numpy as np
 
 from fpeval.core.tables import Bools, Floats, Ints
 from fpeval.count.ranked import RankedDetections
-from fpeval.count.uncertainty.bootstrap import Resampled
+from fpeval.count.uncertainty.bootstrap import OWN_FPPI, Resampled
 
 
 class Measure(NamedTuple):
@@ -76,7 +76,7 @@ def at_equal_alarms(
     for counted, allowed in _allowances(runs[0], at_conf[0], plan).items():
         for short in plan.censored:
             allowed = _within_what_was_saved(runs[short], counted, allowed, plan.floors[short])
-        within = [run.events[counted].most_within(allowed) for run in runs]
+        within = [run.counts[counted].most_within(allowed) for run in runs]
         kept = [np.minimum(*pair) for pair in zip(kept, within, strict=True)]
     if plan.limits:
         return kept
@@ -89,14 +89,18 @@ def at_equal_alarms(
 def _allowances(baseline: Resampled, at_conf: Ints, plan: OperatingPoints) -> dict[str, Floats]:
     """The weight that each kind of false alarm may have."""
     if not plan.limits:
-        return {plan.alarm_metric: baseline.events[plan.alarm_metric].total(at_conf)}
-    return {metric: limit * baseline.totals[metric] for metric, limit in plan.limits.items()}
+        return {plan.alarm_metric: baseline.counts[plan.alarm_metric].total(at_conf)}
+    limits = dict(plan.limits)
+    if "fppi" in limits and OWN_FPPI in baseline.totals:
+        # As for any limit on FPPI, added negatives must not loosen it.
+        limits[OWN_FPPI] = limits["fppi"]
+    return {counted: limit * baseline.totals[counted] for counted, limit in limits.items()}
 
 
 def _within_what_was_saved(run: Resampled, counted: str, allowed: Floats, floor: float) -> Floats:
-    events = run.events[counted]
-    saved = events.total(run.ranked.kept(floor))
-    return np.where(run.ranked.total(events.ranks) > 0, np.minimum(allowed, saved), allowed)
+    counts = run.counts[counted]
+    saved = counts.total(run.ranked.kept(floor))
+    return np.where(run.ranked.total(counts.indices) > 0, np.minimum(allowed, saved), allowed)
 
 
 def _no_lower_than_needed(ranked: RankedDetections, at_conf: Ints, kept: Ints) -> Ints:
@@ -114,7 +118,7 @@ def at_equal_recall(
     stays at its conf, and the other is raised: of the confs that find as much, to the one whose
     false alarms come closest, so that a run differs from a rescaled copy of itself by nothing.
     """
-    found = [run.events["recall"].total(own) for run, own in zip(runs, kept, strict=True)]
+    found = [run.counts["recall"].total(own) for run, own in zip(runs, kept, strict=True)]
     least = np.minimum(*found)
     placed = []
     for own, other in ((0, 1), (1, 0)):
@@ -122,8 +126,8 @@ def at_equal_recall(
         if plan.limits:
             placed.append(shortest)
             continue
-        alarms = runs[other].events[plan.alarm_metric].total(kept[other])
-        closest = runs[own].events[plan.alarm_metric].most_within(alarms)
+        alarms = runs[other].counts[plan.alarm_metric].total(kept[other])
+        closest = runs[own].counts[plan.alarm_metric].most_within(alarms)
         raised = np.clip(closest, shortest, longest)
         placed.append(np.where(found[own] > least, raised, kept[own]))
     return placed

@@ -122,7 +122,7 @@ def _shortage(alarms: Alarms, budget: Budget) -> Note | None:
 def _lowest_conf(
     alarms: Alarms, rule: AlarmRule, budget: Budget, floor: float
 ) -> tuple[float, Note | None]:
-    scores = np.concatenate([track.scores for track in alarms.frame_scores])
+    scores = np.concatenate([own.scores for own in alarms.frame_scores])
     scores = np.unique(scores[scores > np.float32(floor)])[::-1]
 
     def confs(kept: Ints) -> Floats:

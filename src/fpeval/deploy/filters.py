@@ -2,21 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import field
 
 from fpeval.core.classes import name_key
-from fpeval.core.errors import InputError
-from fpeval.core.overlap import BoxOverlap, nearby_pairs
-from fpeval.core.parallel import thread_map
+from fpeval.core.errors import MAX_COORDINATE, InputError, require
+from fpeval.core.options import PathLike
+from fpeval.core.overlap import suppressors
 from fpeval.core.records import Record
-from fpeval.core.tables import Bools, Detections, Floats, Ints
+from fpeval.core.tables import Bools, Floats
+from fpeval.deploy.steps import ModelOutput, Step, picture_numbers
+from fpeval.read.documents import read_own_yaml
+from fpeval.read.records import as_record
 
 # One number, or one for each class.
 PerClass = float | dict[str, float]
+# A limit that is met exactly in pixels must not hang on the rounding of fractions.
+_ROUNDING = 1e-3
+
+
+class _Limit(NamedTuple):
+    """What it measures of a box's width and height in pixels, and whether it is a floor."""
+
+    measure: Callable[[Floats, Floats], Floats]
+    is_least: bool
+
+
+_LIMITS = {
+    "min_size": _Limit(np.minimum, is_least=True),
+    "max_size": _Limit(np.maximum, is_least=False),
+}
 
 
 class Zone(Record, frozen=True):
@@ -49,12 +70,27 @@ class Filters(Record, frozen=True):
     suggested_on: str | None = None
 
     def __post_init__(self) -> None:
-        for key, limit in self._limits().items():
-            most = 1 if key == "iou" else 1e9
-            if not all(
-                0 <= v <= most for v in (limit.values() if isinstance(limit, dict) else [limit])
-            ):
+        for key, limit in self._numbers().items():
+            most = 1 if key == "iou" else MAX_COORDINATE
+            values = limit.values() if isinstance(limit, dict) else [limit]
+            if not all(0 <= value <= most for value in values):
                 raise InputError(f"`{key}` must be from 0 to {most:,.0f}")
+
+    @property
+    def steps(self) -> list[Step]:
+        """Limits on the box itself, then zones, then suppression among what is left."""
+        steps: list[Step] = [
+            partial(_within, _LIMITS[key], limit) for key, limit in self.limits.items()
+        ]
+        steps += [partial(_outside, zone) for zone in self.zones]
+        if self.suppress:
+            steps.append(partial(_unsuppressed, self.suppress))
+        return steps
+
+    @property
+    def limits(self) -> dict[str, PerClass]:
+        """Those that are set. They need boxes in pixels."""
+        return {key: getattr(self, key) for key in _LIMITS if getattr(self, key) is not None}
 
     @property
     def in_use(self) -> list[str]:
@@ -65,7 +101,7 @@ class Filters(Record, frozen=True):
     def classes(self) -> set[str]:
         """Those that it names."""
         named = {
-            name for limit in self._limits().values() if isinstance(limit, dict) for name in limit
+            name for limit in self._numbers().values() if isinstance(limit, dict) for name in limit
         }
         return named | {zone.name for zone in self.zones if zone.name}
 
@@ -73,69 +109,66 @@ class Filters(Record, frozen=True):
     def cameras(self) -> set[str]:
         return {zone.camera for zone in self.zones if zone.camera}
 
-    def _limits(self) -> dict[str, PerClass]:
-        limits = {"min_size": self.min_size, "max_size": self.max_size}
-        limits["iou"] = self.suppress.iou if self.suppress else None
-        return {key: limit for key, limit in limits.items() if limit is not None}
+    def _numbers(self) -> dict[str, PerClass]:
+        return self.limits | ({"iou": self.suppress.iou} if self.suppress else {})
 
 
-_ROWS_AT_ONCE = 1 << 15
+def as_filters(given: Filters | Mapping[str, Any] | PathLike) -> Filters:
+    if isinstance(given, Filters):
+        return given
+    if isinstance(given, Mapping):
+        return as_record(given, Filters, "`filters=`")
+    require(isinstance(given, str | os.PathLike), "filters", "a path, a dict or `Filters`", given)
+    return as_record(read_own_yaml(given), Filters, given)
 
 
-def passing(
-    filters: Filters,
-    found: Detections,
-    names: Sequence[str],
-    sizes: Floats,
-    on_camera: Mapping[str, Bools],
-) -> Bools:
-    """Boxes are in pixels. `sizes` and each of `on_camera` have a row for each image."""
-    keys, suppress = np.array([*map(name_key, names)]), filters.suppress
-    # A limit that is met exactly in pixels must not hang on the rounding of fractions.
-    least = _by_class(filters.min_size, keys, 0) - 1e-3
-    most = _by_class(filters.max_size, keys, np.inf) + 1e-3
-    rivals = np.isin(keys, [*map(name_key, (suppress and suppress.among) or names)])
-    limits = _by_class(suppress.iou if suppress else None, keys, 1)
-    picture, passes = _pictures(found), np.empty(len(found), bool)
-
-    def settle(own: Ints) -> None:
-        part = found.take(own)
-        x, y, width, height = part.ltwh.T
-        keep = np.minimum(width, height) >= least.take(part.cls)
-        keep &= np.maximum(width, height) <= most.take(part.cls)
-        for zone in filters.zones:
-            within = keep & (on_camera[zone.camera][part.image] if zone.camera else True)
-            rows = np.flatnonzero(
-                within & ((keys == name_key(zone.name))[part.cls] if zone.name else True)
-            )
-            across, down = sizes.take(part.image[rows], axis=0).T
-            centres = (x + width / 2)[rows] / across, (y + height / 2)[rows] / down
-            keep[rows[_inside(*centres, np.array(zone.polygon))]] = False
-        if suppress:
-            rows = np.flatnonzero(keep & rivals.take(part.cls))
-            boxes = replace(part, image=picture.take(own)).take(rows)
-            keep[rows] = _unsuppressed(boxes, suppress.across_classes, limits)
-        passes[own] = keep
-
-    # Pictures are independent, so runs of them are settled apart, in the cache and on every core.
-    order = np.argsort(picture, kind="stable")
-    starts = picture.searchsorted(picture[order[_ROWS_AT_ONCE::_ROWS_AT_ONCE]], sorter=order)
-    thread_map(settle, np.split(order, starts))
-    return passes
+def _within(limit: _Limit, values: PerClass, output: ModelOutput) -> Bools:
+    _, _, width, height = output.boxes.ltwh.T
+    measured = limit.measure(width, height)
+    if limit.is_least:
+        return measured >= _for_each_box(values, output, default=0) - _ROUNDING
+    return measured <= _for_each_box(values, output, default=np.inf) + _ROUNDING
 
 
-def _pictures(found: Detections) -> Ints:
-    """A number for each detection's image, or frame."""
-    if found.frame is None:
-        return found.image
-    return np.unique(found.image.astype(np.int64) << 32 | found.frame, return_inverse=True)[1]
+def _outside(zone: Zone, output: ModelOutput) -> Bools:
+    boxes = output.boxes
+    applies = np.ones(len(boxes), bool)
+    if zone.camera:
+        assert output.cameras is not None
+        applies &= output.cameras.take(boxes.image) == zone.camera
+    if zone.name:
+        applies &= _of_classes([zone.name], output)
+    rows = np.flatnonzero(applies)
+    left, top, width, height = boxes.ltwh.take(rows, axis=0).T
+    across, down = output.sizes.take(boxes.image.take(rows), axis=0).T
+    keep = np.ones(len(boxes), bool)
+    keep[rows] = ~_inside(
+        (left + width / 2) / across, (top + height / 2) / down, np.array(zone.polygon)
+    )
+    return keep
 
 
-def _by_class(limit: PerClass | None, keys: Sequence[str] | Floats, default: float) -> Floats:
-    if not isinstance(limit, dict):
-        return np.full(len(keys), default if limit is None else limit, float)
-    given = {name_key(name): value for name, value in limit.items()}
-    return np.array([given.get(str(key), default) for key in keys], float)
+def _unsuppressed(suppress: Suppress, output: ModelOutput) -> Bools:
+    boxes = replace(output.boxes, image=picture_numbers(output.boxes))
+    rows = np.flatnonzero(_of_classes(suppress.among or output.names, output))
+    most_iou = _for_each_box(suppress.iou, output, default=1)[rows]
+    rivals = boxes.take(rows)
+    dropped_by = suppressors(rivals, rivals.score, most_iou, same_class=not suppress.across_classes)
+    keep = np.ones(len(boxes), bool)
+    keep[rows] = dropped_by == np.arange(len(rows))
+    return keep
+
+
+def _of_classes(names: Sequence[str], output: ModelOutput) -> Bools:
+    return _for_each_box(dict.fromkeys(names, 1), output, default=0) > 0
+
+
+def _for_each_box(values: PerClass, output: ModelOutput, default: float) -> Floats:
+    if not isinstance(values, dict):
+        return np.full(len(output.boxes), values, float)
+    given = {name_key(name): value for name, value in values.items()}
+    by_class = np.array([given.get(name_key(name), default) for name in output.names], float)
+    return by_class.take(output.boxes.cls)
 
 
 def _inside(x: Floats, y: Floats, polygon: Floats) -> Bools:
@@ -145,26 +178,3 @@ def _inside(x: Floats, y: Floats, polygon: Floats) -> Bools:
         side = ((y - y1) * (x2 - x1) - (x - x1) * (y2 - y1)) * np.sign(y2 - y1)
         inside ^= ((y1 > y) != (y2 > y)) & (side > 0)
     return inside
-
-
-def _unsuppressed(found: Detections, across_classes: bool, limits: Floats) -> Bools:
-    """Greedy suppression, settled in rounds. Of equal scores, the earlier box is the higher."""
-    overlap, pairs = BoxOverlap(found, found), [np.zeros((2, 0), np.int64)]
-    least = np.floor(100 * limits.min()) / 100
-    for one, other in nearby_pairs(
-        found, found, same_class=not across_classes, min_iou=least, once=True
-    ):
-        close = np.flatnonzero((ious := overlap(one, other)) > least)
-        earlier, later = np.minimum(one, other)[close], np.maximum(one, other)[close]
-        low, high = np.where(
-            found.score[earlier] < found.score[later], [earlier, later], [later, earlier]
-        )
-        pairs.append(np.stack([low, high])[:, ious[close] > limits[found.cls[low]]])
-    (low, high), keep = np.hstack(pairs), np.ones(len(found), bool)
-    while len(low):
-        # A box that nothing still threatens is kept for good, and drops those that it overlaps.
-        threatened = np.bincount(low, minlength=len(keep)) > 0
-        keep[low[~threatened[high]]] = False
-        left = keep[low] & keep[high]
-        low, high = low[left], high[left]
-    return keep

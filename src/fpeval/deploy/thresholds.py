@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
-from msgspec.structs import replace
+from msgspec.structs import force_setattr, replace
 
 from fpeval.core.budget import Basis, Budget, Check, HoldsFor
 from fpeval.core.classes import name_key
 from fpeval.core.errors import InputError, require
 from fpeval.core.options import DEFAULT_CONF, PathLike, Scope
 from fpeval.core.records import Inference, Record, to_json_values
-from fpeval.core.tables import Array, Bools, Detections, to_ltwh
+from fpeval.core.tables import Bools, Detections, objects, to_ltwh
 from fpeval.core.text import some
 from fpeval.core.timeline import AlarmRule
-from fpeval.deploy.filters import Filters, passing
-from fpeval.read.documents import read_yaml
-from fpeval.read.images import cameras_in
-from fpeval.read.records import convert, with_nulls
+from fpeval.deploy.cameras import camera_at
+from fpeval.deploy.filters import Filters, as_filters
+from fpeval.deploy.steps import ModelOutput, Step, kept_under
+from fpeval.read.documents import read_own_yaml
+from fpeval.read.records import as_record
 
 # Files of every released format version must stay readable.
 FORMAT_VERSION = 2
@@ -73,9 +75,9 @@ class Origin(Record, frozen=True):
 class Thresholds(Record, frozen=True, kw_only=True):
     """The contents of `thresholds.yaml`. Classes that are not listed are kept above `others`.
 
-    >>> thresholds = Thresholds(classes={"smoke": Entry(0.5)})
-    >>> thresholds.keeps(["smoke", "fire"], np.array([0, 1]), np.array([0.4, 0.4])).tolist()
-    [False, True]
+    >>> thresholds = fpeval.Thresholds(classes={"smoke": 0.5}, filters=fpeval.Filters(min_size=8))
+    >>> thresholds.of("smoke"), thresholds.lowest
+    (0.5, 0.25)
     """
 
     scope: Scope | None = None
@@ -91,9 +93,13 @@ class Thresholds(Record, frozen=True, kw_only=True):
     source: str = "The thresholds"
 
     def __post_init__(self) -> None:
-        if not self.classes or not all(
-            0 <= (c or 0) <= 1 for c in (*self.confs.values(), self.others)
-        ):
+        require(isinstance(self.classes, Mapping), "classes", "a dict of confs", self.classes)
+        entries = {str(name): _as_entry(name, entry) for name, entry in self.classes.items()}
+        force_setattr(self, "classes", entries)
+        if self.filters is not None:
+            force_setattr(self, "filters", as_filters(self.filters))
+        confs = [*self.confs.values(), self.others]
+        if not self.classes or not all(0 <= (conf or 0) <= 1 for conf in confs):
             raise InputError("`classes` must give each class a conf from 0 to 1.")
         require(0 <= (self.cooldown or 0) < np.inf, "cooldown", "0 or more", self.cooldown)
         for rule in {entry.rule for entry in self.classes.values() if entry.rule}:
@@ -102,18 +108,14 @@ class Thresholds(Record, frozen=True, kw_only=True):
     @classmethod
     def load(cls, path: PathLike) -> Thresholds:
         """Read a file of any format version."""
-        written = with_nulls(read_yaml(path))
+        written = read_own_yaml(path)
         version = written.pop("format_version", None)
         if version not in ("1", "2"):
             problem = "no `format_version`" if version is None else f"format version {version}"
             raise InputError(f"{path} has {problem}; this fpeval reads versions 1 and 2.")
-        try:
-            read = (
-                convert(written, _Version1).migrated() if version == "1" else convert(written, cls)
-            )
-            return replace(read, source=str(path))
-        except (msgspec.ValidationError, InputError) as error:
-            raise InputError(f"{path}: {str(error).rstrip('.')}.") from None
+        if version == "1":
+            return replace(as_record(written, _Version1, path).migrated(), source=str(path))
+        return replace(as_record(written, cls, path, hidden=["source"]), source=str(path))
 
     def to_yaml(self) -> str:
         import yaml
@@ -126,12 +128,16 @@ class Thresholds(Record, frozen=True, kw_only=True):
     def confs(self) -> dict[str, float | None]:
         return {name: entry.conf for name, entry in self.classes.items()}
 
-    def of(self, name: str) -> float:
-        """A listed class's conf."""
+    def entry(self, name: str) -> Entry:
         (listed,) = self.listed_as([name])
         if listed is None:
             raise InputError(f"{self.source} has no class {name!r}, only {some(self.classes, 8)}.")
-        if (conf := self.classes[listed].conf) is None:
+        return self.classes[listed]
+
+    def of(self, name: str) -> float:
+        """A listed class's conf."""
+        conf = self.entry(name).conf
+        if conf is None:
             raise InputError(f"{self.source} has no conf for {name!r}: its budget was not met.")
         return conf
 
@@ -156,13 +162,18 @@ class Thresholds(Record, frozen=True, kw_only=True):
         arguments["vid_stride"] = used.stride if used.stride > 1 else None
         return {key: value for key, value in arguments.items() if value is not None}
 
-    def keeps(self, names: Sequence[str], cls: Array, score: Array) -> Bools:
-        """Which detections are kept: those whose score is above their class's conf, as float32.
+    @property
+    def steps(self) -> list[Step]:
+        """All that is done to a model's boxes: the filters, and then the confs."""
+        return [*(self.filters.steps if self.filters else []), self.above_confs]
 
-        `cls` indexes `names`. Every figure that fpeval gives at these thresholds counts these.
-        """
-        confs = [self.others if name is None else self.of(name) for name in self.listed_as(names)]
-        return np.asarray(score, np.float32) > np.array(confs, np.float32).take(cls)
+    def above_confs(self, output: ModelOutput) -> Bools:
+        """The last step: a box is kept if its score is above its class's conf, as float32."""
+        listed = self.listed_as(output.names)
+        confs = np.array(
+            [self.others if name is None else self.of(name) for name in listed], np.float32
+        )
+        return np.asarray(output.boxes.score, np.float32) > confs.take(output.boxes.cls)
 
     def apply(
         self, results: Results, *, others: float | None = None, camera: str | None = None
@@ -181,32 +192,40 @@ class Thresholds(Record, frozen=True, kw_only=True):
             raise InputError(f"The model has none of the classes of {self.source}.")
         found = (given.boxes if given.obb is None else given.obb).cpu().numpy()
         thresholds = self if others is None else replace(self, others=others)
-        keep = thresholds.keeps(names, found.cls.astype(int), found.conf)
-        if self.filters:
-            boxes = Detections(
-                image=np.zeros(len(keep), int),
-                cls=found.cls.astype(int),
-                ltwh=to_ltwh(found.xyxy, "xyxy"),
-                score=found.conf,
-            )
-            size = np.array([given.orig_shape[1::-1]], float)
-            keep &= passing(self.filters, boxes, names, size, self._on_camera(given.path, camera))
+        boxes = Detections(
+            image=np.zeros(len(found), int),
+            cls=found.cls.astype(int),
+            ltwh=to_ltwh(found.xyxy, "xyxy"),
+            score=found.conf,
+        )
+        sizes = np.array([given.orig_shape[1::-1]], float)
+        cameras = objects([camera or self._camera_at(str(given.path))])
+        keep = kept_under(thresholds.steps, ModelOutput(boxes, names, sizes, cameras))
         kept: Results = given[np.flatnonzero(keep).tolist()]
         return kept
 
-    def _on_camera(self, path: object, camera: str | None) -> dict[str, Bools]:
-        zoned = self.filters.cameras if self.filters else set()
-        own = {camera} if camera else cameras_in(str(path))
-        if zoned and not camera and own.isdisjoint({*zoned, *self.provenance.cameras}):
+    def _camera_at(self, path: str) -> str | None:
+        if not (self.filters and self.filters.cameras):
+            return None
+        zoned = self.filters.cameras
+        camera = camera_at(path, zoned.union(self.provenance.cameras))
+        if camera is None:
             raise InputError(
                 f"{self.source} has zones for {some(sorted(zoned))}. Say which camera {path} is "
                 "from with `camera=`."
             )
-        return {name: np.array([name in own]) for name in zoned}
+        return camera
 
 
 def as_thresholds(given: Thresholds | PathLike | None) -> Thresholds | None:
     return given if given is None or isinstance(given, Thresholds) else Thresholds.load(given)
+
+
+def _as_entry(name: object, given: Any) -> Entry:
+    if isinstance(given, Entry):
+        return given
+    require(isinstance(given, Real), "classes", f"a conf for {name!r}", repr(given))
+    return Entry(float(given))
 
 
 class _Version1(Record, frozen=True):

@@ -16,7 +16,7 @@ from fpeval.core.errors import InputError, cannot_apply, not_used
 from fpeval.core.files import sha256
 from fpeval.core.notes import Code, Note
 from fpeval.core.options import DEFAULT_FLOOR, InferenceOptions
-from fpeval.core.records import Inference
+from fpeval.core.records import Inference, Provenance
 
 # The settings that change which boxes a model gives, and those that only say where it runs.
 DECISIVE = ("imgsz", "nms_iou", "max_det", "half", "head", "stride")
@@ -106,3 +106,19 @@ def _download(weights: Path) -> Path:
             raise InputError(f"{weights}: no such weights file.")
         with loading(f"Ultralytics could not download {weights}"):
             return Path(downloads.attempt_download_asset(str(weights))).resolve(strict=True)
+
+
+def check_same_model(
+    ours: Provenance | None, theirs: Provenance | None, own: str, other: str
+) -> None:
+    """Predictions that are counted as one model's must be one model's, where the files say."""
+    if ours is None or theirs is None:
+        return
+    if ours.weights_sha256 != theirs.weights_sha256:
+        raise InputError(f"{other} was made with other weights than {own} was.")
+    for keyword in ("imgsz", "nms_iou", "max_det", "head"):
+        if (used := getattr(theirs.settings, keyword)) != getattr(ours.settings, keyword):
+            raise InputError(
+                f"{other} was made at {keyword} {used}, but {own} at "
+                f"{getattr(ours.settings, keyword)}."
+            )

@@ -27,7 +27,11 @@ def unreadable_images(
             raise InputError(f"{path} is named after an image, but does not hold predictions.")
     broken = [int(rows[row]) for row in predictions.unreadable if rows[row] >= 0]
     quiet = np.flatnonzero(~listed)
-    if dataset.category_ids is None:
+    if settings["skip_unreadable"] and not predictions.provenance:
+        broken = sorted(
+            {*broken, *unreadable_among(dataset.images, np.arange(len(names))).tolist()}
+        )
+    elif dataset.category_ids is None:
         # Ultralytics skips an unreadable image with a warning, and it then has no detections.
         broken += unreadable_among(dataset.images, quiet).tolist()
     if broken and not settings["skip_unreadable"]:

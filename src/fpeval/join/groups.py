@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from fpeval.core.classes import name_key
 from fpeval.core.errors import InputError
@@ -13,6 +14,22 @@ from fpeval.core.sequences import ROBOFLOW_COPY
 from fpeval.core.tables import Groups, Images
 from fpeval.core.text import some
 from fpeval.join.images import UNKNOWN, ImageIndex
+
+
+class Grouping(NamedTuple):
+    facts: dict[str, list[str]]
+    groups: Groups
+    sources: Groups | None
+
+
+def grouping_of(images: Images, settings: Options, notes: list[Note]) -> Grouping:
+    facts = image_facts(images, settings, notes)
+    groups = group_images(images, facts, settings["group_by"], notes)
+    if not settings["same_sources"]:
+        return Grouping(facts, groups, None)
+    if settings["group_by"] in (None, "none"):
+        raise InputError("`same_sources=True` needs `group_by=`, to say what the sources are.")
+    return Grouping(facts, group_images(images, facts, None, notes), groups)
 
 
 def image_facts(images: Images, settings: Options, notes: list[Note]) -> dict[str, list[str]]:

@@ -12,13 +12,12 @@ from fpeval.core.classes import resolve_class
 from fpeval.core.errors import InputError
 from fpeval.core.notes import Note
 from fpeval.core.options import Options, PathLike
-from fpeval.core.overlap import BoxOverlap, nearby_pairs
+from fpeval.core.overlap import at_least, lying_on, suppressors
 from fpeval.core.tables import (
     MARKED,
     ORDINARY,
     REAL,
     Bools,
-    Boxes,
     Floats,
     Ints,
     Labels,
@@ -84,33 +83,12 @@ def with_real(run: Run, real: Marks) -> Run:
     )
 
 
-def overlapping(boxes: Boxes, others: Boxes, min_iou: float) -> tuple[Ints, Ints]:
-    """Every pair of one image and class whose boxes overlap that much."""
-    overlap, pairs = BoxOverlap(boxes, others), [np.zeros((2, 0), np.int64)]
-    for rows, other_rows in nearby_pairs(boxes, others, same_class=True, min_iou=min_iou):
-        pairs.append(np.stack([rows, other_rows])[:, overlap(rows, other_rows) >= min_iou])
-    first, second = np.hstack(pairs)
-    return first, second
-
-
 def merged(marks: Marks, labels: Labels, min_iou: float) -> Marks:
     """Of the marks on one object, the last stands. An object with a label needs no mark."""
-    keep = np.ones(len(marks), bool)
-    earlier, later = overlapping(marks, marks, min_iou)
-    for last, first in sorted(zip(later.tolist(), earlier.tolist(), strict=True), reverse=True):
-        if first < last and keep[last]:
-            keep[first] = False
-    labelled = overlapping(marks, labels.take(labels.kind == ORDINARY), min_iou)[0]
-    keep[labelled[marks.mark[labelled] == REAL]] = False
-    return marks.take(keep)
-
-
-def mark_of(boxes: Boxes, marks: Marks, min_iou: float) -> Ints:
-    """The mark that each box lies on, or -1."""
-    rows, mark_rows = overlapping(boxes, marks, min_iou)
-    found = np.full(len(boxes), -1, np.int8)
-    found[rows] = marks.mark[mark_rows]
-    return found
+    order = np.arange(len(marks))
+    stands = suppressors(marks, order, at_least(min_iou), same_class=True) == order
+    labelled = lying_on(marks, labels.take(labels.kind == ORDINARY), min_iou) >= 0
+    return marks.take(stands & ~(labelled & (marks.mark == REAL)))
 
 
 class EventMarks(NamedTuple):

@@ -26,7 +26,7 @@ from fpeval.join import classes, coordinates
 from fpeval.join.coordinates import Coordinates, check_boxes
 from fpeval.join.coverage import refuse_wrong_length, unreadable_images
 from fpeval.join.floor import cut_below, floor_of
-from fpeval.join.groups import group_images, image_facts
+from fpeval.join.groups import grouping_of
 from fpeval.join.images import UNKNOWN, ImageIndex
 from fpeval.join.negatives import Negatives
 from fpeval.join.targets import target_classes
@@ -70,13 +70,7 @@ def join(
     check_boxes(whole.labels, whole.images, whole.source, settings["match"])
     found = [run.detections.renumbered("image", new_rows(keep)) for run in joined]
     targets, never_predicted = target_classes(whole, every, found, settings)
-    facts = image_facts(whole.images, settings, whole.notes)
-    groups = group_images(whole.images, facts, settings["group_by"], whole.notes)
-    sources = None
-    if settings["same_sources"]:
-        if settings["group_by"] in (None, "none"):
-            raise InputError("`same_sources=True` needs `group_by=`, to say what the sources are.")
-        sources, groups = groups, group_images(whole.images, facts, None, whole.notes)
+    facts, groups, sources = grouping_of(whole.images, settings, whole.notes)
     results = []
     for parts, run, detections in zip(files, joined, found, strict=True):
         if common is Coordinates.NO_BOXES:
@@ -203,6 +197,8 @@ def _join_file(
     dataset.images.sizes[rows[known]] = predictions.images.sizes[known]
     if dataset.images.timings is not None and predictions.images.timings is not None:
         dataset.images.timings[rows[rows != UNKNOWN]] = predictions.images.timings[rows != UNKNOWN]
+    if broken:
+        detections = detections.take(~np.isin(detections.image, broken))
     if common is Coordinates.PIXELS and predictions.normalised:
         detections = coordinates.in_pixels(detections, dataset.images)
     seen = np.full(len(dataset.images), predictions.complete)

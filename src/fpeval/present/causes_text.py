@@ -9,7 +9,7 @@ from fpeval.analysis.breakdowns import Slice, by_slice
 from fpeval.analysis.causes import Box, Cell, slicings_of
 from fpeval.core.text import some
 from fpeval.present.blocks import Sheet, out_of, rate, score, share
-from fpeval.results.reading import Reading
+from fpeval.results.reading import ImageOutcome
 
 CLASSES_IN_MATRIX, MOST_SLICES = 12, 600
 _SIZES = {
@@ -27,7 +27,7 @@ class Confusion(NamedTuple):
     hidden: int
 
 
-def covered(reading: Reading, run: str | None) -> str:
+def covered(reading: ImageOutcome, run: str | None) -> str:
     """The classes and the conf that the causes are for."""
     names = reading.run.names
     who = some(map(repr, names), 3) if len(names) <= 3 else f"all {len(names):,} target classes"
@@ -35,7 +35,7 @@ def covered(reading: Reading, run: str | None) -> str:
     return f"for {who} at {at} in {run}" if run else f"for {who} at {at}"
 
 
-def cause_sheets(reading: Reading) -> list[Sheet]:
+def cause_sheets(reading: ImageOutcome) -> list[Sheet]:
     causes, covers, sheets = reading.breakdown, covered(reading, None), []
     slicings = slicings_of(reading.run)
     for name, groups in slicings.items():

@@ -29,14 +29,14 @@ from fpeval.present.blocks import (
 from fpeval.present.headline import OVERALL, review_lines
 from fpeval.present.reading_text import reading_header
 from fpeval.present.spelling import either
-from fpeval.results.comparison import Comparison, Difference
+from fpeval.results.comparison import ComparisonOutcome, Difference
 from fpeval.results.outcome import Target
 
 _SAID = {"better": "better than", "worse": "worse than", "unclear": "not clearly different from"}
 _HEADERS = ["baseline", "this run", "difference (95% interval)", "verdict"]
 
 
-def comparison_header(comparison: Comparison) -> list[Line]:
+def comparison_header(comparison: ComparisonOutcome) -> list[Line]:
     return [
         Line(f"{name}: {line.text}", line.tone)
         for name, reading in zip(comparison.names, comparison.readings, strict=True)
@@ -45,7 +45,7 @@ def comparison_header(comparison: Comparison) -> list[Line]:
 
 
 def describe_comparison(
-    comparison: Comparison, destination: Destination, command: str | None = None
+    comparison: ComparisonOutcome, destination: Destination, command: str | None = None
 ) -> Text:
     """`command` is what was typed, less its confs."""
     if ranking := comparison.ranking:
@@ -63,7 +63,9 @@ def describe_comparison(
     return Text(header, lead, body, comparison.status, _details(comparison), budget)
 
 
-def _with_gate(comparison: Comparison, verdicts: list[Line], command: str | None) -> list[Line]:
+def _with_gate(
+    comparison: ComparisonOutcome, verdicts: list[Line], command: str | None
+) -> list[Line]:
     """What is shown to be worse leads. What cannot be judged fails too, but is no headline."""
     failures = comparison.paired.failures
     opening = [Line(f"FAIL: {each.reason}", "bad") for each in failures if each.worse]
@@ -76,7 +78,7 @@ def _with_gate(comparison: Comparison, verdicts: list[Line], command: str | None
     return [*opening, *_passing_lines(comparison, command), *verdicts, *unjudged]
 
 
-def _reviewed(comparison: Comparison) -> list[Line]:
+def _reviewed(comparison: ComparisonOutcome) -> list[Line]:
     if not (review := comparison.readings[0].run.review):
         return []
     counts = (
@@ -89,7 +91,7 @@ def _reviewed(comparison: Comparison) -> list[Line]:
     ]
 
 
-def _details(comparison: Comparison) -> list[Block]:
+def _details(comparison: ComparisonOutcome) -> list[Block]:
     rows = [
         [row.run, row.name or OVERALL, METRICS[row.metric].title, *_cells(row)]
         for row in comparison.rows
@@ -107,7 +109,7 @@ def _details(comparison: Comparison) -> list[Block]:
     return [sheet for sheet in sheets if sheet.rows]
 
 
-def _passing_lines(comparison: Comparison, command: str | None) -> list[Line]:
+def _passing_lines(comparison: ComparisonOutcome, command: str | None) -> list[Line]:
     if not comparison.passing_confs:
         return []
     flags = " ".join(f"--conf {conf}" for conf in comparison.passing_confs)
@@ -118,7 +120,7 @@ def _passing_lines(comparison: Comparison, command: str | None) -> list[Line]:
     return [Line("It passes if the conf changes with the model:"), Line(f"  {again}", "command")]
 
 
-def _where(comparison: Comparison, at: str) -> str:
+def _where(comparison: ComparisonOutcome, at: str) -> str:
     paired = comparison.paired
     if at == "conf":
         return f"At conf {' and '.join(map(str, dict.fromkeys(paired.read_at)))}"
@@ -152,7 +154,7 @@ def _change(row: Difference) -> str:
     return f"{delta}{' pts' if scale > 1 else ''} ({low} to {high})"
 
 
-def _telling_rows(comparison: Comparison, names: Iterable[Target]) -> list[Difference]:
+def _telling_rows(comparison: ComparisonOutcome, names: Iterable[Target]) -> list[Difference]:
     """For each target, the rows of the headline: at one conf both, else the first that is clear."""
     paired, telling = comparison.paired, []
     rows = {(row.name, row.measure): row for row in comparison.rows}
@@ -166,7 +168,7 @@ def _telling_rows(comparison: Comparison, names: Iterable[Target]) -> list[Diffe
     return telling
 
 
-def _verdict_lines(comparison: Comparison) -> list[Line]:
+def _verdict_lines(comparison: ComparisonOutcome) -> list[Line]:
     (baseline, run), lines = comparison.names, []
     alike = defaultdict(list)
     for row in _telling_rows(comparison, comparison.paired.leading):
@@ -188,7 +190,7 @@ def _finds(point: Metrics) -> str:
     return f"{out_of(counts.tp, counts.tp + counts.fn)} with {false}"
 
 
-def _replacement_lines(comparison: Comparison) -> list[Line]:
+def _replacement_lines(comparison: ComparisonOutcome) -> list[Line]:
     """A gate speaks only of the confs that it has passed."""
     paired, lines = comparison.paired, []
     for run, name, point in ((r.run, r.name, r.point) for r in comparison.replacements[:5]):
@@ -208,7 +210,7 @@ def _replacement_lines(comparison: Comparison) -> list[Line]:
     return lines
 
 
-def _louder_classes(comparison: Comparison, conf: float) -> list[str]:
+def _louder_classes(comparison: ComparisonOutcome, conf: float) -> list[str]:
     """Equal false alarms overall can hide a class with many more."""
     louder = comparison.paired.louder_classes(conf).items()
     return [f"'{name}' ({after:,} against {before:,})" for name, (before, after) in louder]
@@ -219,11 +221,11 @@ def _point_cells(point: Metrics) -> list[str]:
     return [flagged_conf(point), *(figure_text(point, metric) for metric in metrics)]
 
 
-def _point_headers(comparison: Comparison) -> list[str]:
+def _point_headers(comparison: ComparisonOutcome) -> list[str]:
     return ["conf", *(["recall", "FPPI"] if comparison.paired.plan.has_boxes else ["TPR"]), "FPR"]
 
 
-def _ranking_lines(comparison: Comparison, ranking: Ranking) -> list[Line]:
+def _ranking_lines(comparison: ComparisonOutcome, ranking: Ranking) -> list[Line]:
     paired = comparison.paired
     at = paired.plan.headline(paired.results[0].ranked().labels > 0)[0].at
     best = (
@@ -253,7 +255,7 @@ def _ranking_lines(comparison: Comparison, ranking: Ranking) -> list[Line]:
     ]
 
 
-def _ranked(comparison: Comparison, ranking: Ranking) -> Block:
+def _ranked(comparison: ComparisonOutcome, ranking: Ranking) -> Block:
     rows = [
         [
             f"{rank}",
@@ -282,7 +284,7 @@ def _cells(row: Difference) -> list[str]:
     ]
 
 
-def _sheets(comparison: Comparison) -> list[Block]:
+def _sheets(comparison: ComparisonOutcome) -> list[Block]:
     paired, (baseline, run) = comparison.paired, comparison.names
     plan, title = paired.plan, f"{run} against {baseline}"
     points = [
@@ -334,7 +336,7 @@ def _sheets(comparison: Comparison) -> list[Block]:
     return [*sheets, _changed(comparison, title)]
 
 
-def _changed(comparison: Comparison, title: str) -> Sheet:
+def _changed(comparison: ComparisonOutcome, title: str) -> Sheet:
     several, leading = len(comparison.readings[0].run.names) > 1, set(comparison.paired.leading)
     rows = [
         [

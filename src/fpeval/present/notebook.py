@@ -8,54 +8,30 @@ from typing import Any
 
 import numpy as np
 
-from fpeval.api.evaluate import Result
 from fpeval.core.errors import InputError, require, require_one_of
-from fpeval.core.options import DEFAULT_CONF
 from fpeval.core.records import to_json_values
 from fpeval.core.tables import CORNERS
 from fpeval.present import pictures, plots
-from fpeval.present.blocks import Block, Destination, Sheet, Text, printable
-from fpeval.present.comparison_text import describe_comparison
+from fpeval.present.blocks import Block, Destination, Sheet, printable
 from fpeval.present.gallery import images_found
 from fpeval.present.plots import traces_of
-from fpeval.present.reading_text import describe_reading
 from fpeval.present.terminal import to_terminal
-from fpeval.present.video_text import describe_video
+from fpeval.present.text import Presentable, describe
 from fpeval.read.clips import frames_at
-from fpeval.results.comparison import Comparison
-from fpeval.results.reading import Reading
-from fpeval.results.video import VideoResult
+from fpeval.results.comparison import ComparisonOutcome
+from fpeval.results.reading import ImageOutcome
+from fpeval.results.video import VideoOutcome
 
-Shown = Result | Reading | Comparison | VideoResult
 _COLUMNS = 4
 
 
-def _read(result: Shown) -> Reading | Comparison | VideoResult:
-    return (
-        result.at(None if result.stored else max(DEFAULT_CONF, result.floor.conf))
-        if isinstance(result, Result)
-        else result
-    )
+def as_text(read: Presentable) -> str:
+    return to_terminal(describe(read, Destination()).blocks, plain=True)
 
 
-def _text(result: Shown) -> Text:
-    read = _read(result)
-    if isinstance(read, Comparison):
-        return describe_comparison(read, Destination())
-    return (
-        describe_video(read, Destination())
-        if isinstance(read, VideoResult)
-        else describe_reading(read, Destination())
-    )
-
-
-def as_text(result: Shown) -> str:
-    return to_terminal(_text(result).blocks, plain=True)
-
-
-def as_html(result: Shown) -> str:
+def as_html(read: Presentable) -> str:
     # The classes keep a name with "$" from being typeset as maths.
-    body = "".join(map(_html, _text(result).blocks))
+    body = "".join(map(_html, describe(read, Destination()).blocks))
     return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
@@ -71,14 +47,13 @@ def _html(block: Block) -> str:
     return f"<table><caption>{escape(block.title)}</caption>{body}</table>"
 
 
-def as_table(result: Shown, rows: str | None) -> Any:
+def as_table(read: Presentable, rows: str | None) -> Any:
     import pyarrow as pa
 
-    read = _read(result)
     kinds: dict[str, Any]
-    if isinstance(read, Comparison):
+    if isinstance(read, ComparisonOutcome):
         kinds = {"differences": read.differences, "changes": lambda: read.changes().columns()}
-    elif isinstance(read, VideoResult):
+    elif isinstance(read, VideoOutcome):
         kinds = {"events": read.events, "true_intervals": read.true_intervals}
     else:
         kinds = {"classes": lambda: _class_rows(read), "false_positives": read.false_positives}
@@ -88,7 +63,7 @@ def as_table(result: Shown, rows: str | None) -> Any:
     return pa.Table.from_pylist(made) if isinstance(made, list) else pa.table(made)
 
 
-def _class_rows(reading: Reading) -> list[dict[str, Any]]:
+def _class_rows(reading: ImageOutcome) -> list[dict[str, Any]]:
     rows = []
     for name, point in reading.points.items():
         own = to_json_values(point)
@@ -112,10 +87,9 @@ def _figure(**settings: Any) -> Any:
     return Displayable(layout="constrained", **settings)
 
 
-def plot(result: Shown, kind: str | None, ax: Any) -> Any:
-    read = _read(result)
+def plot(read: Presentable, kind: str | None, ax: Any) -> Any:
     axes = ax or _figure(figsize=(6.4, 4.4)).subplots()
-    if isinstance(read, VideoResult):
+    if isinstance(read, VideoOutcome):
         require_one_of(["per_hour"], "kind", kind)
         plots.draw_per_hour(axes, read)
     else:
@@ -123,12 +97,11 @@ def plot(result: Shown, kind: str | None, ax: Any) -> Any:
     return axes.figure
 
 
-def show(result: Shown, most: int) -> Any:
+def show(read: Presentable, most: int) -> Any:
     from matplotlib.patches import Rectangle
 
     require(most > 0, "most", "above 0", most)
-    read = _read(result)
-    found = _events(read, most) if isinstance(read, VideoResult) else _boxes(read, most)
+    found = _events(read, most) if isinstance(read, VideoOutcome) else _boxes(read, most)
     figure = _figure(figsize=(2.4 * _COLUMNS, 2.6 * (rows := -(-max(len(found), 1) // _COLUMNS))))
     for number, (image, box, title) in enumerate(found, start=1):
         axes = figure.add_subplot(rows, _COLUMNS, number)
@@ -151,8 +124,8 @@ def show(result: Shown, most: int) -> Any:
     return figure
 
 
-def _boxes(read: Reading | Comparison, most: int) -> list[tuple[Any, Any, str]]:
-    reading = read.readings[-1] if isinstance(read, Comparison) else read
+def _boxes(read: ImageOutcome | ComparisonOutcome, most: int) -> list[tuple[Any, Any, str]]:
+    reading = read.readings[-1] if isinstance(read, ComparisonOutcome) else read
     if not images_found(reading.result):
         raise InputError("The images were not found. Give their folder with `images=`.")
     listed, paths, found = reading.false_positives(), reading.run.dataset.images.paths or [], []
@@ -172,7 +145,7 @@ def _boxes(read: Reading | Comparison, most: int) -> list[tuple[Any, Any, str]]:
     return found
 
 
-def _events(read: VideoResult, most: int) -> list[tuple[Any, Any, str]]:
+def _events(read: VideoOutcome, most: int) -> list[tuple[Any, Any, str]]:
     events, boxes, clips = read.events(), read.peak_boxes(), read.run.dataset.images
     false = np.flatnonzero(events["false"])
     chosen, found = false[np.argsort(-events["peak_score"][false])[:most]], {}

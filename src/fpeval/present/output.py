@@ -1,65 +1,37 @@
-"""What is said of each kind of result, and which files `--out` holds for it."""
+"""The files that `--out` holds for each kind of outcome."""
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
 
-from fpeval.api.evaluate import Result
 from fpeval.core.notes import Note
-from fpeval.core.options import PathLike
 from fpeval.present.csv_files import write_csv
 from fpeval.present.folder import THRESHOLDS, Writer, Written, write_folder, write_text
 from fpeval.present.gallery import NOT_FOUND, images_found
 from fpeval.present.json_text import to_json
 from fpeval.present.plots import plot_writers, traces_of
 from fpeval.present.report import comparison_report, reading_report
+from fpeval.present.text import Presentable
 from fpeval.present.video_report import video_report
-from fpeval.results.comparison import Comparison
-from fpeval.results.reading import Reading
-from fpeval.results.video import VideoResult
-
-Presentable = Reading | Comparison | VideoResult
-
-
-def save(result: Result | Presentable, out: PathLike) -> Written:
-    """Write the report, the JSON, the tables and the plots into a folder, as `--out` does.
-
-    What an earlier call left there and this one does not replace is moved to a subfolder, as is an
-    older `thresholds.yaml`. That is logged, and listed in the returned `moved`.
-
-    Parameters
-    ----------
-    result : what `evaluate`, `at`, `sweep`, `choose`, `compare` or `video` returned
-        A `Result` is read at its default conf.
-    out : the folder
-
-    Examples
-    --------
-    >>> result = fpeval.evaluate("fixtures/digits", "fixtures/runs/v2/predict-val", classes="9")
-    >>> fpeval.save(result.choose(max_fpr=0.05), "ship").files[-1].name
-    'thresholds.yaml'
-    """
-    written = write_result(result.at() if isinstance(result, Result) else result, Path(out))
-    if written.moved:
-        logging.getLogger("fpeval").warning(written.note)
-    return written
+from fpeval.results.comparison import ComparisonOutcome
+from fpeval.results.reading import ImageOutcome
+from fpeval.results.video import VideoOutcome
 
 
 def write_result(result: Presentable, folder: Path, inputs: Collection[str] = ()) -> Written:
     """`inputs` names files that were read, beside those that the result knows of."""
     writers = {"results.json": _text(lambda: to_json(result.to_dict()) + "\n")}
-    if isinstance(result, Comparison):
+    if isinstance(result, ComparisonOutcome):
         writers |= _comparison_files(result)
     else:
         writers |= (
-            _video_files(result) if isinstance(result, VideoResult) else _reading_files(result)
+            _video_files(result) if isinstance(result, VideoOutcome) else _reading_files(result)
         )
         if result.chosen:
             writers[THRESHOLDS] = _text(result.thresholds.to_yaml)
-    outcomes = result.readings if isinstance(result, Comparison) else [result]
+    outcomes = result.readings if isinstance(result, ComparisonOutcome) else [result]
     known = [
         path
         for each in outcomes
@@ -69,9 +41,9 @@ def write_result(result: Presentable, folder: Path, inputs: Collection[str] = ()
 
 
 def picture_notes(result: Presentable) -> list[Note]:
-    if isinstance(result, VideoResult):
+    if isinstance(result, VideoOutcome):
         return []
-    reading = result.readings[0] if isinstance(result, Comparison) else result
+    reading = result.readings[0] if isinstance(result, ComparisonOutcome) else result
     return [] if images_found(reading.result) else [NOT_FOUND]
 
 
@@ -79,7 +51,7 @@ def _text(make: Callable[[], str]) -> Writer:
     return lambda path: write_text(path, make())
 
 
-def _reading_files(reading: Reading) -> dict[str, Writer]:
+def _reading_files(reading: ImageOutcome) -> dict[str, Writer]:
     result = reading.result
     files: dict[str, Writer] = {
         "report.html": _text(partial(reading_report, reading)),
@@ -93,7 +65,7 @@ def _reading_files(reading: Reading) -> dict[str, Writer]:
     return files
 
 
-def _comparison_files(comparison: Comparison) -> dict[str, Writer]:
+def _comparison_files(comparison: ComparisonOutcome) -> dict[str, Writer]:
     runs = list(zip(comparison.names, comparison.readings, comparison.points, strict=True))
     changes = (
         ({"run": run}, comparison.changes(n).columns())
@@ -111,7 +83,7 @@ def _comparison_files(comparison: Comparison) -> dict[str, Writer]:
     }
 
 
-def _video_files(result: VideoResult) -> dict[str, Writer]:
+def _video_files(result: VideoOutcome) -> dict[str, Writer]:
     return {
         "report.html": _text(partial(video_report, result)),
         "events.csv": partial(write_csv, [({}, result.events())]),

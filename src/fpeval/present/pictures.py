@@ -37,7 +37,7 @@ def can_draw(notes: list[Note]) -> bool:
 
 
 def readable(paths: Sequence[str]) -> list[bool]:
-    """Reading the headers first applies the limit on pixels before anything is decoded."""
+    """ImageOutcome the headers first applies the limit on pixels before anything is decoded."""
     return list((~np.isnan(read_sizes(paths)[:, 0])).tolist())
 
 

@@ -15,9 +15,9 @@ from fpeval.core.tables import Floats
 from fpeval.count.figures import Metrics
 from fpeval.present.blocks import printable
 from fpeval.present.series import Series, lowest_conf, series
-from fpeval.results.comparison import Comparison
-from fpeval.results.reading import Reading
-from fpeval.results.video import VideoResult
+from fpeval.results.comparison import ComparisonOutcome
+from fpeval.results.reading import ImageOutcome
+from fpeval.results.video import VideoOutcome
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
@@ -83,7 +83,7 @@ def draw(
     _finish(axes, "dot: operating point; band: 95%" if legend else None)
 
 
-def draw_per_hour(axes: Any, result: VideoResult) -> None:
+def draw_per_hour(axes: Any, result: VideoOutcome) -> None:
     for number, rule in enumerate(map(str, result.rules)):
         own = [setting for setting in result.points[None].sweep if setting.rule == rule]
         axes.plot(
@@ -186,8 +186,8 @@ def _finish(axes: Any, legend_title: str | None) -> None:
         text.set(text=printable(line.get_label())[:40], parse_math=False)
 
 
-def traces_of(result: Reading | Comparison) -> list[Trace]:
-    if isinstance(result, Comparison):
+def traces_of(result: ImageOutcome | ComparisonOutcome) -> list[Trace]:
+    if isinstance(result, ComparisonOutcome):
         leading, lowest = result.paired.leading, lowest_conf(result.readings)
         target = leading[0] if len(leading) == 1 else None
         runs = zip(result.names, result.readings, result.points, strict=True)

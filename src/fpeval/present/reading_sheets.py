@@ -23,7 +23,7 @@ from fpeval.present.blocks import (
 from fpeval.present.headline import OVERALL, row_title
 from fpeval.present.spelling import option
 from fpeval.results.outcome import Target
-from fpeval.results.reading import Point, Reading
+from fpeval.results.reading import ImageOutcome, Point
 
 # More targets than these get no sentence or table of their own.
 MOST_ANSWERS = 5
@@ -31,7 +31,7 @@ MOST_ANSWERS = 5
 Cells = dict[str, list[str]]
 
 
-def listed(reading: Reading) -> list[Target]:
+def listed(reading: ImageOutcome) -> list[Target]:
     """Named classes in their order, or else the noisiest first; then overall."""
 
     def is_active(name: str) -> bool:
@@ -48,7 +48,7 @@ def listed(reading: Reading) -> list[Target]:
     return [*names, None] if len(reading.run.names) > 1 else [*names]
 
 
-def answered(reading: Reading) -> list[Target]:
+def answered(reading: ImageOutcome) -> list[Target]:
     return reading.deciding if len(reading.deciding) <= MOST_ANSWERS else [None]
 
 
@@ -56,7 +56,7 @@ def daily_text(point: Metrics) -> str:
     return rate(point.images.false_alarms_per_day, point.images.false_alarms_per_day_interval)
 
 
-def figure_sheets(reading: Reading) -> list[Block]:
+def figure_sheets(reading: ImageOutcome) -> list[Block]:
     names = listed(reading)
     points = [reading.points[name] for name in names]
     titles = {"class": [row_title(reading, name) for name in names]}
@@ -73,7 +73,7 @@ def figure_sheets(reading: Reading) -> list[Block]:
     return [replace(_sheet("The worst classes first", cells), by_class=True, sortable=True)]
 
 
-def _image_cells(reading: Reading, points: list[Point]) -> Cells:
+def _image_cells(reading: ImageOutcome, points: list[Point]) -> Cells:
     cells = {}
     if reading.conf is None or reading.chosen:
         cells["conf"] = [conf_text(point.conf) for point in points]
@@ -84,7 +84,7 @@ def _image_cells(reading: Reading, points: list[Point]) -> Cells:
     return cells
 
 
-def _box_cells(reading: Reading, points: list[Point]) -> Cells:
+def _box_cells(reading: ImageOutcome, points: list[Point]) -> Cells:
     boxes = [point.boxes for point in points if point.boxes]
     cells = {"FP": [f"{own.fp:,}" for own in boxes]}
     cells |= _figure_cells(points, "fppi")
@@ -96,7 +96,7 @@ def _box_cells(reading: Reading, points: list[Point]) -> Cells:
     return cells
 
 
-def strata_sheets(reading: Reading) -> list[Block]:
+def strata_sheets(reading: ImageOutcome) -> list[Block]:
     """The dataset's own images, apart from the added negatives."""
     names = answered(reading)
     parts = [part for name in names for part in reading.points[name].origins]
@@ -111,7 +111,7 @@ def strata_sheets(reading: Reading) -> list[Block]:
     return [_sheet("By origin", cells, text_columns=2)]
 
 
-def sweep_blocks(reading: Reading) -> list[Block]:
+def sweep_blocks(reading: ImageOutcome) -> list[Block]:
     if not reading.table:
         return []
     blocks = [sheet for name in answered(reading) for sheet in _at_each_conf(reading, name)]
@@ -123,7 +123,7 @@ def sweep_blocks(reading: Reading) -> list[Block]:
     return [*blocks, key]
 
 
-def _at_each_conf(reading: Reading, name: Target) -> list[Block]:
+def _at_each_conf(reading: ImageOutcome, name: Target) -> list[Block]:
     point = reading.points[name]
     best = point.best.f1 if point.best else None
     by_conf = {row.conf or 0: row for row in (*point.sweep, best) if row}
@@ -144,7 +144,7 @@ def _at_each_conf(reading: Reading, name: Target) -> list[Block]:
     return sheets
 
 
-def _at_best_f1(reading: Reading) -> Sheet:
+def _at_best_f1(reading: ImageOutcome) -> Sheet:
     best = {}
     for name in listed(reading):
         own = reading.points[name].best
@@ -156,7 +156,7 @@ def _at_best_f1(reading: Reading) -> Sheet:
     return replace(_sheet("Each class at its best F1", cells), by_class=True)
 
 
-def detail_sheets(reading: Reading) -> list[Block]:
+def detail_sheets(reading: ImageOutcome) -> list[Block]:
     """What only the page shows."""
     points = {name: reading.points[name] for name in listed(reading)}
     summaries = [point.summary for point in points.values()]
@@ -182,7 +182,7 @@ def detail_sheets(reading: Reading) -> list[Block]:
     return sheets
 
 
-def _sweep_cells(reading: Reading, rows: Sequence[Metrics]) -> Cells:
+def _sweep_cells(reading: ImageOutcome, rows: Sequence[Metrics]) -> Cells:
     metrics = ["fppi", "recall", "precision"] if reading.run.dataset.has_boxes else ["tpr", "ppv"]
     return _alarm_cells(rows) | _figure_cells(rows, *metrics)
 

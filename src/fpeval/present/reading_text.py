@@ -28,9 +28,9 @@ from fpeval.present.reading_sheets import (
 )
 from fpeval.present.shipping_text import shipping
 from fpeval.present.spelling import either, spelled
-from fpeval.results.choice import Choice
+from fpeval.results.choice import ChosenOutcome
 from fpeval.results.outcome import Target
-from fpeval.results.reading import Point, Reading
+from fpeval.results.reading import ImageOutcome, Point
 
 # Under so many negatives an FPR says little: even with no alarm, its interval reaches 30%.
 FEW_NEGATIVES = 10
@@ -39,11 +39,11 @@ _TYPES = {"localization": "loose box", "wrong_class": "wrong class", "both": "ne
 _LEGEND = "Brackets hold 95% intervals. FPPI: false positives per image. FPR: negatives that alarm."
 
 
-def reading_header(reading: Reading) -> list[Line]:
+def reading_header(reading: ImageOutcome) -> list[Line]:
     return [Line(_coverage(reading), "quiet"), *headline.model_lines(reading)]
 
 
-def describe_reading(reading: Reading, destination: Destination) -> Text:
+def describe_reading(reading: ImageOutcome, destination: Destination) -> Text:
     if reading.table and not reading.chosen:
         lead = _best_lines(reading)
         body = sweep_blocks(reading)
@@ -55,7 +55,7 @@ def describe_reading(reading: Reading, destination: Destination) -> Text:
             *strata_sheets(reading),
             _types(reading),
         ]
-        if isinstance(reading, Choice):
+        if isinstance(reading, ChosenOutcome):
             lead += _advice(reading)
             body += [*_held_out(reading), shipping(reading, destination), *sweep_blocks(reading)]
         lead += _answer(reading)
@@ -65,7 +65,7 @@ def describe_reading(reading: Reading, destination: Destination) -> Text:
     return Text(reading_header(reading), lead, body, reading.status, detail_sheets(reading))
 
 
-def _coverage(reading: Reading) -> str:
+def _coverage(reading: ImageOutcome) -> str:
     run = reading.run
     images = counted(len(run.dataset.images), "image")
     parts = [f"{images} ({run.dataset.split})" if run.dataset.split else images]
@@ -81,11 +81,11 @@ def _coverage(reading: Reading) -> str:
     return ", ".join(parts)
 
 
-def _answer(reading: Reading) -> list[Line]:
+def _answer(reading: ImageOutcome) -> list[Line]:
     return [line for name in answered(reading) for line in _answer_for(reading, name)]
 
 
-def _answer_for(reading: Reading, name: Target) -> list[Line]:
+def _answer_for(reading: ImageOutcome, name: Target) -> list[Line]:
     point = reading.points[name]
     images = point.images
     few = images.negatives < FEW_NEGATIVES
@@ -114,7 +114,7 @@ def _answer_for(reading: Reading, name: Target) -> list[Line]:
     return [*lines, Line(f"{at}, {first}", "answer"), *map(Line, rest)]
 
 
-def _boxes_sentence(reading: Reading, point: Point, name: Target) -> str:
+def _boxes_sentence(reading: ImageOutcome, point: Point, name: Target) -> str:
     boxes = point.boxes
     assert boxes
     false = counted(boxes.fp, "false box")
@@ -127,7 +127,7 @@ def _boxes_sentence(reading: Reading, point: Point, name: Target) -> str:
     return text
 
 
-def _noisiest_classes(reading: Reading) -> list[Line]:
+def _noisiest_classes(reading: ImageOutcome) -> list[Line]:
     """Where few images are free of every class, each class's own negatives say more."""
     points = reading.points
     judged = [name for name in reading.run.names if points[name].images.negatives >= FEW_NEGATIVES]
@@ -142,7 +142,7 @@ def _noisiest_classes(reading: Reading) -> list[Line]:
     return [Line(f"At {at}, alarms are raised on {'; '.join(rates)}.", "answer")]
 
 
-def _joint(reading: Reading) -> list[Line]:
+def _joint(reading: ImageOutcome) -> list[Line]:
     if not reading.decisions or len(reading.deciding) < 2:
         return []
     point = reading.points[None]
@@ -156,7 +156,7 @@ def _joint(reading: Reading) -> list[Line]:
     return [Line(f"Together the classes give {together}. {advice}")]
 
 
-def _mix(reading: Reading) -> list[Line]:
+def _mix(reading: ImageOutcome) -> list[Line]:
     """What a limit covers where negatives were added."""
     strata = reading.points[reading.deciding[0]].origins
     if not strata:
@@ -174,7 +174,7 @@ def _mix(reading: Reading) -> list[Line]:
     return [Line(text, "caveat") for text in lines]
 
 
-def _advice(choice: Choice) -> list[Line]:
+def _advice(choice: ChosenOutcome) -> list[Line]:
     lines = []
     if broken := choice.broken_on_test:
         limits = some(f"{METRICS[metric].title} for {target_text(name)}" for name, metric in broken)
@@ -202,7 +202,7 @@ def _advice(choice: Choice) -> list[Line]:
     return lines
 
 
-def _held_out(choice: Choice) -> list[Block]:
+def _held_out(choice: ChosenOutcome) -> list[Block]:
     if choice.test is None:
         return []
     heading = f"Held out: {_coverage(choice.test)}, {choice.left_out:,} left out as seen"
@@ -212,7 +212,7 @@ def _held_out(choice: Choice) -> list[Block]:
     return blocks
 
 
-def _best_lines(reading: Reading) -> list[Line]:
+def _best_lines(reading: ImageOutcome) -> list[Line]:
     confs = []
     for name in reading.deciding:
         best = reading.points[name].best
@@ -229,7 +229,7 @@ def _best_lines(reading: Reading) -> list[Line]:
     return [Line(f"{found}. For a conf to ship, {advice}.", "answer")]
 
 
-def _reviewed(reading: Reading) -> list[Line]:
+def _reviewed(reading: ImageOutcome) -> list[Line]:
     """The headline's figures without the marks, and with them."""
     if reading.run.review is None:
         return []
@@ -249,7 +249,7 @@ def _reviewed(reading: Reading) -> list[Line]:
     return [*lines, Line(marks)]
 
 
-def _in_short(reading: Reading, name: Target) -> str:
+def _in_short(reading: ImageOutcome, name: Target) -> str:
     point = reading.point_of(name)
     parts = []
     if reading.chosen:
@@ -264,7 +264,7 @@ def _in_short(reading: Reading, name: Target) -> str:
     return ", ".join(parts)
 
 
-def _types(reading: Reading) -> list[Line]:
+def _types(reading: ImageOutcome) -> list[Line]:
     boxes = reading.points[None].boxes
     if not boxes or not boxes.fp:
         return []
@@ -273,7 +273,7 @@ def _types(reading: Reading) -> list[Line]:
     return [Line(f"False boxes by type: {text}.")]
 
 
-def _widened(reading: Reading) -> list[Line]:
+def _widened(reading: ImageOutcome) -> list[Line]:
     effects = [e for name in reading.deciding for e in reading.points[name].design_effect.values()]
     if not effects:
         return []

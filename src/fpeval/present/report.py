@@ -24,9 +24,9 @@ from fpeval.present.reading_text import FEW_NEGATIVES, describe_reading
 from fpeval.present.series import lowest_conf, series
 from fpeval.present.spelling import option
 from fpeval.present.tiles import ranked_tiles
-from fpeval.results.comparison import Comparison
+from fpeval.results.comparison import ComparisonOutcome
 from fpeval.results.outcome import Target
-from fpeval.results.reading import Point, Reading
+from fpeval.results.reading import ImageOutcome, Point
 
 # Classes times runs. Each costs about 25 kB.
 MOST_TARGETS = 200
@@ -37,14 +37,14 @@ _SHOWN = {
 }
 
 
-def reading_report(reading: Reading) -> str:
+def reading_report(reading: ImageOutcome) -> str:
     text, suspects = describe_reading(reading, PAGE), reading.breakdown.likely_missing_labels
     return _report(
         text, {"run": (reading, reading.points)}, None, suspects or [], reading.all_notes
     )
 
 
-def comparison_report(comparison: Comparison) -> str:
+def comparison_report(comparison: ComparisonOutcome) -> str:
     runs = zip(
         comparison.names, zip(comparison.readings, comparison.points, strict=True), strict=True
     )
@@ -54,8 +54,8 @@ def comparison_report(comparison: Comparison) -> str:
 
 def _report(
     text: Text,
-    runs: Mapping[str, tuple[Reading, Mapping[Target, Point]]],
-    comparison: Comparison | None,
+    runs: Mapping[str, tuple[ImageOutcome, Mapping[Target, Point]]],
+    comparison: ComparisonOutcome | None,
     suspects: list[Box],
     notes: list[Note],
 ) -> str:
@@ -79,7 +79,7 @@ def _report(
         ],
         "changes": to_json_values(comparison.change_counts) if comparison else [],
         "calibration": to_json_values(main.breakdown.calibration),
-        "review": review_data(main, main.run.review.file if main.run.review else None),
+        "review": review_data(main, main.run.review_file),
         # In each run and class, the top so many false positives score like real objects.
         "like_real": [{n: int(own[n].like_real.sum()) for n in names} for own in queues],
         "deciding": sum(int((q.open & q.deciding).sum()) for own in queues for q in own.values()),
@@ -98,7 +98,7 @@ def _report(
         left_out=len(every) - len(names),
         no_pictures=None if images_found(main.result) else NOT_FOUND,
         suggestions=[]
-        if comparison
+        if comparison or main.applied.filters
         else [
             (each, _as_yaml(each.filters))
             for each in suggestions(main.result, main.kept, main.breakdown.repeat_offenders or ())
@@ -119,7 +119,7 @@ def _as_yaml(filters: Filters) -> str:
     )
 
 
-def _opening(reading: Reading, targets: list[Target]) -> int:
+def _opening(reading: ImageOutcome, targets: list[Target]) -> int:
     """The first target that fails, or else that has most to show."""
 
     def merit(name: Target) -> tuple[bool, ...]:
@@ -131,7 +131,7 @@ def _opening(reading: Reading, targets: list[Target]) -> int:
     return targets.index(max(targets, key=merit))
 
 
-def _run(reading: Reading, name: Target, lowest: float) -> Json:
+def _run(reading: ImageOutcome, name: Target, lowest: float) -> Json:
     drawn, point = series(reading.result, name, lowest), reading.points[name]
     return {
         "point": _columns([point]),
@@ -142,7 +142,7 @@ def _run(reading: Reading, name: Target, lowest: float) -> Json:
     }
 
 
-def _status(reading: Reading, name: Target) -> Json | None:
+def _status(reading: ImageOutcome, name: Target) -> Json | None:
     """The line beside the slider. One that is `lasting` stays true wherever the slider is."""
     decision = reading.decisions.get(name)
     if decision is None:

@@ -10,7 +10,7 @@ import numpy as np
 from fpeval.core.tables import Columns, Ints
 from fpeval.count.evaluation import Evaluation
 from fpeval.count.figures import Metrics, alarm_metrics, box_metrics
-from fpeval.results.reading import Reading
+from fpeval.results.reading import ImageOutcome
 
 CURVE_POINTS = 80
 
@@ -47,5 +47,5 @@ def _spread(events: Ints) -> Ints:
     return some
 
 
-def lowest_conf(readings: list[Reading]) -> float:
+def lowest_conf(readings: list[ImageOutcome]) -> float:
     return max(reading.result.floor.conf for reading in readings)

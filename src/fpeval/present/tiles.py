@@ -11,13 +11,13 @@ from msgspec.structs import replace
 
 from fpeval.analysis import rows as listings
 from fpeval.analysis.changes import Changes
+from fpeval.core.overlap import at_least, suppressors
 from fpeval.core.records import Record, records
 from fpeval.core.sequences import is_clip, series_and_number
 from fpeval.core.tables import CORNERS, MARKS, Boxes, Columns, Ints, factorize
 from fpeval.count.evaluation import Evaluation
-from fpeval.join.marks import overlapping
 from fpeval.present.pictures import Corners, Picture
-from fpeval.results.reading import Reading
+from fpeval.results.reading import ImageOutcome
 
 MOST_TILES, MOST_OF_A_CLASS, BELOW_THE_CONF = 2500, 600, 150
 TWIN_IOU = 0.7
@@ -57,7 +57,7 @@ class Tile(Record, frozen=True, rename={"name": "class"}, omit_defaults=True):
 
 
 def ranked_tiles(
-    readings: Sequence[Reading], changes: Sequence[Changes], names: list[str]
+    readings: Sequence[ImageOutcome], changes: Sequence[Changes], names: list[str]
 ) -> list[Tile]:
     """Cut anywhere, the list still holds the top of every ranking."""
     rankings = [
@@ -74,7 +74,7 @@ def ranked_tiles(
     return [tiles[n] for n in order[: MOST_TILES + sum(t.mark is not None for t in tiles)]]
 
 
-def _false(reading: Reading, run: int, name: str) -> list[Tile]:
+def _false(reading: ImageOutcome, run: int, name: str) -> list[Tile]:
     result, queue = reading.result, reading.queue(name, BELOW_THE_CONF)
     most = MOST_TILES // len(reading.run.names) + 20
     count = int(np.cumsum(queue.mark < 0).searchsorted(min(most, MOST_OF_A_CLASS), "right"))
@@ -104,7 +104,7 @@ def _twins(result: Evaluation, rows: Ints) -> list[int | None]:
     groups = run.sources or run.groups
     series = [series_and_number(run.dataset.images.names[image])[0] for image in boxes.image]
     clips = [
-        groups.of_image[image] if run.group_by or not is_clip(own) else own
+        groups.of_image[image] if run.named_groups or not is_clip(own) else own
         for image, own in zip(boxes.image, series, strict=True)
     ]
     return [*rows[twin_heads(dataclasses.replace(boxes, image=factorize(clips)[0]))].tolist()]
@@ -112,15 +112,11 @@ def _twins(result: Evaluation, rows: Ints) -> list[int | None]:
 
 def twin_heads(boxes: Boxes) -> list[int]:
     """For each box, the first that is nearly the same. Here `image` stands for the clip."""
-    head: dict[int, int] = {}
-    pairs = zip(*(rows.tolist() for rows in overlapping(boxes, boxes, TWIN_IOU)), strict=True)
-    for first, other in sorted(pairs):
-        if head.setdefault(first, first) == first:
-            head.setdefault(other, first)
-    return [head.get(row, row) for row in range(len(boxes))]
+    heads = suppressors(boxes, -np.arange(len(boxes)), at_least(TWIN_IOU), same_class=True)
+    return list(heads.tolist())
 
 
-def _missed(reading: Reading, run: int, name: str) -> list[Tile]:
+def _missed(reading: ImageOutcome, run: int, name: str) -> list[Tile]:
     """Every label, the hardest first, so that those missed at any conf are at the top."""
     result, labels = reading.result, reading.run.dataset.labels
     wanted = listings.target_labels(result)

@@ -19,7 +19,7 @@ from fpeval.present.page import render, review_data
 from fpeval.present.tiles import DECIDING, Tile, twin_heads
 from fpeval.present.video_text import describe_video
 from fpeval.read.clips import frames_at
-from fpeval.results.video import VideoResult
+from fpeval.results.video import VideoOutcome
 
 MOST_TILES, MOST_CLIPS, FRAME_SIDE = 300, 300, 640
 TIMELINE_CELLS = 500
@@ -46,7 +46,7 @@ class Strip(NamedTuple):
         return range(0, int(0.93 * self.seconds) + 1, step)
 
 
-def video_report(result: VideoResult) -> str:
+def video_report(result: VideoOutcome) -> str:
     notes = result.all_notes
     gallery, false = _gallery(result, notes), result.points[None].events.false
     marked = sum(
@@ -66,7 +66,7 @@ def video_report(result: VideoResult) -> str:
     )
 
 
-def _strips(result: VideoResult, tiles: list[Tile]) -> list[Strip]:
+def _strips(result: VideoOutcome, tiles: list[Tile]) -> list[Strip]:
     """Spans are snapped to cells, so that a busy clip costs no more than a quiet one."""
     seconds = dict(
         zip(result.run.dataset.images.names, np.diff(result.timeline.offsets), strict=True)
@@ -88,7 +88,7 @@ def _strips(result: VideoResult, tiles: list[Tile]) -> list[Strip]:
     return [Strip(clip, seconds[clip], false[clip], [*cells[clip].values()]) for clip in busiest]
 
 
-def _gallery(result: VideoResult, notes: list[Note]) -> Gallery:
+def _gallery(result: VideoOutcome, notes: list[Note]) -> Gallery:
     """The false events with the highest scores, those with no mark first."""
     events, clips = result.events(), result.run.dataset.images
     marks = np.concatenate([result.marks_on(name) for name in result.run.names])

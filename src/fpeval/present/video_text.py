@@ -19,7 +19,7 @@ from fpeval.present.blocks import (
 )
 from fpeval.present.reading_sheets import MOST_ANSWERS
 from fpeval.present.shipping_text import shipping
-from fpeval.results.video import Setting, VideoResult
+from fpeval.results.video import Setting, VideoOutcome
 
 # An alarm that is on for more of the time than it is off.
 STUCK = 0.5
@@ -34,7 +34,7 @@ _HEADERS = [
 ]
 
 
-def video_header(result: VideoResult) -> list[Line]:
+def video_header(result: VideoOutcome) -> list[Line]:
     run = result.run
     footage = (
         f"{counted(len(run.dataset.images), 'clip')}, {run.images_with_detections:,} with any "
@@ -45,7 +45,7 @@ def video_header(result: VideoResult) -> list[Line]:
     return [Line(footage, "quiet"), *headline.model_lines(result)]
 
 
-def describe_video(result: VideoResult, destination: Destination) -> Text:
+def describe_video(result: VideoOutcome, destination: Destination) -> Text:
     return Text(
         video_header(result),
         [
@@ -64,7 +64,7 @@ def describe_video(result: VideoResult, destination: Destination) -> Text:
     )
 
 
-def _stuck(result: VideoResult) -> list[Line]:
+def _stuck(result: VideoOutcome) -> list[Line]:
     """An alarm that never ends is few events, or none if it touches a true interval."""
     shares = {name: result.points[name].events.alarm_share or 0 for name in result.run.names}
     stuck = [f"'{name}' for {percent(on)}" for name, on in shares.items() if on > STUCK]
@@ -72,7 +72,7 @@ def _stuck(result: VideoResult) -> list[Line]:
     return [Line(text, "bad")] if stuck else []
 
 
-def _reviewed(result: VideoResult) -> list[Line]:
+def _reviewed(result: VideoOutcome) -> list[Line]:
     if not (marks := result.marks):
         return []
     listed, after = headline.marks_text(result.review), result.points[None].events.false
@@ -85,7 +85,7 @@ def _reviewed(result: VideoResult) -> list[Line]:
     ]
 
 
-def _answer(result: VideoResult) -> list[Line]:
+def _answer(result: VideoOutcome) -> list[Line]:
     names = result.deciding if len(result.deciding) <= MOST_ANSWERS else []
     # Where each class has its own budget, their joint rate is given too.
     if len(result.deciding) > 1:
@@ -110,7 +110,7 @@ def _answer(result: VideoResult) -> list[Line]:
     return lines
 
 
-def _sheets(result: VideoResult) -> list[Block]:
+def _sheets(result: VideoOutcome) -> list[Block]:
     sheets: list[Block] = []
     if len(result.run.names) > 1:
         rows = [

@@ -50,7 +50,7 @@ class _Formatter(Formatter):
 
 
 TEMPLATES: dict[Code, str] = {
-    # Reading labels
+    # ImageOutcome labels
     "true_sizes": "{images:# image} differ from their stated size; took their own.",
     "true_sizes_and_boxes": (
         "{images:# image} differ from their stated size; took their own, and scaled their boxes to "
@@ -91,7 +91,7 @@ TEMPLATES: dict[Code, str] = {
     "labels_in_fractions": "The labels' coordinates were read as fractions of the image.",
     "path_taken": "Took {written!r} of {file} to be {found}.",
     "path_moved": "{written!r} of {file} is not there; read {found} instead.",
-    # Reading predictions, and running weights
+    # ImageOutcome predictions, and running weights
     "val_output": (
         "These predictions look like `yolo val` output, which lets one box carry several classes "
         "and pads differently. To get the numbers that ship, pass the weights or `yolo predict` "
@@ -230,6 +230,17 @@ TEMPLATES: dict[Code, str] = {
     "test_unusable": "The test split could not be used: {error}",
     "overlap_unknown": "The images were not found, so any that are in both splits are not known.",
     "in_both_splits": "The test figures leave out {images:# image} in both splits.",
+    "test_in_training": (
+        "The test figures leave out {images:# image} with the bytes of a training image."
+    ),
+    "test_without_cameras": (
+        "No test image is known to be from {cameras:quoted}, so the test figures are without "
+        "those zones."
+    ),
+    "test_ungrouped": (
+        "`group_by=` gives no groups on the test split, so its intervals take the images to be "
+        "independent."
+    ),
     # Why a budget is not met
     "finds_nothing": "It finds none of the {labels:,} labels of {name:target}.",
     "nothing_kept": "{metric:title} is undefined: nothing is kept.",

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -20,18 +17,6 @@ from fpeval.read.clips import frames_at
 from fpeval.read.images import absolute
 from fpeval.read.splits import data_yaml_of
 from fpeval.read.text_rows import read_rows
-
-
-@contextmanager
-def staged(out: Path) -> Iterator[Path]:
-    """A folder that becomes `out` only if the block ends well."""
-    staging = out.absolute().with_name(f".{out.absolute().name}.{os.urandom(4).hex()}.partial")
-    try:
-        staging.mkdir(parents=True)
-        yield staging
-        staging.replace(out)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
 
 
 class _Places:

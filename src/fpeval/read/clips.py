@@ -46,15 +46,24 @@ def list_clips(path: Path) -> Images:
 
 
 def timed(clips: Images, stride: int) -> Images:
-    """The clips with their timings, which takes decoding them."""
+    """The clips with their sizes and timings, which takes decoding them."""
     timings = []
+    sizes = []
     for path in progress(clips.paths or [], "Timing clips", len(clips)):
         clip = Clip(path, stride)
         for _ in clip.frames(pixels=False):
             pass
         timings.append(clip.timing())
+        sizes.append(_frame_size(path))
     unreadable = np.array([len(timing.edges) < 2 for timing in timings])
-    return replace(clips, timings=objects(timings), unreadable=unreadable)
+    return replace(clips, sizes=np.array(sizes), timings=objects(timings), unreadable=unreadable)
+
+
+def _frame_size(path: str) -> tuple[float, float]:
+    """A decoded frame's, since a header gives the size before any rotation."""
+    for _, frame in frames_at(path, {0}):
+        return float(frame.shape[1]), float(frame.shape[0])
+    return np.nan, np.nan
 
 
 class Clip:

@@ -13,6 +13,7 @@ from fpeval.core.errors import MAX_NESTING, InputError
 from fpeval.core.options import PathLike
 
 MAX_YAML_VALUES = 1_000_000
+_NULLS = ("", "~", "null", "Null", "NULL")
 
 
 def read_bytes(path: PathLike, limit: int = -1) -> bytes:
@@ -48,7 +49,35 @@ def read_yaml(path: PathLike) -> dict[str, Any]:
     """A YAML mapping in which every value stays text, so that `no` and `010` can be names."""
     import yaml
 
-    text, loader = read_text(path), getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+    return _mapping(path, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+
+
+def read_own_yaml(path: PathLike) -> dict[str, Any]:
+    """The same, for a file of ours: an unquoted null is None, and no key may come twice."""
+    import yaml
+
+    class Loader(getattr(yaml, "CBaseLoader", yaml.BaseLoader)):  # type: ignore[misc]
+        def construct_mapping(self, node: Any, deep: bool = False) -> dict[str, Any]:
+            mapping = {}
+            for key, value in node.value:
+                place = f"{path}, line {key.start_mark.line + 1}"
+                if not isinstance(key.value, str):
+                    raise InputError(f"{place}: a key must be plain text.")
+                if key.value in mapping:
+                    raise InputError(f"{place}: the key `{key.value}` is given twice.")
+                is_null = (
+                    isinstance(value, yaml.ScalarNode) and not value.style and value.value in _NULLS
+                )
+                mapping[key.value] = None if is_null else self.construct_object(value, deep)
+            return mapping
+
+    return _mapping(path, Loader)
+
+
+def _mapping(path: PathLike, loader: Any) -> dict[str, Any]:
+    import yaml
+
+    text = read_text(path)
     values = 0
     anchors: dict[str | None, int] = {}
     opened: list[tuple[str | None, int]] = []

@@ -64,12 +64,6 @@ def splits_named_by(path: PathLike) -> set[str]:
     return {SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS}
 
 
-def cameras_in(path: str) -> set[str]:
-    """What a path can say of its camera: a folder, or for a clip its own name."""
-    *folders, base = path.replace("\\", "/").split("/")
-    return {*folders, "/".join(folders) or ".", base, stem_of(base), path}
-
-
 def posix(path: PathLike) -> str:
     return os.fspath(path).strip().replace("\\", "/")
 

@@ -19,9 +19,9 @@ from fpeval.core.records import Interval, Json, Record, records, to_json_values
 from fpeval.count.figures import Metrics
 from fpeval.decide.comparison import PairedRuns, Ranking
 from fpeval.decide.paired_bootstrap import Verdict
-from fpeval.results.display import Displayed
+from fpeval.results.filtered import FilteredEvaluation
 from fpeval.results.outcome import SCHEMA, Status, Target
-from fpeval.results.reading import Point, Reading
+from fpeval.results.reading import ImageOutcome, Point
 
 
 class Difference(Record, frozen=True, rename={"name": "class"}):
@@ -51,11 +51,11 @@ class Replacement(Record, frozen=True, rename={"name": "class"}):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Comparison(Displayed):
+class ComparisonOutcome:
     """`readings` are the runs at the confs of the headline; the rows that changed are theirs."""
 
-    paired: PairedRuns
-    readings: list[Reading]
+    paired: PairedRuns[FilteredEvaluation]
+    readings: list[ImageOutcome]
     budget: Budget
     # Whether the gate was asked for; only then are `passing_confs` looked for.
     gated: bool
@@ -65,10 +65,12 @@ class Comparison(Displayed):
     all_notes: list[Note]
 
     @staticmethod
-    def of(paired: PairedRuns, budget: Budget, notes: list[Note], *, gated: bool) -> Comparison:
+    def of(
+        paired: PairedRuns[FilteredEvaluation], budget: Budget, notes: list[Note], *, gated: bool
+    ) -> ComparisonOutcome:
         scope: Scope = "total" if paired.leading == [None] else "each"
         readings = [_reading(paired, run, scope) for run in range(len(paired.names))]
-        return Comparison(
+        return ComparisonOutcome(
             paired=paired,
             readings=readings,
             budget=budget,
@@ -154,7 +156,7 @@ class Comparison(Displayed):
     def change_counts(self) -> list[ChangeCounts]:
         first, rows = self.readings[0], []
         for run, other in enumerate(self.readings[1:], start=1):
-            classes, overall = map(alarm_changes, first.places, other.places)
+            classes, overall = map(alarm_changes, first.prefixes, other.prefixes)
             by_kind = self.changes(run).counts()
             table = np.transpose([*by_kind.values()])[first.run.classes]
             table = np.vstack([table, table.sum(axis=0)]).tolist()
@@ -217,10 +219,10 @@ class Comparison(Displayed):
         return [Changes.between(first.result, first.kept, o.result, o.kept) for o in others]
 
 
-def _reading(paired: PairedRuns, run: int, scope: Scope) -> Reading:
+def _reading(paired: PairedRuns[FilteredEvaluation], run: int, scope: Scope) -> ImageOutcome:
     result, shared = paired.results[run], paired.conf_of(run, None)
     confs = {n: paired.conf_of(run, n) if scope == "each" else shared for n in result.names}
-    return Reading.of(result, confs, scope)
+    return ImageOutcome.of(result, confs, scope)
 
 
 def _json_rows(rows: object) -> list[Json]:

@@ -2,29 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 import msgspec
 import numpy as np
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from fpeval.analysis.review import ReviewCounts
 from fpeval.checks.leakage import NO_LEAKAGE, Leakage
 from fpeval.core.budget import Budget
-from fpeval.core.errors import InputError
 from fpeval.core.notes import Note
 from fpeval.core.options import Scope
 from fpeval.core.records import Json, Record, to_json_values
 from fpeval.core.tables import Run
-from fpeval.core.version import __version__
 from fpeval.decide.decision import Decision, deciding
-from fpeval.deploy.runs import camera_names
-from fpeval.deploy.thresholds import Entry, Evidence, Origin, Thresholds
-from fpeval.infer.spec import differing
-from fpeval.results.display import Displayed
+from fpeval.deploy.thresholds import Entry, Evidence, Thresholds
 
 SCHEMA = 1
 # A target class, or None for all of them together.
@@ -34,7 +29,7 @@ Status = Literal["figures", "pass", "ship", "unsure", "fail"]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Outcome(Displayed):
+class Outcome:
     """Every figure is counted under `applied`. With a budget, each target has a decision."""
 
     run: Run
@@ -151,45 +146,28 @@ class Outcome(Displayed):
 
     def _document(self, settings: Json, counts: Json, points: Mapping[Target, Json]) -> Json:
         run = self.run
-        shared = {"pred": run.source, "classes": run.names, "classes_named": run.classes_named}
-        shared |= {
+        settings = settings | {
+            "pred": run.source,
+            "classes": run.names,
+            "classes_named": run.classes_named,
             "scope": self.scope,
             "floor": run.floor.conf,
             "model": run.provenance,
-            "filters": run.filters,
+            "filters": self.applied.filters,
         }
-        return {
+        document: Json = {
             "schema": SCHEMA,
-            "settings": to_json_values(settings | shared),
-            "counts": counts
-            | {"cut_by_max_det": self.cut_by_max_det}
-            | ({"in_training": to_json_values(self.leakage)} if self.decisions else {}),
+            "settings": to_json_values(settings),
+            "counts": counts | {"cut_by_max_det": self.cut_by_max_det},
             "notes": to_json_values(self.all_notes),
             "review": to_json_values(self.review),
             "classes": {name: points[name] for name in run.names},
             "overall": points[None],
-        } | ({self._passed_key: self.passed} if self.decisions else {})
-
-
-def thresholds_for(
-    run: Run, scope: Scope, classes: dict[str, Entry], **origin: object
-) -> Thresholds:
-    """`origin` says more of how they were measured."""
-    model = asdict(run.provenance) if run.provenance else {}
-    inference = model.pop("settings", None)
-    origin |= {"data": run.dataset.source, "pred": run.source, "split": run.dataset.split}
-    origin |= {"fpeval": __version__, "floor": run.floor.conf, "group_by": run.group_by}
-    if run.review:
-        origin |= {"review": run.review.file.source, "review_sha256": run.review.file.sha256}
-    origin["cameras"] = camera_names(run)
-    provenance = Origin(**origin, **model)  # type: ignore[arg-type]
-    return Thresholds(
-        scope=scope,
-        classes=classes,
-        filters=run.filters,
-        inference=inference,
-        provenance=provenance,
-    )
+        }
+        if self.decisions:
+            document["counts"]["in_training"] = to_json_values(self.leakage)
+            document[self._passed_key] = self.passed
+        return document
 
 
 def choose_in_scope(
@@ -200,55 +178,17 @@ def choose_in_scope(
     A target that the budget does not cover has no limits of its own, and follows those that it
     does: a class under `total`, and all classes together under `each`.
     """
-    chosen = {name: choose(name) for name in deciding(run, scope)}
-    entries = {name: chosen.get(name, chosen.get(None))[0] for name in run.names}  # type: ignore[index]
-    decisions = {name: decision for name, (_, decision) in chosen.items()}
-    worst = min(decisions.values(), key=lambda decision: decision.feasible)
+    entries = {}
+    decisions = {}
+    for name in deciding(run, scope):
+        entries[name], decisions[name] = choose(name)
+    shared = None in decisions
+    following = min(decisions.values(), key=lambda decision: decision.feasible)
     if len(run.names) > 1:
-        covered = worst.guaranteed and None in chosen
-        worst = replace(
-            worst,
-            limits=(),
-            guaranteed=covered,
-            holds_for=worst.holds_for if covered else None,
-            tightest={},
+        covered = following.guaranteed and shared
+        holds_for = following.holds_for if covered else None
+        following = replace(
+            following, limits=(), guaranteed=covered, holds_for=holds_for, tightest={}
         )
-    return entries, dict.fromkeys((*run.names, None), worst) | decisions
-
-
-def stored_entries(
-    stored: Thresholds, run: Run, settled: Collection[str], notes: list[Note], *, gated: bool
-) -> dict[str, Entry]:
-    """The run's classes in a thresholds file, once it is known that the run may stand for it.
-
-    `settled` are the inference settings that were asked for knowingly.
-    """
-    confs = [run.floor.check(stored.of(name), run.source) for name in run.names]
-    entries = [stored.classes[name or ""] for name in stored.listed_as(run.names)]
-    lacking = (
-        n for n, e in zip(run.names, entries, strict=True) if e.evidence and not e.evidence.feasible
-    )
-    if borrowed := list(lacking):
-        notes.append(Note("shared_conf_used", names=borrowed))
-    if stored.provenance.review and not run.review:
-        notes.append(Note("review_absent", file=stored.provenance.review))
-    if run.provenance and stored.provenance.weights_sha256 not in (
-        None,
-        run.provenance.weights_sha256,
-    ):
-        notes.append(Note("other_weights"))
-    if run.provenance and stored.inference:
-        used = run.provenance.settings
-        for keyword in differing(asdict(stored.inference), used):
-            theirs, ours = getattr(stored.inference, keyword), getattr(used, keyword)
-            finding = Note(
-                "other_setting", source=stored.source, keyword=keyword, theirs=theirs, ours=ours
-            )
-            if gated and keyword not in (*settled, "half") and ours is not None:
-                raise InputError(
-                    f"{finding} To gate what will be deployed, give `thresholds=` with the "
-                    "weights; "
-                    f"to gate this run, give `{keyword}={ours!r}`."
-                )
-            notes.append(finding)
-    return {n: Entry(c, e.rule) for n, c, e in zip(run.names, confs, entries, strict=True)}
+    classes = {name: entries[None if shared else name] for name in run.names}
+    return classes, dict.fromkeys((*run.names, None), following) | decisions

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import msgspec
 import numpy as np
@@ -15,29 +15,31 @@ from fpeval.analysis import review
 from fpeval.analysis import rows as listings
 from fpeval.analysis.causes import Causes, causes
 from fpeval.analysis.review import Queue, ReviewCounts
-from fpeval.checks.leakage import Leakage, fingerprint
+from fpeval.checks.fingerprints import has_any_of
+from fpeval.checks.leakage import Leakage
 from fpeval.checks.missing import refuse_missing
 from fpeval.core.budget import Budget
 from fpeval.core.errors import InputError
 from fpeval.core.notes import Note
 from fpeval.core.options import Class, Scope
 from fpeval.core.records import Json, defined, to_json_values
-from fpeval.core.tables import MARKED, Bools, Columns, Ints, Run
-from fpeval.count.evaluation import Evaluation
+from fpeval.core.tables import MARKED, Bools, Columns, Ints
 from fpeval.count.figures import Metrics
-from fpeval.count.ranked import RankedDetections
+from fpeval.count.ranked import Prefixes, RankedDetections
 from fpeval.count.summaries import Summary
 from fpeval.count.sweep import Best, sweep
 from fpeval.count.uncertainty.bounds import MIN_GROUPS
 from fpeval.count.uncertainty.design_effect import design_effect
 from fpeval.decide.decision import Decision, subject, unless_dead
 from fpeval.decide.limits import gate
+from fpeval.deploy.runs import above_confs
 from fpeval.deploy.thresholds import Entry, Evidence, Thresholds
-from fpeval.join.marks import unreviewed
-from fpeval.results.outcome import Outcome, Target, thresholds_for
+from fpeval.results.filtered import FilteredEvaluation
+from fpeval.results.measured import thresholds_for
+from fpeval.results.outcome import Outcome, Target
 
 SWEEP_CONFS = [step / 20 for step in range(1, 20)]
-R = TypeVar("R", bound="Reading")
+R = TypeVar("R", bound="ImageOutcome")
 
 
 class Point(Metrics, frozen=True, kw_only=True):
@@ -52,47 +54,43 @@ class Point(Metrics, frozen=True, kw_only=True):
     origins: tuple[Metrics, ...] = ()
 
 
-class Place(NamedTuple):
-    """Some targets, their ranked detections, and the prefix of each that is kept."""
-
-    names: Sequence[Target]
-    ranked: RankedDetections
-    kept: Ints
-
-
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Reading(Outcome):
+class ImageOutcome(Outcome):
     """`points` holds each class's figures, and under None their joint effect."""
 
-    result: Evaluation
+    result: FilteredEvaluation
     # The falling confs of a sweep's table.
     table: tuple[float, ...] = ()
 
     @staticmethod
-    def of(result: Evaluation, confs: Mapping[str, float], scope: Scope) -> Reading:
+    def of(result: FilteredEvaluation, confs: Mapping[str, float], scope: Scope) -> ImageOutcome:
         applied = thresholds_at(result, scope, {name: Entry(conf) for name, conf in confs.items()})
-        return Reading(
+        return ImageOutcome(
             run=result.run, result=result, applied=applied, budget=Budget(), decisions={}
         )
 
-    def gated(self, budget: Budget) -> Reading:
+    def gated(self, budget: Budget) -> ImageOutcome:
         check_can_hold(self.result, budget)
         decisions: dict[Target, Decision] = {}
-        for names, ranked, kept in self.places if budget.limits else ():
+        for names, ranked, kept in self.prefixes if budget.limits else ():
             titles = [subject(self.run, name) for name in names]
-            below = [self.run.floor.hides(self._conf_of(name)[1]) for name in names]
+            below = [self.run.floor.hides(self.lowest_conf_of(name)) for name in names]
             found = gate(ranked, kept, budget, titles, below)
             for name, own, decision in zip(names, ranked.each, found, strict=True):
                 decisions[name] = unless_dead(self.run, decision, has_truth=own.labels > 0)
         return replace(self, budget=budget, decisions=decisions)
 
-    def with_leakage(self: R, leakage: Leakage, whole: Run) -> R:
+    def with_leakage(self: R, leakage: Leakage) -> R:
         """The same, unless the model was trained on its images, or the filters tuned on them."""
+        reason = None
+        if self.budget.limits and not self.budget.empirical:
+            if filters_tuned_on(self.result):
+                reason = Note("filters_tuned_here")
+            elif leakage.everything:
+                reason = Note("all_trained_on")
         decisions = self.decisions
-        tuned = self.run.filters and self.run.filters.suggested_on == fingerprint(whole)
-        if (leakage.everything or tuned) and not self.budget.empirical:
-            reason = Note("filters_tuned_here" if tuned else "all_trained_on")
-            decisions = {n: d.refused(reason) for n, d in decisions.items()}
+        if reason:
+            decisions = {name: decision.refused(reason) for name, decision in decisions.items()}
         return replace(self, leakage=leakage, decisions=decisions)
 
     def over(self: R, confs: Iterable[float] | None) -> R:
@@ -107,7 +105,7 @@ class Reading(Outcome):
     def points(self) -> dict[Target, Point]:
         # One pass types the false positives for every class, which then only look them up.
         self.result.diagnosis(self._lowest_conf())
-        classes, overall = (self._points(*place) for place in self.places)
+        classes, overall = (self._points(*place) for place in self.prefixes)
         return classes | overall
 
     @cached_property
@@ -123,22 +121,24 @@ class Reading(Outcome):
     @cached_property
     def review(self) -> ReviewCounts:
         """The marks, and the false positives that still wait for one."""
-        result, confs = self.result, np.array([*self.confs.values()])[:, None]
+        result = self.result
+        confs = np.array([*self.confs.values()])[:, None]
         queue = review.queue(result, result.by_class, confs, self.budget, chosen=self.chosen)
         return review.counts(self.run, int(queue.pending.sum()))
 
     def queue(self, name: str, more: int = 0) -> Queue:
-        ranked, conf = self.result.ranked(name), self.applied.of(name)
+        ranked = self.result.ranked(name)
+        conf = self.applied.of(name)
         return review.queue(self.result, ranked, conf, self.budget, chosen=self.chosen, more=more)
 
     @cached_property
-    def before_review(self) -> Reading:
+    def before_review(self) -> ImageOutcome:
         """What the same command gives without the marks."""
-        result = Evaluation(unreviewed(self.run), self.result.settings)
+        result = self.result.unreviewed()
         return self._again(result)
 
-    def _again(self, result: Evaluation) -> Reading:
-        return Reading.of(result, self.confs, self.scope).gated(self.budget)
+    def _again(self, result: FilteredEvaluation) -> ImageOutcome:
+        return ImageOutcome.of(result, self.confs, self.scope).gated(self.budget)
 
     def point(self, name: Class | None = None) -> Json:
         """One class's part of the document, or with None the overall part."""
@@ -193,26 +193,27 @@ class Reading(Outcome):
         return notes
 
     @property
-    def places(self) -> tuple[Place, Place]:
+    def prefixes(self) -> tuple[Prefixes, Prefixes]:
         """Of the classes, and of all together."""
         by_class = self._kept_by_class[self.run.classes, None]
-        return Place(self.run.names, self.result.by_class, by_class), self._place(None)
+        return Prefixes(self.run.names, self.result.by_class, by_class), self._prefixes_of(None)
 
-    def _place(self, name: Target) -> Place:
+    def _prefixes_of(self, name: Target) -> Prefixes:
         ranked = self.result.ranked(name)
         if name is not None:
-            return Place([name], ranked, self._kept_by_class[[self.run.dataset.names.index(name)]])
+            return Prefixes(
+                [name], ranked, self._kept_by_class[[self.run.dataset.names.index(name)]]
+            )
         if self.conf is None:
             ranked = ranked.only(np.argsort(~self._keeps, kind="stable"))
-        return Place([None], ranked, np.array([len(self.kept.rows)]))
+        return Prefixes([None], ranked, np.array([len(self.kept.rows)]))
 
     @cached_property
     def _keeps(self) -> Bools:
-        pooled, run = self.result.ranked(), self.run
+        pooled = self.result.ranked()
         keeps = np.zeros(len(pooled.rows), bool)
         top = slice(pooled.kept(min(self.confs.values()))[0])
-        cls = run.detections.cls.take(pooled.rows[top])
-        keeps[top] = self.applied.keeps(run.dataset.names, cls, pooled.score[top])
+        keeps[top] = above_confs(self.run, self.applied, pooled.rows[top])
         return keeps
 
     @cached_property
@@ -220,41 +221,41 @@ class Reading(Outcome):
         cls = self.run.detections.cls.take(self.kept.rows)
         return np.bincount(cls, minlength=len(self.run.dataset.names))
 
-    def _conf_of(self, name: Target) -> tuple[float | None, float]:
-        """A target's conf, and the lowest of those of its classes."""
-        if name is None:
-            return self.conf, min(self.confs.values())
-        return self.applied.of(name), self.applied.of(name)
+    def lowest_conf_of(self, name: Target) -> float:
+        """A class's conf, or the lowest of them all."""
+        return min(self._confs.values()) if name is None else self.applied.of(name)
 
     def _lowest_conf(self) -> float:
         return min(*self.confs.values(), *self.table, 1)
 
     def point_of(self, name: Target) -> Point:
-        return self._points(*self._place(name))[name]
+        return self._points(*self._prefixes_of(name))[name]
 
     def _points(
         self, names: Sequence[Target], ranked: RankedDetections, kept: Ints
     ) -> dict[Target, Point]:
-        result, (confs, lows) = self.result, zip(*map(self._conf_of, names), strict=True)
-        own, *origins = (
-            result.metrics_of(*part, confs, min(lows))
-            for part in [(ranked, kept), *ranked.strata_at(kept)]
-        )
+        result = self.result
+        confs = [self.conf if name is None else self.applied.of(name) for name in names]
+        lowest = min(map(self.lowest_conf_of, names))
+        figures = result.metrics_of(ranked, kept, confs, lowest)
+        strata = [result.metrics_of(*stratum, confs, lowest) for stratum in ranked.strata_at(kept)]
         effects = {
-            m: design_effect(ranked, m, kept).ravel().tolist() for m in ("fpr", "fppi", "recall")
+            metric: design_effect(ranked, metric, kept).ravel().tolist()
+            for metric in ("fpr", "fppi", "recall")
         }
         sweeps = sweep(result, names, self.table) if self.table else [((), None)] * len(names)
-        return {
-            name: Point(
-                **structs.asdict(own[n]),
+        points = {}
+        for row, name in enumerate(names):
+            table, best = sweeps[row]
+            points[name] = Point(
+                **structs.asdict(figures[row]),
                 summary=Summary(**{k: defined(value) for k, value in result.summary(name).items()}),
-                sweep=sweeps[n][0],
-                best=sweeps[n][1],
-                design_effect={m: round(each[n], 2) for m, each in effects.items() if each[n] > 1},
-                origins=tuple(part[n] for part in origins),
+                sweep=table,
+                best=best,
+                design_effect={m: round(own[row], 2) for m, own in effects.items() if own[row] > 1},
+                origins=tuple(stratum[row] for stratum in strata),
             )
-            for n, name in enumerate(names)
-        }
+        return points
 
     def _with_sizes(self, evidence: Evidence, name: Target) -> Evidence:
         ranked = self.result.ranked(name)
@@ -263,14 +264,19 @@ class Reading(Outcome):
         )
 
 
-def thresholds_at(result: Evaluation, scope: Scope, classes: dict[str, Entry]) -> Thresholds:
-    matching = result.settings
-    return thresholds_for(
-        result.run, scope, classes, match=matching["match"], match_iou=matching["match_iou"]
-    )
+def thresholds_at(
+    result: FilteredEvaluation, scope: Scope, classes: dict[str, Entry]
+) -> Thresholds:
+    run = result.run
+    return thresholds_for(run, scope, classes, result.filters, run.review_file, result.settings)
 
 
-def check_can_hold(result: Evaluation, budget: Budget) -> None:
+def filters_tuned_on(result: FilteredEvaluation) -> bool:
+    tuned_on = result.filters.suggested_on if result.filters else None
+    return tuned_on is not None and has_any_of(tuned_on, result.raw)
+
+
+def check_can_hold(result: FilteredEvaluation, budget: Budget) -> None:
     if budget.limits:
         refuse_missing(result.run)
     if budget.max_fppi is not None and not result.dataset.has_boxes:

@@ -19,6 +19,7 @@ from fpeval.core.timeline import HOUR, AlarmRule, Timeline, Truth
 from fpeval.count.events import Alarms, EventMetrics, Events, FrameScores, false_events
 from fpeval.decide import per_hour
 from fpeval.decide.decision import unless_dead
+from fpeval.deploy.runs import above_confs
 from fpeval.deploy.thresholds import Evidence
 from fpeval.join.marks import EventMarks
 from fpeval.results.outcome import Outcome, Target
@@ -48,7 +49,7 @@ def alarms_of(
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class VideoResult(Outcome):
+class VideoOutcome(Outcome):
     """Every event belongs to one class. `points` has them all together under None."""
 
     timeline: Timeline
@@ -104,13 +105,14 @@ class VideoResult(Outcome):
 
     def frames_of(self, name: str, event: int) -> Ints:
         """The frames of an event that keep a detection, as places on the timeline."""
-        track, events = self.frame_scores[name], self._events[name]
-        inside = (track.frames >= events.first[event]) & (track.frames < events.stop[event])
+        scores = self.frame_scores[name]
+        events = self._events[name]
+        inside = (scores.frames >= events.first[event]) & (scores.frames < events.stop[event])
         return np.compress(
-            inside & (track.scores > np.float32(self.applied.of(name))), track.frames
+            inside & (scores.scores > np.float32(self.applied.of(name))), scores.frames
         )
 
-    def gated(self) -> VideoResult:
+    def gated(self) -> VideoOutcome:
         decisions = {}
         for name in (*self.run.names, None):
             alarms, events = self._alarms(name), [self._events[n] for n in self._names(name)]
@@ -145,12 +147,14 @@ class VideoResult(Outcome):
         """Each event: its class and clip, its times there, whether it is false, and its peak."""
         timeline, parts = self.timeline, []
         for own in self._names(name):
-            events, track, peaks = self._events[own], self.frame_scores[own], self._peaks[own]
+            events = self._events[own]
+            scores = self.frame_scores[own]
+            peaks = self._peaks[own]
             clip = timeline.clip_of(events.first)
-            frame = track.frames[peaks] - timeline.first_frame[clip]
+            frame = scores.frames[peaks] - timeline.first_frame[clip]
             parts.append(
                 self._spans(own, clip, timeline.edges[events.first], timeline.edges[events.stop])
-                | {"false": events.false, "peak_score": track.scores[peaks].astype(float).round(7)}
+                | {"false": events.false, "peak_score": scores.scores[peaks].astype(float).round(7)}
                 | {"peak_frame": (frame + 1) * self.stride - 1}
             )
         return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
@@ -189,28 +193,25 @@ class VideoResult(Outcome):
 
     @cached_property
     def _events(self) -> dict[str, Events]:
-        found = self.run.detections
-        keeps = self.applied.keeps(self.run.dataset.names, found.cls, found.score)
+        keeps = above_confs(self.run, self.applied)
         return {
-            name: self._alarms(name).events(track, keeps[track.rows], self._rule(name))
-            for name, track in self.frame_scores.items()
+            name: self._alarms(name).events(frames, keeps[frames.rows], self._rule(name))
+            for name, frames in self.frame_scores.items()
         }
 
     @cached_property
     def _peaks(self) -> dict[str, Ints]:
-        """Where in its track each event has its highest score."""
+        """Where in its frame scores each event has its highest score."""
         peaks = {}
         for name, (_, _, first, stop, *_) in self._events.items():
             # The detections that set an alarm off may come before it.
             opening = self.timeline.first_frame[self.timeline.clip_of(first)]
-            since, track = (
-                np.maximum(first - self._rule(name).window + 1, opening),
-                self.frame_scores[name],
-            )
+            since = np.maximum(first - self._rule(name).window + 1, opening)
+            scores = self.frame_scores[name]
             spans = zip(
-                track.frames.searchsorted(since), track.frames.searchsorted(stop), strict=True
+                scores.frames.searchsorted(since), scores.frames.searchsorted(stop), strict=True
             )
-            peaks[name] = np.array([a + track.scores[a:b].argmax() for a, b in spans], np.intp)
+            peaks[name] = np.array([a + scores.scores[a:b].argmax() for a, b in spans], np.intp)
         return peaks
 
     def _spans(self, name: str, clip: Ints, start: Floats, end: Floats) -> Columns:

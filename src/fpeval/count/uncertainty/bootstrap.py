@@ -25,6 +25,8 @@ _BLOCK_DIVISOR = 6
 WEIGHTS_AT_ONCE = 4_000_000
 _SMALLEST_BATCH = 16
 _LARGEST_BATCH = 250
+# Beside the metrics: the false boxes on the dataset's own images, where negatives were added.
+OWN_FPPI = "own_fppi"
 
 
 def batches(groups: int, resamples: int) -> list[range]:
@@ -60,27 +62,33 @@ def _running_sums(group: Ints, cuts: Ints, weights: Floats) -> Floats:
     return sums
 
 
-class _Events:
+class _WeightedCounts:
     """One kind of event, summed in blocks so that any prefix is a look-up and a few additions."""
 
-    def __init__(self, ranked: RankedDetections, ranks: Ints, weights: Floats, block: int) -> None:
-        self.ranked, self.ranks, self.weights, self.block = ranked, ranks, weights, block
-        self.group = np.full((len(ranks) // block + 1) * block, len(weights) - 1, np.int32)
-        self.group[: len(ranks)] = ranked.group_at(ranks)
+    def __init__(
+        self, ranked: RankedDetections, indices: Ints, weights: Floats, block: int
+    ) -> None:
+        self.ranked = ranked
+        self.indices = indices
+        self.weights = weights
+        self.block = block
+        self.group = np.full((len(indices) // block + 1) * block, len(weights) - 1, np.int32)
+        self.group[: len(indices)] = ranked.group_at(indices)
         self.sums = _running_sums(self.group, np.arange(0, len(self.group), block), weights)
-        self.resample, self.earlier = np.arange(weights.shape[1]), ranked.earlier(ranks)
+        self.resample = np.arange(weights.shape[1])
+        self.earlier = ranked.earlier(indices)
         # The weight of the earlier targets' events.
         self.base = self._of_first(self.earlier)
 
     def total(self, kept: Ints) -> Floats:
         """The weight within each resample's own prefix; `kept` is (..., targets, resamples)."""
-        events = self.ranks.searchsorted(self.ranked.start + kept)
+        events = self.indices.searchsorted(self.ranked.start + kept)
         return (self._of_first(events) - self.base).astype(np.float64)
 
     def fitting(self, allowed: Array) -> Ints:
         """How many of each target's events weigh at most `allowed`, which is 0 or more."""
         allowed = (np.floor(allowed + WHOLE_NUMBER_SLACK) + self.base).astype(np.float32)
-        total = self.ranked.total(self.ranks)
+        total = self.ranked.total(self.indices)
         block, last = self.earlier // self.block, (self.earlier + total) // self.block
         for power in reversed(range(int((last - block).max()).bit_length())):
             further = np.minimum(block + (1 << power), last)
@@ -93,7 +101,7 @@ class _Events:
 
     def most_within(self, allowed: Array) -> Ints:
         """The longest prefix that some conf keeps with a weight of at most `allowed`."""
-        return self.ranked.most_within(self.ranks, self.fitting(allowed))
+        return self.ranked.most_within(self.indices, self.fitting(allowed))
 
     def _of_first(self, events: Ints) -> Floats:
         block, part = np.divmod(events, self.block)
@@ -128,6 +136,9 @@ def denominators(ranked: RankedDetections, weights: Floats, images: Floats) -> d
         totals[metric] = usual * images + step * _sums(
             ranked.groups.of_image[image], starts, weights
         )
+    if ranked.added is not None and not ranked.added.all():
+        own = np.bincount(ranked.groups.of_image[~ranked.added], minlength=len(weights))
+        totals[OWN_FPPI] = np.broadcast_to(own @ weights, totals["fppi"].shape)
     return totals
 
 
@@ -135,33 +146,37 @@ class Resampled:
     def __init__(
         self, ranked: RankedDetections, weights: Floats, totals: dict[str, Floats]
     ) -> None:
-        self.ranked, self.weights, self.totals = ranked, weights, totals
-        self.events = {"recall": _Events(ranked, ranked.hits, weights, block=1)}
-        for metric in ("fppi", "fpr"):
-            ranks = ranked.indices(metric)
+        self.ranked = ranked
+        self.weights = weights
+        self.totals = totals
+        self.counts = {"recall": _WeightedCounts(ranked, ranked.hits, weights, block=1)}
+        false = {metric: ranked.indices(metric) for metric in ("fppi", "fpr")}
+        if ranked.added is not None:
+            false[OWN_FPPI] = ranked.false_boxes[~ranked.added[ranked.image[ranked.false_boxes]]]
+        for counted, indices in false.items():
             # Longer blocks make the sums quicker, and each look-up slower.
-            block = int(
-                np.clip(np.sqrt(len(ranks) / ranked.targets) / _BLOCK_DIVISOR, 1, LARGEST_BLOCK)
+            block = np.clip(
+                np.sqrt(len(indices) / ranked.targets) / _BLOCK_DIVISOR, 1, LARGEST_BLOCK
             )
-            self.events[metric] = _Events(ranked, ranks, weights, block)
+            self.counts[counted] = _WeightedCounts(ranked, indices, weights, int(block))
 
     def rate(self, metric: str, kept: Ints) -> Floats:
-        return ratio(self.events[metric].total(kept), self.totals[metric])
+        return ratio(self.counts[metric].total(kept), self.totals[metric])
 
     def finding(self, found: Floats) -> tuple[Ints, Ints]:
         """The shortest prefix that finds at least so much, and the longest that finds no more."""
-        hits, total = self.events["recall"], self.ranked.total(self.ranked.hits)
+        hits, total = self.counts["recall"], self.ranked.total(self.ranked.hits)
         fewest = np.minimum(hits.fitting(np.maximum(found - 1, 0)) + 1, total) * (found > 0)
         shortest = self.ranked.fewest_with(fewest)
         return shortest, np.maximum(shortest, hits.most_within(found))
 
     def ap(self) -> Floats:
-        ranked, hits, boxes = self.ranked, self.events["recall"], self.events["fppi"]
+        ranked, hits, boxes = self.ranked, self.counts["recall"], self.counts["fppi"]
         target, ahead = ranked.target_at(ranked.hits), ranked.false_boxes.searchsorted(ranked.hits)
         tp = hits.sums[1:] - hits.base[target]
         fp = _running_sums(boxes.group, ahead, self.weights) - boxes.base[target]
         return average_precision(ranked, tp, fp, self.totals["recall"])
 
     def lamr(self) -> Floats:
-        kept = self.events["fppi"].most_within(LAMR_FPPI[:, None, None] * self.totals["fppi"])
+        kept = self.counts["fppi"].most_within(LAMR_FPPI[:, None, None] * self.totals["fppi"])
         return log_average_miss_rate(self.rate("recall", kept))

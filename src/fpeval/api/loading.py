@@ -1,4 +1,4 @@
-"""Read DATA and each PRED, running weights where need be, and join them."""
+"""The first stages of every command: read DATA and each PRED, run weights, join and check."""
 
 from __future__ import annotations
 
@@ -6,29 +6,30 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
-from fpeval.api.entry import entry_point
-from fpeval.checks import options as keywords
+from msgspec import structs
+
 from fpeval.checks.agreement import Agreement
 from fpeval.checks.alignment import checked_run, no_better_than_chance
-from fpeval.checks.options import Pred, filters_asked
+from fpeval.checks.options import Pred, notes_on_labels, notes_on_predictions, with_box_format
 from fpeval.core.errors import InputError, Misalignment
 from fpeval.core.notes import Note
 from fpeval.core.options import (
     InferenceOptions,
     LabelOptions,
-    LoadLabelsOptions,
-    LoadPredictionsOptions,
     Options,
     PredictionOptions,
+    ScoringOptions,
     Size,
     checked,
     needs_shapes,
 )
 from fpeval.core.tables import Dataset, Images, Predictions, Run
-from fpeval.deploy.runs import filtered
+from fpeval.deploy.runs import filters_for
+from fpeval.deploy.settings import as_measured, filters_asked
 from fpeval.deploy.thresholds import Thresholds
+from fpeval.infer.spec import Spec, check_same_model
 from fpeval.join.marks import reviewed
 from fpeval.join.negatives import Negatives
 from fpeval.join.run import join
@@ -39,61 +40,11 @@ from fpeval.read.images import (
     absolute,
     images_at,
     list_files,
-    opened,
 )
 from fpeval.read.memory import dataset_from_arrays, predictions_from_memory
-from fpeval.read.sizes import with_true_sizes
 from fpeval.read.splits import WHOLE, data_yaml_of, find_splits, splits_around
 from fpeval.read.training_run import TrainingRun
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
-
-@entry_point(LoadLabelsOptions, "it plays no part in reading labels")
-def load_labels(data: Any, **options: Unpack[LoadLabelsOptions]) -> Dataset:
-    """Read labels and their images' sizes once, to serve as `data` in any number of calls.
-
-    Parameters
-    ----------
-    data : as in `evaluate`. Masks and oriented boxes are read only if `match` asks for them
-
-    Examples
-    --------
-    >>> labels = fpeval.load_labels("fixtures/digits/data.yaml", split="test")
-    >>> len(labels.images)
-    240
-    """
-    every = checked(options, Options)
-    dataset = _read_labels(data, checked(options, LabelOptions))
-    dataset = with_true_sizes(dataset)
-    notes = dataset.notes + keywords.notes_on_labels(dataset, every, loaded=False)
-    keywords.notes_on_columns([dataset], every)
-    return replace(dataset, images=opened(dataset.images), notes=notes)
-
-
-@entry_point(LoadPredictionsOptions, "it plays no part in reading saved predictions")
-def load_predictions(pred: Any, **options: Unpack[LoadPredictionsOptions]) -> Predictions:
-    """Read saved predictions once, to serve as `pred` in any number of calls.
-
-    Parameters
-    ----------
-    pred : as in `evaluate`, but it cannot be weights
-
-    Examples
-    --------
-    >>> labels = fpeval.load_labels("fixtures/digits/data.yaml")
-    >>> found = fpeval.load_predictions("fixtures/runs/v2/predict-val")
-    >>> fpeval.evaluate(labels, found, classes="9").at(0.25).points["9"].boxes.fp
-    24
-    """
-    every = checked(options, Options)
-    read = open_pred(pred, checked(options, PredictionOptions))
-    keywords.notes_on_predictions(None, [read], every)
-    (read,) = keywords.with_box_format(None, [read], every)
-    if isinstance(read, Path):
-        raise InputError(f"{pred} is weights. Save their predictions with `fpeval.predict` first.")
-    return replace(read, box_format=None)
+from fpeval.results.filtered import FilteredEvaluation
 
 
 def is_path(value: object) -> bool:
@@ -110,6 +61,13 @@ def from_training_run(
     return run.data, run.best, options
 
 
+def evaluation_of(
+    run: Run, options: Options, stored: Thresholds | None = None
+) -> FilteredEvaluation:
+    filters = filters_for(run, filters_asked(options, stored))
+    return FilteredEvaluation.of(run, checked(options, ScoringOptions), filters)
+
+
 def load_runs(
     data: Any,
     preds: Sequence[Any],
@@ -124,22 +82,22 @@ def load_runs(
     reading = checked(options, PredictionOptions)
     reading = reading | {"kpt_shape": options["kpt_shape"] or _keypoints(data)}
     opened = [open_pred(pred, reading) for pred in preds]
-    dataset, labelling = data, checked(options, LabelOptions)
+    dataset = data
+    labelling = checked(options, LabelOptions)
     labelling["classes"] = options["classes"] or tuple(stored.classes if stored else ())
     if keep_outlines:
         labelling = cast(LabelOptions, {**labelling, "keep_outlines": True})
     if not isinstance(data, Dataset):
         predicted = [pred.images for pred in opened if isinstance(pred, Predictions)]
-        dataset = _read_labels(data, labelling, predicted)
-    notes = keywords.notes_on_labels(dataset, options, loaded=dataset is data)
+        dataset = read_dataset(data, labelling, predicted)
+    notes = notes_on_labels(dataset, options, loaded=dataset is data)
     dataset = replace(dataset, notes=dataset.notes + notes)
     try:
         runs = join_runs(dataset, opened, options, stored, reading)
         for run, pred in zip(runs, opened, strict=True):
             if not options["as_is"] and no_better_than_chance(run):
                 _refuse_if_another_split_fits(dataset, pred, options, Agreement.of(run).share())
-        filters = filters_asked(options, stored)
-        return [filtered(reviewed(checked_run(run, options), options), filters) for run in runs]
+        return [reviewed(checked_run(run, options), options) for run in runs]
     except Misalignment as misaligned:
         for pred in opened:
             if isinstance(pred, Predictions) and pred.source == misaligned.source:
@@ -153,14 +111,17 @@ def _refuse_if_another_split_fits(
     """Ids and numbers restart in each split, so only the boxes can tell which one is meant."""
     if own.path is None or own.read_with is None or isinstance(pred, Path):
         return
-    root, name, splits = splits_around(path := Path(own.path), own.split, own.read_with)
+    path = Path(own.path)
+    root, name, splits = splits_around(path, own.split, own.read_with)
     for other in sorted(splits.keys() - {WHOLE, name}, key=lambda other: (other == "train", other)):
         try:
             (run,) = join(splits[other].read(), [pred], None, options)
         except InputError:
             continue
         if run.dataset.has_boxes and Agreement.of(run).is_far_better_than(share):
-            cure = f"{root} as DATA, with " * (root != path) + f"`split={other!r}`"
+            cure = f"`split={other!r}`"
+            if root != path:
+                cure = f"{root} as DATA, with {cure}"
             raise InputError(
                 f"{finding}The boxes of {pred.source} fit the labels of the {other!r} split. "
                 f"Pass {cure}."
@@ -175,20 +136,17 @@ def join_runs(
     reading: PredictionOptions,
 ) -> list[Run]:
     """With `stored`, weights run at its settings, and its classes are the targets by default."""
-    extra, on_extra = _negatives(preds, options, reading)
-    notes = keywords.notes_on_predictions(dataset, preds + on_extra, options)
-    every = keywords.with_box_format(dataset, preds + on_extra, options)
-    inference = checked(keywords.as_measured(options, stored), InferenceOptions)
-    runs = [
-        _predictions(p, dataset.images, inference, needs_shapes(options))
-        for p in every[: len(preds)]
-    ]
+    negative_images, on_negatives = _negatives(preds, options, reading)
+    notes = notes_on_predictions(dataset, preds + on_negatives, options)
+    every = with_box_format(dataset, preds + on_negatives, options)
+    models = _Models(checked(as_measured(options, stored), InferenceOptions), needs_shapes(options))
+    runs = [models.predictions(pred, dataset.images) for pred in every[: len(preds)]]
     negatives = None
-    if extra and options["negatives"]:
-        more = [
-            _predictions(p, extra, inference, needs_shapes(options)) for p in every[len(preds) :]
-        ]
-        negatives = Negatives(Path(options["negatives"]), extra, more)
+    if negative_images and options["negatives"]:
+        more = [models.predictions(pred, negative_images) for pred in every[len(preds) :]]
+        for own, other in zip(runs, more, strict=True):
+            check_same_model(own.provenance, other.provenance, own.source, other.source)
+        negatives = Negatives(Path(options["negatives"]), negative_images, more)
     joining = options
     if stored and not options["classes"]:
         joining = joining | {"classes": tuple(stored.classes)}
@@ -204,7 +162,7 @@ def open_pred(pred: Any, settings: PredictionOptions) -> Pred:
     return predictions_from_memory(pred, settings)
 
 
-def _read_labels(data: Any, settings: LabelOptions, predicted: Sequence[Images] = ()) -> Dataset:
+def read_dataset(data: Any, settings: LabelOptions, predicted: Sequence[Images] = ()) -> Dataset:
     settings = settings | {"kpt_shape": settings["kpt_shape"] or _keypoints(data)}
     if is_path(data):
         splits = find_splits(Path(data), settings)
@@ -225,22 +183,28 @@ def _keypoints(data: Any) -> Size | None:
     return yaml.kpt_shape() if yaml else None
 
 
-def _predictions(
-    pred: Pred, images: Images, settings: InferenceOptions, shapes: bool
-) -> Predictions:
-    if isinstance(pred, Predictions):
-        return pred
-    from msgspec import structs
+class _Models:
+    """Weights are hashed once in a command, so a file that is replaced midway is refused."""
 
-    from fpeval.infer.cache import cached_run
-    from fpeval.read.predictions import saved
+    def __init__(self, settings: InferenceOptions, shapes: bool) -> None:
+        self._settings = settings
+        self._shapes = shapes
+        self._specs: dict[Path, Spec] = {}
 
-    notes: list[Note] = []
-    found = saved.load(pred, cached_run(pred, images, settings, notes), shapes=shapes)
-    assert found.provenance is not None
-    return replace(
-        found, provenance=structs.replace(found.provenance, weights=str(pred)), notes=notes
-    )
+    def predictions(self, pred: Pred, images: Images) -> Predictions:
+        if isinstance(pred, Predictions):
+            return pred
+        from fpeval.infer.cache import cached_run
+        from fpeval.read.predictions import saved
+
+        if pred not in self._specs:
+            self._specs[pred] = Spec.of(pred, self._settings)
+        notes: list[Note] = []
+        with cached_run(self._specs[pred], images, notes) as shards:
+            found = saved.load(pred, shards, shapes=self._shapes)
+        assert found.provenance is not None
+        provenance = structs.replace(found.provenance, weights=str(pred))
+        return replace(found, provenance=provenance, notes=notes)
 
 
 def _negatives(
