@@ -12,6 +12,7 @@ import pytest
 from PIL import Image
 
 import fpeval
+from fpeval.match.greedy import FP, IGNORED, TP
 
 ROOT = Path(__file__).parent.parent
 DIGITS = ROOT / "fixtures/digits/data.yaml"
@@ -209,3 +210,30 @@ def distinct_dataset(root, labels, seed=0, split="val"):
     for number, stem in enumerate(labels):
         noise(root / "images" / split / f"{stem}.jpg", [seed, number])
     return data
+
+
+def specks(root, stems, seed=0):
+    """Every second image has an object, and every one a tiny false box."""
+    labels = {stem: [(0, G)] * (n % 2) for n, stem in enumerate(stems)}
+    found = {
+        stem: [(0, (70, 70, 75, 75), 0.9), *[(0, G, 0.8)] * len(own)]
+        for stem, own in labels.items()
+    }
+    return distinct_dataset(root, labels, seed), text_run(root / "pred", found)
+
+
+def footage(root, clips=("a",)):
+    found = {f"{clip}_{n}": [(0, G, 0.8)] for clip in clips for n in (5, 25, 45)}
+    for clip in clips:
+        write_clip(root / f"clips/{clip}.avi", 60)
+    return root / "clips", text_run(root / "pred", found)
+
+
+def assert_same_verdicts(result, labels, results, iou, kind="bbox"):
+    expected = np.full(len(results), -1)
+    for scene in filter(None, pycocotools_evaluation(labels, results, [iou], kind).evalImgs):
+        verdicts = np.where(scene["dtIgnore"][0], IGNORED, np.where(scene["dtMatches"][0], TP, FP))
+        expected[np.array(scene["dtIds"], int) - 1] = verdicts
+    by_image = np.argsort([row["image_id"] for row in results], kind="stable")
+    assert {TP, FP} <= set(expected)
+    assert inside(result).matches.status.tolist() == expected[by_image].tolist()

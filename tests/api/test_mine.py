@@ -9,6 +9,7 @@ from scenes import (
     G,
     boxes,
     coco_labels,
+    footage,
     overall,
     picture,
     text_run,
@@ -129,3 +130,14 @@ def test_what_is_mined_trains(tmp_path, task):
     assert [len(each["cls"]) for each in model.trainer.train_loader.dataset.labels] == [
         1 if task == "grey" else 2
     ] * 2
+
+
+def test_mining_clips_takes_so_many_from_each(tmp_path):
+    mined = fpeval.mine(*footage(tmp_path, "ab"), tmp_path / "o", all_negative=True, per_group=2)
+    assert sorted(name[0] for name in mined.images) == ["a", "a", "b", "b"]
+
+
+def test_mining_into_the_working_folder(tmp_path, run, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run("mine", DIGITS, V2, "--split", "val", "--top", 3, "--out", ".").status == 0
+    assert len(list(tmp_path.glob("images/train/*.jpg"))) == 3

@@ -2,11 +2,18 @@
 
 import inspect
 import pydoc
+import shutil
 
 import numpy as np
 import pytest
 from mypy import api as mypy
-from scenes import DIGITS, V2, overall, refused, write
+from scenes import (
+    DIGITS,
+    V2,
+    overall,
+    refused,
+    write,
+)
 
 import fpeval
 from fpeval.cli.commands import cli
@@ -69,3 +76,12 @@ def test_values_may_be_text_numpy_or_none(tmp_path, run):
         == expected
         != overall(DIGITS, V2)
     )
+
+
+def test_a_size_may_be_written_as_on_the_command_line(tmp_path):
+    shutil.copytree(DIGITS.parent / "labels/val", tmp_path / "labels")
+    first, second = (
+        fpeval.evaluate(tmp_path, V2, image_size=size, drop_unknown=True).at().causes()
+        for size in ("640x480", (640, 480))
+    )
+    assert first == second

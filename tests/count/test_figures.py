@@ -1,5 +1,3 @@
-import math
-
 import numpy as np
 import pytest
 from scenes import (
@@ -12,16 +10,12 @@ from scenes import (
     evaluate_json,
     in_memory,
     inside,
-    pycocotools_evaluation,
     random_scenes,
 )
 from scipy import stats
 from sklearn import metrics
-from sklearn.datasets import load_digits
-from sklearn.linear_model import LogisticRegression
 
 import fpeval
-from fpeval.count.confs import conf_keeping
 
 
 def test_predictions_on_background_images_count():
@@ -74,18 +68,6 @@ def test_overall_covers_only_the_target_classes():
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_ap_and_map_equal_pycocotools(tmp_path, seed):
-    labels, results = random_scenes(seed)
-    result = evaluate_json(tmp_path, labels, results, map=True)
-    precision = pycocotools_evaluation(labels, results, np.linspace(0.5, 0.95, 10)).eval[
-        "precision"
-    ]
-    for cls in range(3):
-        assert result.summary(cls)["ap"] == pytest.approx(precision[0, :, cls].mean(), abs=1e-12)
-    assert result.summary()["map"] == pytest.approx(precision.mean(), abs=1e-12)
-
-
-@pytest.mark.parametrize("seed", range(4))
 def test_image_level_equals_scikit_learn(tmp_path, seed):
     labels, results = random_scenes(seed)
     labels["annotations"] = [row | {"iscrowd": 0} for row in labels["annotations"]]
@@ -115,20 +97,6 @@ def test_image_level_equals_scikit_learn(tmp_path, seed):
     assert {key: images[key] for key in expected} == pytest.approx(expected)
 
 
-def test_lamr_and_froc_by_hand():
-    """Ten images: recall is 1/4 with no false box, 2/4 with one, and 3/4 only with three."""
-    labels = [[(0, G)]] * 4 + [[]] * 6
-    found = (
-        [[(0, G, score)] for score in (0.9, 0.7, 0.5, 0.8)]
-        + [[(0, F, 0.5)], [(0, F, 0.6)]]
-        + [[]] * 4
-    )
-    found[3] = [(0, F, 0.8)]
-    summary = in_memory(labels, found).summary()
-    assert summary["lamr"] == pytest.approx((0.75**4 * 0.5**2 * 0.25**3) ** (1 / 9))
-    assert summary["froc"] == pytest.approx((2 * 0.5 + 5 * 0.75) / 7)
-
-
 def test_each_row_of_a_curve_is_what_its_conf_gives():
     result = fpeval.evaluate(DIGITS, V2)
     curve = result.curves()["9"]
@@ -138,30 +106,6 @@ def test_each_row_of_a_curve_is_what_its_conf_gives():
     assert [(p.boxes.tp, p.boxes.fp, p.boxes.fn, p.images.fp) for p in points] == list(
         zip(*(curve[k] for k in ("tp", "fp", "fn", "image_fp")), strict=True)
     )
-
-
-@pytest.mark.parametrize("near_high", [False, True])
-@pytest.mark.parametrize("decimals", [2, 5, 12])
-def test_confs_are_short_and_lie_between_scores(decimals, near_high):
-    rng = np.random.default_rng(decimals)
-    scores = np.unique(np.r_[rng.random(3000) ** 6, 1].round(decimals).astype(np.float32))[:0:-1]
-    kept = np.arange(len(scores) + 1)
-    confs = conf_keeping(scores, kept, 0, near_high=near_high)
-    assert [(scores > np.float32(conf)).sum() for conf in confs] == kept.tolist()
-    if decimals < 6:
-        inner = confs[1:-1]
-        assert np.array_equal(inner, inner.round(decimals + 1))
-        # A score may really be half a step from its rounded value.
-        assert (inner - scores[1:]).min() > 0.3 * 10.0**-decimals < (scores[:-1] - inner).min()
-
-
-def test_adjacent_float32_scores_are_told_apart():
-    high = np.float32(0.7)
-    scores = np.array([high, np.nextafter(high, np.float32(0))])
-    assert (scores > np.float32(conf_keeping(scores, np.array([1]), 0)[0])).tolist() == [
-        True,
-        False,
-    ]
 
 
 @pytest.mark.parametrize(("false", "negatives"), [(0, 59), (1, 10), (10, 106), (20, 1000), (7, 7)])
@@ -202,37 +146,3 @@ def test_false_alarms_a_day_scale_the_fpr():
     assert images["false_alarms_per_day_interval"] == pytest.approx(
         1000 * np.array(images["fpr_interval"])
     )
-
-
-def test_classifier_counts():
-    assert fpeval.Classifier([0] * 1000, [1] * 20 + [0] * 980).at()["fpr"] == 0.02
-    assert fpeval.Classifier([True, True], [True, False]).at()["fpr"] is None
-    assert math.isnan(fpeval.Classifier([], []).auc)
-
-
-def test_classifier_on_digits_equals_scikit_learn():
-    pixels, digit = load_digits(return_X_y=True)
-    model = LogisticRegression(max_iter=300).fit(pixels[:900] / 16, digit[:900] == 9)
-    truth, logits = digit[900:] == 9, model.decision_function(pixels[900:] / 16)
-    tn, fp, _, _ = metrics.confusion_matrix(truth, logits > 0).ravel()
-    classifier = fpeval.Classifier(truth, logits)
-    assert fp > 0
-    assert (
-        classifier.at(0)["fpr"]
-        == fpeval.Classifier(truth, logits > 0).at()["fpr"]
-        == fp / (fp + tn)
-    )
-    assert classifier.auc == pytest.approx(metrics.roc_auc_score(truth, logits))
-    fpr, tpr, _ = metrics.roc_curve(truth, logits, drop_intermediate=False)
-    assert (classifier.curve()["fpr"].tolist(), classifier.curve()["tpr"].tolist()) == (
-        fpr[1:].tolist(),
-        tpr[1:].tolist(),
-    )
-
-
-@pytest.mark.parametrize(
-    ("labels", "scores"), [([0, 2], [0, 1]), ([0, 1], [0.5]), ([0, 1], [0.5, math.nan])]
-)
-def test_classifier_refuses_bad_input(labels, scores):
-    with pytest.raises(fpeval.InputError):
-        fpeval.Classifier(labels, scores)

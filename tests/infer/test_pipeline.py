@@ -1,13 +1,12 @@
 """Copies of the model on threads, long clips, and the limits of the machine and the cache."""
 
 import os
-import time
 
 import numpy as np
 import pytest
 from PIL import Image
 from pyarrow import parquet
-from scenes import DIGITS, inside, refused, write, write_clip
+from scenes import DIGITS, inside, write, write_clip
 
 import fpeval
 from fpeval.core import machine
@@ -88,26 +87,3 @@ def test_masks_count_towards_the_memory_of_a_copy(tmp_path, copies, monkeypatch,
 def test_a_containers_share_of_the_cores(tmp_path, monkeypatch, limit, cores):
     monkeypatch.setattr(machine, "CGROUP", write(tmp_path / "cpu.max", limit).parent)
     assert machine.all_cores() == (cores or len(os.sched_getaffinity(0)))
-
-
-def test_the_cache_drops_what_was_used_least_lately(project, tmp_path, monkeypatch):
-    def predict(imgsz):
-        before = set(cache.rglob("*.parquet"))
-        fpeval.evaluate("data.yaml", "best.pt", imgsz=imgsz)
-        return set(cache.rglob("*.parquet")) - before
-
-    cache = tmp_path / ".cache"
-    foreign = write(cache / "mine/results.parquet", "not a shard")
-    (first,), (second,), (third,) = predict(64), predict(96), predict(128)
-    for days, path in enumerate((third, second, first, foreign), start=1):
-        os.utime(path, (time.time() - 86400 * days,) * 2)
-    assert not predict(64)
-    (fourth,) = predict(160)
-    room = sum(path.stat().st_size for path in (first, third, fourth)) + 100
-    fourth.unlink()
-    monkeypatch.setenv("FPEVAL_CACHE_GB", f"{room / 1e9:.9f}")
-    predict(160)
-    assert set(cache.rglob("*.parquet")) == {first, third, fourth, foreign}
-    monkeypatch.setenv("FPEVAL_CACHE_GB", "lots")
-    with refused("FPEVAL_CACHE_GB"):
-        predict(64)

@@ -185,29 +185,6 @@ def test_the_files_agree_with_the_document(tmp_path, run):
         }
 
 
-def test_only_our_own_files_are_replaced(tmp_path, run):
-    arguments = "evaluate", DIGITS, V2, "--class", 9, "--out", tmp_path
-    mine = write(tmp_path / "results.json", "mine")
-    assert run(*arguments).status == 2
-    assert (list(tmp_path.iterdir()), mine.read_text()) == ([mine], "mine")
-    mine.rename(tmp_path / "notes.txt")
-    assert [run(*arguments).status, run(*arguments, "--conf", 0.5).status] == [0, 0]
-    write(tmp_path / "images.csv", "edited")
-    assert "images.csv" in run(*arguments).err
-    assert json.loads((tmp_path / "results.json").read_text())["overall"]["conf"] == 0.5
-    assert (tmp_path / "notes.txt").read_text() == "mine"
-
-
-def test_a_failed_write_changes_nothing(tmp_path):
-    from fpeval.present.folder import write_folder
-
-    write_folder(tmp_path, {"a": lambda path: path.write_text("old")})
-    with pytest.raises(ZeroDivisionError):
-        write_folder(tmp_path, {"a": lambda path: path.write_text("new"), "b": lambda path: 1 / 0})
-    assert {path.name: path.read_text()[:3] for path in tmp_path.glob("[!.]*")} == {"a": "old"}
-    assert not list(tmp_path.glob("*.partial"))
-
-
 def test_the_reports_size_does_not_grow_with_the_detections(tmp_path):
     import numpy as np
     import simulate

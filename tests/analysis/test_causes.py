@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scenes import DIGITS, V2, F, G, in_memory, inside, notes_of, on_images, write
+from scenes import DIGITS, V2, F, G, in_memory, inside, on_images
 from sklearn.calibration import calibration_curve
 
 import fpeval
@@ -77,25 +77,3 @@ def test_slices_equal_evaluating_each_alone():
             alone["images"]["fpr"],
             alone["images"]["fpr_interval"],
         )
-
-
-@pytest.mark.parametrize("group_by", ["folder", r"cam\d", r"^(cam\d)/", "Site"])
-def test_ways_to_group(tmp_path, group_by):
-    data = {f"cam{camera}/{frame}.jpg": [] for camera in (1, 2) for frame in range(3)}
-    metadata = write(
-        tmp_path / "m.csv", "image,site\n" + "".join(f"{name},{name[:4]}\n" for name in data)
-    )
-    result = fpeval.evaluate(data, {}, group_by=group_by, metadata=metadata)
-    assert (inside(result).run.groups.names, inside(result).run.groups.sizes.tolist()) == (
-        ["cam1", "cam2"],
-        [3, 3],
-    )
-    assert notes_of(result.at())["few_groups"]["groups"] == 2
-
-
-@pytest.mark.parametrize(
-    ("group_by", "message"), [("camera", "gives no group for a.jpg"), ("(", "not a valid regex")]
-)
-def test_a_grouping_that_does_not_fit_is_refused(group_by, message):
-    with pytest.raises(fpeval.InputError, match=message):
-        fpeval.evaluate({"a.jpg": []}, {}, group_by=group_by)

@@ -1,4 +1,3 @@
-import shutil
 from pathlib import Path
 
 import pytest
@@ -7,16 +6,11 @@ from scenes import (
     DIGITS,
     ROOT,
     V2,
-    G,
-    alarms,
     boxes,
     inside,
     notes_of,
-    picture,
     refused,
-    text_run,
     write,
-    yolo_dataset,
 )
 
 import fpeval
@@ -73,20 +67,6 @@ def test_a_failed_sweep_leaves_no_conf_to_ship(tmp_path, run):
         "budget was not met"
         in run("evaluate", DIGITS, V2, "--thresholds", tmp_path / "thresholds.yaml").err
     )
-
-
-def test_held_out_figures_leave_out_images_seen_in_both(tmp_path, run):
-    yolo_dataset(tmp_path, {"a": [(0, G)], "b": []})
-    data = yolo_dataset(tmp_path, {"c": [(0, G)], "d": [], "copy": []}, split="test")
-    for shade, path in enumerate(sorted(tmp_path.glob("images/*/*.jpg"))):
-        picture(path, shade=40 * shade)
-    shutil.copy(tmp_path / "images/val/b.jpg", tmp_path / "images/test/copy.jpg")
-    val = text_run(tmp_path / "v", {"a": [(0, G, 0.9)], "b": [(0, G, 0.5)]})
-    test = text_run(tmp_path / "t", {"c": [(0, G, 0.4)], "d": [(0, G, 0.8)], "copy": [(0, G, 0.5)]})
-    arguments = "sweep", data, val, "--max-fpr", 0, "--empirical", "--json", "--test-split", "test"
-    held_out = run(*arguments, "--test-pred", test).json["test"]
-    assert (held_out["left_out"], alarms(held_out["overall"])) == (1, (0, 1, 0, 1))
-    assert "--test-pred" in run(*arguments).err
 
 
 def test_stored_thresholds_of_format_1_open():

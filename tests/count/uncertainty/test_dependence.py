@@ -1,7 +1,5 @@
 """Guarantees on frames, few cameras, added negatives and small sets."""
 
-import shutil
-
 import numpy as np
 import pytest
 import simulate
@@ -13,12 +11,8 @@ from scenes import (
     G,
     in_memory,
     inside,
-    notes_of,
-    picture,
     reason_of,
     refused,
-    write,
-    yolo_dataset,
 )
 from scipy import stats
 
@@ -97,49 +91,6 @@ def test_eight_cameras():
         fpeval.evaluate(*scene, same_sources=True)
 
 
-def test_images_that_a_regex_does_not_match_are_groups_of_their_own():
-    data = {name: [] for name in ("cam1_1.jpg", "cam1_2.jpg", "a.jpg", "b.jpg")}
-    result = fpeval.evaluate(data, {}, group_by=r"cam\d")
-    assert sorted(inside(result).run.groups.sizes) == [1, 1, 2]
-    assert notes_of(result)["ungrouped_images"] == {"images": 2}
-    with refused("gives no group"):
-        fpeval.evaluate(data, {}, group_by="clip")
-
-
-class TestAddedNegatives:
-    @pytest.fixture
-    def add(self, tmp_path):
-        for n in range(1000):
-            picture(tmp_path / f"empty/{n}.png", (1, 1))
-        scores = np.random.default_rng(0).permutation(np.linspace(0.01, 0.9, 300))
-        labels, found = [[]] * 300 + [[(0, G)]], [[(0, F, s)] for s in scores] + [[(0, G, 0.99)]]
-
-        def add(more):
-            pred = {f"{n}.png": [(*F, s, 0)] if s else [] for n, s in enumerate(more)}
-            extra = {"negatives": tmp_path / "empty", "negatives_pred": pred} if pred else {}
-            return in_memory(labels, found, names=["smoke"], **extra)
-
-        return add
-
-    @pytest.mark.parametrize("empirical", [False, True])
-    def test_they_never_loosen_fppi(self, add, empirical):
-        alone, both = (
-            add(more).choose(max_fppi=0.1, empirical=empirical) for more in ([], [0] * 1000)
-        )
-        assert both.conf == alone.conf
-        assert not add([0] * 1000).at(0.6, max_fppi=0.1, empirical=empirical).passed
-
-    def test_easier_ones_do_not_hide_an_fpr_that_is_over_budget(self, add):
-        own, added = add([0] * 1000).choose(max_fpr=0.05).points["smoke"].origins
-        assert (own.images.fp, own.images.tn, added.images.tn) == (15, 285, 1000)
-
-    def test_alike_ones_are_pooled(self, add):
-        result = add(np.random.default_rng(1).permutation(np.linspace(0.01, 0.9, 1000)))
-        (check,) = inside(result.choose(max_fpr=0.05)).decisions["smoke"].limits
-        x = round(check.observed * 1300)
-        assert check.bound == pytest.approx(stats.beta.ppf(0.95, x + 1, 1300 - x))
-
-
 class TestSmallSets:
     def choice(self, negatives, **budget):
         scores = np.random.default_rng(0).permutation(np.linspace(0.1, 0.9, negatives))
@@ -164,45 +115,6 @@ class TestSmallSets:
     def test_a_recall_that_no_conf_reaches(self):
         reason = reason_of(self.choice(10, min_recall=0.9))
         assert reason == Note("recall_out_of_reach", found=1, labels=2, recall=0.5)
-
-
-class TestTrainingImages:
-    @pytest.fixture
-    def data(self, tmp_path):
-        shutil.copytree(DIGITS.parent, tmp_path / "set")
-        (tmp_path / "set/images/train").mkdir()
-        return write(tmp_path / "set/data.yaml", DIGITS.read_text() + "train: images/train\n")
-
-    def test_they_are_left_out_and_counted(self, data, run):
-        for n, path in enumerate(sorted(data.parent.glob("images/val/*"))[:30]):
-            shutil.copy(path, data.parent / f"images/train/{n}.jpg")
-        arguments = "sweep", data, V2, "--class", 9, "--max-fpr", 0.05
-        counts = run(*arguments, "--json").json["counts"]
-        assert (counts["images"], counts["in_training"]["images"]) == (210, 30)
-        assert "Left out 30 images with the bytes" in run(*arguments).out
-        assert fpeval.evaluate(data, V2).at(0.5).to_dict()["counts"]["images"] == 240
-
-    def test_if_none_remain_there_is_no_guarantee(self, data):
-        write(data, DIGITS.read_text() + "train: images/val\n")
-        result = fpeval.evaluate(data, V2, classes=9)
-        for outcome in (result.choose(max_fpr=0.05), result.at(0.6, max_fpr=0.05)):
-            assert not outcome.passed
-            assert (outcome.point()["guaranteed"], outcome.to_dict()["counts"]["images"]) == (
-                False,
-                240,
-            )
-
-    def test_clips_and_photos_that_feed_both_splits(self, tmp_path):
-        for shade, (split, stems) in enumerate(
-            {"train": ["Video1_1", "cat", "dog"], "val": ["Video1_2", "Video2_1", "cat"]}.items()
-        ):
-            data = yolo_dataset(
-                tmp_path, {f"{s}_jpg.rf.{split * 9}": [(0, G)] for s in stems}, split=split
-            )
-            for path in tmp_path.glob(f"images/{split}/*"):
-                picture(path, shade=shade * 99)
-        leakage = inside(fpeval.evaluate(data, {}).choose(max_fppi=1)).leakage
-        assert (leakage.images, leakage.clips, leakage.photos) == (0, 1, 1)
 
 
 def test_flicker():

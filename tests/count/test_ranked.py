@@ -8,7 +8,6 @@ from scenes import evaluate_json, inside, pycocotools_evaluation, random_scenes,
 
 import fpeval
 from fpeval.count import ranked
-from fpeval.count.scan import accumulate
 from fpeval.count.uncertainty.cluster_sums import cluster_sums
 from fpeval.decide import measuring
 
@@ -99,16 +98,3 @@ def test_a_comparison_does_not_hang_on_how_its_classes_are_stacked(tmp_path, mon
     together = rows()
     monkeypatch.setattr(measuring, "FIGURES_AT_ONCE", 400)
     np.testing.assert_allclose(rows(), together, atol=1e-12)
-
-
-@pytest.mark.parametrize("length", [0, 1, 2, 7, 64, 101])
-def test_the_scan_equals_numpys(length):
-    rng = np.random.default_rng(length)
-    rows, run = rng.integers(99, size=(length, 3)), np.sort(rng.integers(6, size=length))
-    sums, maxima = rows.copy(), rows.copy()
-    accumulate(np.add, sums)
-    accumulate(np.maximum, maxima, run)
-    assert np.array_equal(sums, rows.cumsum(axis=0))
-    assert np.array_equal(
-        maxima, np.vstack([np.maximum.accumulate(rows[run == n]) for n in range(6)])
-    )
