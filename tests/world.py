@@ -12,6 +12,7 @@ NAMES = ["smoke", "fire"]
 CAMERAS, FRAMES = 60, 3
 FILTERS = {
     "min_size": 12,
+    "max_ratio": 2,
     "zones": [{"polygon": [[0, 0.5], [1, 0.5], [1, 1], [0, 1]], "camera": "cam1"}],
     "suppress": {"iou": 0.4, "across_classes": True},
 }
@@ -73,7 +74,8 @@ def detections(rng, picture):
     for x in (5, 55):
         if rng.random() < (0.9 if picture.camera == "cam1" else 0.3):
             side = int(rng.choice([8, 25]))
-            found.append(Box(int(rng.integers(2)), (x, 60, x + side, 60 + side), score(0.05, 0.7)))
+            corners = (x, 60, x + int(rng.choice([side, side, 40])), 60 + min(side, 15))
+            found.append(Box(int(rng.integers(2)), corners, score(0.05, 0.7)))
     return found
 
 
@@ -135,9 +137,10 @@ def shipped(picture, version, confs, features):
     for box in sorted(picture.found[version], key=lambda box: -box.score):
         x1, y1, x2, y2 = box.corners
         small = min(x2 - x1, y2 - y1) < FILTERS["min_size"]
+        wide = (x2 - x1) / (y2 - y1) > FILTERS["max_ratio"]
         masked = picture.camera == "cam1" and (y1 + y2) / 2 > 50
         crowded = any(iou(box, other) > FILTERS["suppress"]["iou"] for other in kept)
-        if "filters" not in features or not (small or masked or crowded):
+        if "filters" not in features or not (small or wide or masked or crowded):
             kept.append(box)
     return [box for box in kept if np.float32(box.score) > np.float32(confs[NAMES[box.cls]])]
 

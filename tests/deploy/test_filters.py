@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import yaml
 from matplotlib.path import Path as Polygon
-from scenes import DIGITS, ROOT, V2, inside, refused, write
+from scenes import DIGITS, ROOT, V2, F, inside, picture, refused, text_run, write, yolo_dataset
 
 import fpeval
 
@@ -135,3 +135,17 @@ def test_stored_filters_open_whole_and_apply():
     assert filters.zones[0].polygon == ((0, 0), (1, 0), (1, 0.1)) and filters.zones[0].name == "9"
     reading = fpeval.evaluate(DIGITS, V2, thresholds=stored).at()
     assert reading.thresholds.filters == filters and reading.points["9"].images.fp == 2
+
+
+@pytest.mark.parametrize(
+    ("limits", "kept"),
+    [({"min_ratio": 1}, [1, 2]), ({"max_ratio": 1}, [0.5, 1]), ({"min_ratio": 0.6, "max_ratio": {"smoke": 1.9}}, [1])],
+)  # fmt: skip
+def test_ratios_are_of_pixels_on_an_image_that_is_not_square(tmp_path, limits, kept):
+    """The boxes are saved as fractions of a 200 x 100 image, in which no ratio is the true one."""
+    data = yolo_dataset(tmp_path, {"a": [(1, F)]})
+    picture(tmp_path / "images/val/a.jpg", (200, 100))
+    rows = [(0, (10, 10, 10 + 10 * ratio, 30), 0.5) for ratio in (0.5, 1, 2)]
+    result = fpeval.evaluate(data, text_run(tmp_path / "run", {"a": rows}), filters=limits)
+    found = result.at().false_positives()
+    assert ((found["x2"] - found["x1"]) / (found["y2"] - found["y1"])).tolist() == kept

@@ -1,4 +1,4 @@
-"""Rules that drop detections whatever the conf: size limits, masked zones and suppression."""
+"""Rules that drop detections whatever the conf: limits on size and shape, zones and suppression."""
 
 from __future__ import annotations
 
@@ -34,9 +34,18 @@ class _Limit(NamedTuple):
     is_least: bool
 
 
+def _ratio(width: Floats, height: Floats) -> Floats:
+    """Width over height. A box with no height is as wide as can be."""
+    ratio = np.full(len(width), np.inf)
+    np.divide(width, height, out=ratio, where=height > 0)
+    return ratio
+
+
 _LIMITS = {
     "min_size": _Limit(np.minimum, is_least=True),
     "max_size": _Limit(np.maximum, is_least=False),
+    "min_ratio": _Limit(_ratio, is_least=True),
+    "max_ratio": _Limit(_ratio, is_least=False),
 }
 
 
@@ -65,6 +74,8 @@ class Filters(Record, frozen=True):
 
     min_size: PerClass | None = None
     max_size: PerClass | None = None
+    min_ratio: PerClass | None = None
+    max_ratio: PerClass | None = None
     zones: tuple[Zone, ...] = ()
     suppress: Suppress | None = None
     suggested_on: str | None = None
