@@ -22,7 +22,7 @@ def test_the_document_has_the_fixed_keys_and_equals_pythons(run):
         "tp fp fn ignored precision recall fppi fppi_interval fp_types".split()
     )
     assert point["images"].keys() >= set("tp fp tn fn excluded fpr fpr_interval".split())
-    assert list(point["summary"]) == ["ap", "roc_auc", "lamr", "froc"]
+    assert list(point["summary"]) == ["ap", "roc_auc", "lamr", "froc", "olrp"]
     assert f"{document['counts']['images_with_detections']} with any detection" in outcome.err
 
 

@@ -1,4 +1,4 @@
-"""One-number summaries of the curves: AP, ROC AUC, log-average miss rate and FROC."""
+"""One-number summaries of the curves: AP, ROC AUC, log-average miss rate, FROC and oLRP."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from fpeval.core.options import ScoringOptions
 from fpeval.core.overlap import BoxOverlap
 from fpeval.core.records import Record
 from fpeval.core.tables import Array, Columns, Floats, Ints, Run, opens_run
-from fpeval.count.ranked import RankedDetections, ratio
+from fpeval.count.ranked import RankedDetections, ratio, running_sum
 from fpeval.count.ranking import Rankings
 from fpeval.count.scan import accumulate
 from fpeval.match.greedy import Matches
@@ -32,6 +32,7 @@ class Summary(Record, frozen=True, kw_only=True):
     roc_auc: float | None
     lamr: float | None
     froc: float | None
+    olrp: float | None
 
 
 class Matched(Protocol):
@@ -67,6 +68,7 @@ def summarise(matched: Matched) -> Columns:
     columns["roc_auc"] = with_pooled(roc_auc)
     columns["lamr"] = with_pooled(lamr)
     columns["froc"] = with_pooled(froc)
+    columns["olrp"] = with_mean(optimal_lrp(matched))
     if not matched.run.dataset.has_boxes:
         for name in columns.keys() - {"roc_auc"}:
             columns[name][:] = np.nan
@@ -129,6 +131,37 @@ def lamr(ranked: RankedDetections) -> Floats:
 
 def froc(ranked: RankedDetections) -> Floats:
     return np.asarray(recall_at_fppi(ranked, FROC_FPPI).mean(axis=0))
+
+
+def optimal_lrp(matched: Matched) -> Floats:
+    """Each class's least error of localisation, recall and precision (Oksuz et al., 2018).
+
+    Only a hit can lower it, so it is least at the end of some hit's run of equal scores, or else
+    where nothing is kept, and it is 1.
+    """
+    ranked = matched.by_class
+    target = ranked.target_at(ranked.hits)
+    start = ranked.edges[target]
+    end = ranked.tied(ranked.hits, "right")
+    first_hit = ranked.hits.searchsorted(start)
+    last_hit = ranked.hits.searchsorted(end)
+    fp = ranked.false_boxes.searchsorted(end) - ranked.false_boxes.searchsorted(start)
+    labels = ranked.labels.ravel()
+    fn = labels[target] - (last_hit - first_hit)
+    looseness = running_sum(_looseness(matched, ranked.rows[ranked.hits]))
+    lrp = (looseness[last_hit] - looseness[first_hit] + fp + fn) / (labels[target] + fp)
+    least = np.where(labels > 0, 1.0, np.nan)
+    np.minimum.at(least, target, lrp)
+    return least
+
+
+def _looseness(matched: Matched, hits: Ints) -> Floats:
+    """From 0 for a perfect hit, to 1 for one at the very IoU of a match."""
+    found_by = matched.matches.found_by
+    by_finder = np.argsort(found_by)
+    ious = matched.overlap(hits, by_finder[found_by.searchsorted(hits, sorter=by_finder)])
+    room = 1 - matched.settings["match_iou"]
+    return np.clip((1 - ious) / room, 0, 1) if room else np.zeros(len(hits))
 
 
 def recall_at_fppi(ranked: RankedDetections, fppi: Floats) -> Floats:

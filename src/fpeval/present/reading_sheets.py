@@ -167,6 +167,7 @@ def detail_sheets(reading: ImageOutcome) -> list[Block]:
         "Youden's J": [score(point.images.youden) for point in points.values()],
         "miss rate (log-avg)": [score(summary.lamr) for summary in summaries],
         "FROC": [score(summary.froc) for summary in summaries],
+        "oLRP": [score(summary.olrp) for summary in summaries],
     }
     sheets: list[Block] = [replace(_sheet("Summaries", cells), sortable=True)]
     best = {name: p.best.youden for name, p in points.items() if p.best and p.best.youden}
