@@ -12,6 +12,7 @@ from scenes import (
     footage,
     overall,
     picture,
+    refused,
     text_run,
     write,
     yolo_dataset,
@@ -141,3 +142,16 @@ def test_mining_into_the_working_folder(tmp_path, run, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert run("mine", DIGITS, V2, "--split", "val", "--top", 3, "--out", ".").status == 0
     assert len(list(tmp_path.glob("images/train/*.jpg"))) == 3
+
+
+def test_mined_frames_join_the_training_set_that_is_named(tmp_path, run):
+    yolo_dataset(tmp_path / "set", {"t": [(0, G)]}, split="train")
+    train = yolo_dataset(tmp_path / "set", {"v": [(1, G)]})
+    given = "mine", *footage(tmp_path), "--all-negative"
+    assert "combined.yaml" in run(*given, "--train", train, "--out", tmp_path / "hard").out
+    combined = fpeval.load_labels(tmp_path / "hard/combined.yaml", split="train")
+    assert (len(combined.images), len(combined.labels), combined.names) == (4, 1, ["smoke", "fire"])
+    with refused("are not those of"):
+        fpeval.mine(DIGITS, V2, tmp_path / "other", split="val", train=train)
+    with refused("must be a data.yaml with a train split"):
+        fpeval.mine(DIGITS, V2, tmp_path / "other", split="val", train=tmp_path / "clips")

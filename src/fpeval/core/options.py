@@ -318,6 +318,8 @@ class VideoOptions(
 
 
 class MineOptions(ImageRunOptions, AlarmOptions, total=False):
+    train: Annotated[PathLike | None, Option(MINING, values.path("DATA"),
+        "The data.yaml of the training set that the mined images are added to")]
     top: Annotated[int, Option(MINING, COUNT,
         "The most images to take", default=500)]
     per_group: Annotated[int | None, Option(MINING, COUNT,
