@@ -16,7 +16,9 @@ NO_CLASS = -1
 MOST_SLICES = 50
 CALIBRATION_EDGES = np.linspace(0, 1, 11)
 SPOT_IOU = 0.5
-SPOT_FRAMES, SPOT_SHARE, MOST_SPOTS = 3, 0.05, 20
+SPOT_FRAMES = 3
+SPOT_SHARE = 0.05
+MOST_SPOTS = 20
 
 
 class Slice(Record, frozen=True):
@@ -56,7 +58,8 @@ def confusion(
     Each kept box is in one cell. A missed label is under background unless a box of another class
     accounts for it.
     """
-    hits, false = kept.rows[kept.hits], kept.rows[kept.false_boxes]
+    hits = kept.rows[kept.hits]
+    false = kept.rows[kept.false_boxes]
     confused = diagnosis.type[false] == WRONG_CLASS
     mistaken = diagnosis.nearest[false[confused]]
     taken_for = np.full(len(false), NO_CLASS)
@@ -104,12 +107,15 @@ def by_slice(kept: RankedDetections, slices: Groups, most: int = MOST_SLICES) ->
     for chosen in np.argsort(-false, kind="stable")[:most]:
         part = kept.on_images(slices.of_image == chosen)
         everything = np.array([len(part.score)])
-        boxes, alarms = box_metrics(part, everything), alarm_metrics(part, everything)
+        boxes = box_metrics(part, everything)
+        alarms = alarm_metrics(part, everything)
         columns = {key: boxes[key] for key in ("tp", "fp", "fn", "fppi", "recall")}
         columns |= {"false_alarms": alarms["fp"], "fpr": alarms["fpr"]}
         for metric in ("fppi", "fpr", "recall"):
             columns[f"{metric}_interval"] = cluster_sums(part, metric, everything).interval()
-        value, images, negatives = [slices.names[chosen]], [part.images], [part.negatives]
+        value = [slices.names[chosen]]
+        images = [part.images]
+        negatives = [part.negatives]
         rows += records(Slice, columns, value=value, images=images, negatives=negatives)
     return rows
 
@@ -153,8 +159,11 @@ def repeat_offenders(
         cell = cell * 1_000_003 + part.astype(np.int64)
     cells, counts = np.unique(cell, return_counts=True)
 
-    overlap, free = BoxOverlap(boxes, boxes), np.ones(len(boxes), bool)
-    is_false, is_hit, spots = ~free, ~free, {}
+    overlap = BoxOverlap(boxes, boxes)
+    free = np.ones(len(boxes), bool)
+    is_false = ~free
+    is_hit = ~free
+    spots = {}
     is_false[kept.false_boxes] = is_hit[kept.hits] = True
     for busiest in np.argsort(-counts, kind="stable")[: 3 * MOST_SPOTS]:
         members = kept.false_boxes[cell == cells[busiest]]

@@ -93,16 +93,20 @@ def slicings_of(run: Run) -> dict[str, Groups]:
 
 
 def causes(result: Evaluation, kept: RankedDetections) -> Causes:
-    run, slicings = result.run, slicings_of(result.run)
+    run = result.run
+    slicings = slicings_of(result.run)
     slices = {name: count.by_slice(kept, groups) for name, groups in slicings.items()}
     bins, error = count.calibration(result.ranked())
     calibration = Calibration(defined(error), records(Bin, bins))
     if not run.dataset.has_boxes:
         return Causes(slices, calibration)
 
-    detections, labels, names = run.detections, run.dataset.labels, [*run.dataset.names, None]
+    detections = run.detections
+    labels = run.dataset.labels
+    names = [*run.dataset.names, None]
     diagnosis = result.types_of(kept.rows[-1:])
-    wanted, missed = listings.target_labels(result), listings.missed_rows(result, kept)
+    wanted = listings.target_labels(result)
+    missed = listings.missed_rows(result, kept)
     types = np.bincount(diagnosis.type[kept.rows[kept.false_boxes]], minlength=len(FP_TYPES))
     cells = count.confusion(kept, detections, labels, diagnosis, missed)
     sides = {side: [names[cls] for cls in cells[side]] for side in ("predicted", "actual")}

@@ -60,7 +60,8 @@ class Changes:
     ) -> Changes:
         """`before` and `after` hold the kept detections."""
         old_rows, new_rows = (np.sort(kept.rows[kept.false_boxes]) for kept in (before, after))
-        old, new = baseline.detections.take(old_rows), candidate.detections.take(new_rows)
+        old = baseline.detections.take(old_rows)
+        new = candidate.detections.take(new_rows)
         as_labels = Labels(
             image=old.image, cls=old.cls, ltwh=old.ltwh, kind=np.zeros(len(old), np.int8)
         )
@@ -79,7 +80,8 @@ class Changes:
 
     def counts(self) -> dict[str, Ints]:
         """Each kind of change, by class."""
-        candidate, labels = self.candidate.detections.cls, self.baseline.dataset.labels.cls
+        candidate = self.candidate.detections.cls
+        labels = self.baseline.dataset.labels.cls
         classes = {
             "new": candidate[self.new],
             "fixed": self.baseline.detections.cls[self.fixed],
@@ -111,7 +113,8 @@ class Changes:
 
 def alarm_changes(before: Prefixes, after: Prefixes) -> list[AlarmChanges]:
     """For each target."""
-    ranked, independent = before.ranked, np.bool_(not before.ranked.groups.clustered)
+    ranked = before.ranked
+    independent = np.bool_(not before.ranked.groups.clustered)
     alarms = []
     for _, own, kept in (before, after):
         ranks = own.first(own.false_alarms, own.count(own.false_alarms, kept))

@@ -58,7 +58,8 @@ class Queue:
 
 def like_real_above(ranked: RankedDetections) -> Floats:
     """That quantile of each target's hits' scores, which are already in order."""
-    scores, hits = np.append(ranked.score.take(ranked.hits), 0), ranked.total(ranked.hits)
+    scores = np.append(ranked.score.take(ranked.hits), 0)
+    hits = ranked.total(ranked.hits)
     place = ranked.earlier(ranked.hits) + (1 - LIKE_REAL) * (hits - 1)
     quantile = np.interp(place, np.arange(len(scores)), scores).astype(np.float32)
     return np.where(hits > 0, quantile, np.float32(np.inf))
@@ -74,11 +75,14 @@ def queue(
     more: int = 0,
 ) -> Queue:
     """For each class, every box that decides the result at its `conf`, and `more` below those."""
-    like_real, kept = like_real_above(ranked), ranked.kept(conf)
+    like_real = like_real_above(ranked)
+    kept = ranked.kept(conf)
     above = ranked.kept(np.minimum(conf, like_real)) if chosen else kept
     spare = more + 10 * NEXT_IN_LINE * (chosen and more > 0)
     ranks = ranked.first(ranked.false_boxes, ranked.count(ranked.false_boxes, above) + spare)
-    rows, own, relevant = ranked.rows[ranks], ranked.target_at(ranks), np.ones(len(ranks), bool)
+    rows = ranked.rows[ranks]
+    own = ranked.target_at(ranks)
+    relevant = np.ones(len(ranks), bool)
     if set(budget.limits) & {"fpr", "fppi", "precision"} == {"fpr"}:
         relevant = ranked.on_negatives(ranks)
     place = ranks - ranked.edges[own]
@@ -107,7 +111,8 @@ def evened(results: Sequence[Evaluation]) -> list[Evaluation] | None:
     A review of one model clears only its boxes. It reaches, in each class that has a real mark, as
     far as boxes score like real objects, or down to the lowest that was marked.
     """
-    first, assumed = results[0], []
+    first = results[0]
+    assumed = []
     if first.run.review is None:
         return None
     real = first.run.review.marks.take(first.run.review.marks.mark == REAL)

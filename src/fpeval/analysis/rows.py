@@ -26,12 +26,14 @@ def _box_columns(result: Evaluation, boxes: Boxes, rows: Ints) -> Columns:
     }
     if not result.dataset.has_boxes:
         return columns
-    corners, pixels = to_xyxy(boxes.ltwh[rows]), np.ones(len(rows), bool)
+    corners = to_xyxy(boxes.ltwh[rows])
+    pixels = np.ones(len(rows), bool)
     if result.dataset.normalised:
         # A box stays a fraction of its image if no size is known.
         learn_sizes(result.dataset.images, np.unique(image))
         sizes = result.dataset.images.sizes[image]
-        corners, pixels = corners * np.tile(np.nan_to_num(sizes, nan=1), 2), ~np.isnan(sizes[:, 0])
+        corners = corners * np.tile(np.nan_to_num(sizes, nan=1), 2)
+        pixels = ~np.isnan(sizes[:, 0])
     units = _named(["fraction", "pixels"], pixels.astype(int))
     return columns | dict(zip(CORNERS, corners.round(4).T, strict=True)) | {"units": units}
 
@@ -78,10 +80,12 @@ def images(result: Evaluation, kept: RankedDetections) -> Columns:
     def per_image(image: Ints) -> Ints:
         return np.bincount(image, minlength=kept.images)
 
-    overall, states = result.ranked(), kept.image_states()
+    overall = result.ranked()
+    states = kept.image_states()
     top = np.zeros(kept.images, np.float32)
     np.maximum.at(top, overall.image, overall.score)
-    total, tp = per_image(kept.label_image[kept.label_ordinary]), per_image(kept.image[kept.hits])
+    total = per_image(kept.label_image[kept.label_ordinary])
+    tp = per_image(kept.image[kept.hits])
     alarm = per_image(kept.image) > 0
     outcome = np.where(states == EXCLUDED, 4, 2 * (states == POSITIVE) + alarm)
     groups = (

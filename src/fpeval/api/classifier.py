@@ -23,7 +23,8 @@ class Classifier:
     """
 
     def __init__(self, labels: ArrayLike, scores: ArrayLike) -> None:
-        truth, score = np.asarray(labels), np.asarray(scores)
+        truth = np.asarray(labels)
+        score = np.asarray(scores)
         if truth.ndim != 1 or truth.shape != score.shape:
             raise InputError(
                 f"labels {truth.shape} and scores {score.shape} must be equal 1-D arrays."
@@ -33,7 +34,8 @@ class Classifier:
         if score.dtype.kind not in "biuf" or not np.isfinite(score).all():
             raise InputError("scores must be finite numbers or booleans.")
         score = score if score.dtype.kind == "f" else score.astype(np.float64)
-        order, positives = np.argsort(-score, kind="stable"), np.flatnonzero(truth)
+        order = np.argsort(-score, kind="stable")
+        positives = np.flatnonzero(truth)
         self._ranked = RankedDetections(
             rows=order,
             score=score[order],

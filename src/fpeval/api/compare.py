@@ -110,7 +110,8 @@ def _runs_to_compare(data: Any, preds: Sequence[Any], options: CompareOptions) -
     default_names = None
     if is_training_run(data) and has_filters and not preds:
         training = TrainingRun.read(data)
-        data, preds = training.data, [training.best]
+        data = training.data
+        preds = [training.best]
     elif is_training_run(data):
         data, preds, default_names = _of_training_runs(data, *preds)
     tries_filters = has_filters and len(preds) == 1

@@ -80,7 +80,8 @@ def same_content(images: Images, others: Images) -> Bools:
     for path in filter(os.path.isfile, others.paths or ()):
         by_size[os.path.getsize(path)].append(path)
     hashes: set[str] = set()
-    sizes, shared = set(by_size), np.zeros(len(images), bool)
+    sizes = set(by_size)
+    shared = np.zeros(len(images), bool)
     for row, path in enumerate(images.paths or ()):
         if os.path.isfile(path) and (size := os.path.getsize(path)) in sizes:
             hashes.update(map(sha256, by_size.pop(size, ())))

@@ -44,7 +44,8 @@ def missing_on_labelled(run: Run) -> Note | None:
     """A stretch of labelled images without predictions, of classes that the model does find."""
     if run.seen.all():
         return None
-    labels, used = run.dataset.labels, np.zeros(len(run.dataset.names), bool)
+    labels = run.dataset.labels
+    used = np.zeros(len(run.dataset.names), bool)
     used[run.detections.cls] = True
     among = _images_of(labels.take(used[labels.cls]), run)
     return _stretch(run, among, "labelled image") or _all_or_nothing(run, among)
@@ -81,7 +82,8 @@ def missing_on_negatives(run: Run) -> Note | None:
     for own, positive in (*sides, (labels, ~run.added)):
         if positive.all() or run.seen[~positive].any():
             continue
-        strays, negatives = _images_with_strays(run, own), int((~positive).sum())
+        strays = _images_with_strays(run, own)
+        negatives = int((~positive).sum())
         if (positive.sum() / (positive.sum() + negatives / QUIETER)) ** strays < UNLIKELY:
             return Note(
                 "silent_negatives",
@@ -95,7 +97,8 @@ def missing_on_negatives(run: Run) -> Note | None:
 
 def missing_on_clips(run: Run, timeline: Timeline, truth: Truth) -> Note | None:
     """Whole clips without predictions, or the end of one, where the rest is seldom quiet."""
-    found, names = run.detections, run.dataset.images.names
+    found = run.detections
+    names = run.dataset.images.names
     assert found.frame is not None
     frames = np.diff(timeline.first_frame)
     times = timeline.edges[timeline.first_frame[found.image] + found.frame]
@@ -129,14 +132,16 @@ def _images_of(labels: Labels, run: Run) -> Bools:
 def _images_with_strays(run: Run, labels: Labels) -> int:
     """The images with a box that touches none of `labels`."""
     found = run.detections
-    stray, overlap = np.ones(len(found), bool), BoxOverlap(found, labels)
+    stray = np.ones(len(found), bool)
+    overlap = BoxOverlap(found, labels)
     for own, others in nearby_pairs(found, labels, same_class=False, min_iou=0):
         stray[own[overlap(own, others) > 0]] = False
     return len(np.unique(found.image[stray]))
 
 
 def _stretch(run: Run, among: Bools, noun: str) -> Note | None:
-    silent, total = int((among & ~run.seen).sum()), int(among.sum())
+    silent = int((among & ~run.seen).sum())
+    total = int(among.sum())
     if silent < SHORTEST_END:
         return None
     names = run.dataset.images.names

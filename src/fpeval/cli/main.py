@@ -20,7 +20,10 @@ from fpeval.core.machine import cores
 from fpeval.core.parallel import processes
 from fpeval.present.spelling import as_command_line, as_flags
 
-BAD_INPUT, OUR_FAULT, INTERRUPTED, BROKEN_PIPE = 2, 70, 130, 141
+BAD_INPUT = 2
+OUR_FAULT = 70
+INTERRUPTED = 130
+BROKEN_PIPE = 141
 # Ultralytics looks up no host, and FFmpeg's complaints do not bury our report of a damaged clip.
 _ENVIRONMENT = {"YOLO_OFFLINE": "true", "OPENCV_FFMPEG_LOGLEVEL": "-8", "OPENCV_LOG_LEVEL": "OFF"}
 # We multiply no large matrices, and OpenBLAS's idle threads spin on the cores that we need.

@@ -62,7 +62,8 @@ def nearby_pairs(
         image = table.image.astype(np.int64)
         return image * classes + table.cls if same_class else image
 
-    groups, label_groups = group(boxes), group(labels)
+    groups = group(boxes)
+    label_groups = group(labels)
     # Most boxes have no label of their class in the image; a small hash table rules them out.
     slots = 1 << (16 * len(labels)).bit_length()
     occupied = np.zeros(slots, bool)
@@ -70,7 +71,8 @@ def nearby_pairs(
     rows = np.flatnonzero(occupied.take(groups & (slots - 1)))
 
     lefts = labels.ltwh[:, 0]
-    origin, extent = lefts.min(), max(float(np.ptp(lefts)), 1e-9)
+    origin = lefts.min()
+    extent = max(float(np.ptp(lefts)), 1e-9)
 
     def place(group: Ints, left: Floats) -> Ints:
         cell: Floats = np.clip((left - origin) * (CELLS / extent), 0, CELLS - 1)

@@ -82,7 +82,8 @@ def _start(places: Any, function: Any) -> None:
     from multiprocessing import parent_process
 
     global place_in_pool, _function
-    place_in_pool, _function = places.get(), function
+    place_in_pool = places.get()
+    _function = function
 
     def end_with(parent: Any) -> None:
         parent.join()

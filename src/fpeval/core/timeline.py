@@ -15,7 +15,9 @@ from fpeval.core.tables import Bools, Floats, Ints
 HOUR = 3600.0
 # Frame times carry rounding, and a gap of exactly the cooldown must not count as less.
 EPSILON = 1e-6
-DEFAULT_RULE, DEFAULT_COOLDOWN, MAX_WINDOW = "1/1", 1.0, 100_000
+DEFAULT_RULE = "1/1"
+DEFAULT_COOLDOWN = 1.0
+MAX_WINDOW = 100_000
 
 
 class AlarmRule(NamedTuple):

@@ -30,7 +30,8 @@ class _Blocks(NamedTuple):
 
     def dispersion(self, moments: Floats) -> float:
         """How much more the events vary between blocks than a Poisson process's would."""
-        counts, share = self.counts(moments), self._shares()
+        counts = self.counts(moments)
+        share = self._shares()
         if len(share) < 2 or not counts.any():
             return 1.0
         scatter = np.square(counts - counts.sum() * share).sum()
@@ -40,8 +41,10 @@ class _Blocks(NamedTuple):
         """The dispersion, if more events share a block than chance allows."""
         from scipy.special import pdtrc
 
-        counts, share = self.counts(moments).astype(float), self._shares()
-        pairs, total = counts @ (counts - 1) / 2, counts.sum()
+        counts = self.counts(moments).astype(float)
+        share = self._shares()
+        pairs = counts @ (counts - 1) / 2
+        total = counts.sum()
         chance = pdtrc(pairs - 1, total * (total - 1) / 2 * (share @ share)) if pairs else 1
         return self.dispersion(moments) if chance < 0.01 else 1.0
 
@@ -108,7 +111,9 @@ class Alarms:
         return [self.events(t, t.scores > np.float32(conf), rule) for t in self.frame_scores]
 
     def events(self, track: FrameScores, kept: Bools, rule: AlarmRule) -> Events:
-        timeline, edges, truth = self.timeline, self.timeline.edges, track.truth
+        timeline = self.timeline
+        edges = self.timeline.edges
+        truth = track.truth
         # The alarm is on from a kept frame until the Nth last one leaves the window or the clip.
         frames = track.frames[kept]
         rises = frames[rule.needed - 1 :]
@@ -117,12 +122,15 @@ class Alarms:
         rises, falls, clip = (column[rises < falls] for column in (rises, falls, clip))
         apart = np.ones(len(rises) + 1, bool)
         apart[1:-1] = (rises[1:] > falls[:-1]) | (clip[1:] != clip[:-1])
-        rises, falls, clip = rises[apart[:-1]], falls[apart[1:]], clip[apart[:-1]]
+        rises = rises[apart[:-1]]
+        falls = falls[apart[1:]]
+        clip = clip[apart[:-1]]
 
         apart = np.ones(len(rises) + 1, bool)
         apart[1:-1] = edges[rises[1:]] - edges[falls[:-1]] >= self.cooldown - EPSILON
         apart[1:-1] |= clip[1:] != clip[:-1]
-        first, stop = rises[apart[:-1]], falls[apart[1:]]
+        first = rises[apart[:-1]]
+        stop = falls[apart[1:]]
 
         # Each interval overlaps a run of events. An instant belongs to the frame that it falls in.
         since = edges[stop].searchsorted(truth.start + EPSILON, "right")
@@ -170,12 +178,11 @@ class Alarms:
 
         `growth` asks what it would be on that many times the footage, at the same rate.
         """
-        starts, rules = self._false_starts(events), [own.rule for own in events]
+        starts = self._false_starts(events)
+        rules = [own.rule for own in events]
         bursts = max(self._minutes.bursts(starts), self._bursts_further_down(tuple(rules)))
-        spread, false = (
-            max(self._hours.dispersion(starts), bursts),
-            np.asarray(len(starts) * growth),
-        )
+        spread = max(self._hours.dispersion(starts), bursts)
+        false = np.asarray(len(starts) * growth)
         extra = extrapolated(spread) if level > 0.5 else 0
         hours = (self.free_hours or np.nan) * growth
         return gamma_quantile(false, spread * false, extra, level) / hours
@@ -204,7 +211,9 @@ class Alarms:
         return {}
 
     def metrics(self, events: list[Events]) -> EventMetrics:
-        false, hours, delays = false_events(events), self.free_hours, caught_delays(events)
+        false = false_events(events)
+        hours = self.free_hours
+        delays = caught_delays(events)
         low, high = (float(self.rate_bound(events, level)) for level in (0.025, 0.975))
         in_alarm = self.free_seconds([(own.rises, own.falls) for own in events]) / HOUR
         intervals = len(self.truth.start)

@@ -111,7 +111,8 @@ def _flat(columns: Columns) -> Columns:
 
 
 def box_metrics(ranked: RankedDetections, kept: Ints) -> Columns:
-    tp, ignored = ranked.count(ranked.hits, kept), ranked.count(ranked.ignored, kept)
+    tp = ranked.count(ranked.hits, kept)
+    ignored = ranked.count(ranked.ignored, kept)
     judged = kept - ignored
     fp = judged - tp
     return {
@@ -128,7 +129,8 @@ def box_metrics(ranked: RankedDetections, kept: Ints) -> Columns:
 
 def alarm_metrics(ranked: RankedDetections, kept: Ints) -> Columns:
     """The image-level ROC."""
-    tp, fp = ranked.count(ranked.true_alarms, kept), ranked.count(ranked.false_alarms, kept)
+    tp = ranked.count(ranked.true_alarms, kept)
+    fp = ranked.count(ranked.false_alarms, kept)
     return {
         "tp": tp,
         "fp": fp,
@@ -140,9 +142,12 @@ def alarm_metrics(ranked: RankedDetections, kept: Ints) -> Columns:
 def image_metrics(ranked: RankedDetections, kept: Ints) -> Columns:
     """The image-level 2x2 table and every rate drawn from it."""
     tp, fp, fpr, tpr = alarm_metrics(ranked, kept).values()
-    positives, negatives = ranked.positives, ranked.negatives
-    fn, tn = positives - tp, negatives - fp
-    alarms, quiet = (tp + fp).astype(float), (tn + fn).astype(float)
+    positives = ranked.positives
+    negatives = ranked.negatives
+    fn = positives - tp
+    tn = negatives - fp
+    alarms = (tp + fp).astype(float)
+    quiet = (tn + fn).astype(float)
     with np.errstate(invalid="ignore", divide="ignore"):
         return {
             "tp": tp,

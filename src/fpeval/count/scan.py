@@ -15,7 +15,8 @@ def accumulate(combine: np.ufunc, rows: Array, run: Ints | None = None) -> None:
     """
 
     def take_in_previous(first: int) -> None:
-        own, previous = slice(first, None, 2), slice(first - 1, -1, 2)
+        own = slice(first, None, 2)
+        previous = slice(first - 1, -1, 2)
         same = True if run is None else (run[own] == run[previous])[:, None]
         combine(rows[own], rows[previous], out=rows[own], where=same)
 

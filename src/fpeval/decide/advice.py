@@ -46,7 +46,8 @@ def highest_finding_as_much(result: Evaluation, name: str | None, conf: float) -
 
 
 def quieter(result: Evaluation, name: str | None, conf: float) -> Quieter | None:
-    ranked, higher = result.ranked(name), highest_finding_as_much(result, name, conf)
+    ranked = result.ranked(name)
+    higher = highest_finding_as_much(result, name, conf)
     saved = ranked.count(ranked.false_boxes, ranked.kept(conf))[0] - higher.false_positives
     return (
         higher if higher.found and saved >= max(FALSE_BOXES_SAVED, higher.false_positives) else None

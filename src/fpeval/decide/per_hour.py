@@ -155,7 +155,8 @@ def _lowest_conf(
     seen = walk(replace(budget, empirical=True))
     if too_short or blind(seen):
         return seen, too_short or Note("every_conf_catches_nothing")
-    events, hours = alarms.at(seen, rule), alarms.free_hours
+    events = alarms.at(seen, rule)
+    hours = alarms.free_hours
     bounds = alarms.rate_bound(events, budget.confidence, _GROWTHS)
     enough = _GROWTHS[bounds <= budget.limits["per_hour"]]
     if not len(enough):

@@ -21,7 +21,8 @@ class Monitor:
 
     def __init__(self, thresholds: Thresholds, *, camera: str | None = None) -> None:
         self.camera = camera
-        self.thresholds, self.on = thresholds, set[str]()
+        self.thresholds = thresholds
+        self.on = set[str]()
         classes = thresholds.classes
         self._rules = {
             name: AlarmRule.parse(classes[name].rule or DEFAULT_RULE) for name in classes

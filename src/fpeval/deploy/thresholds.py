@@ -240,7 +240,8 @@ class _Version1(Record, frozen=True):
             name: replace(entry, conf=self.overall.conf) if entry.conf is None else entry
             for name, entry in self.classes.items()
         }
-        evidence, origin = self.overall.evidence, self.provenance
+        evidence = self.overall.evidence
+        origin = self.provenance
         return Thresholds(classes=classes, budget=self.budget, evidence=evidence, provenance=origin)
 
 

@@ -90,7 +90,8 @@ def _completed(spec: Spec, shards: list[Shard], files: list[Path]) -> tuple[list
 
 def _cut(names: list[str], paths: list[str], typical: int, video: bool) -> list[Shard]:
     """Names decide where shards end, so adding an image changes one shard and not all after it."""
-    shards, start = [], 0
+    shards = []
+    start = 0
     for end, name in enumerate(names, start=1):
         chosen = zlib.crc32(os.fsencode(name)) % typical == 0 and end - start >= typical // 4
         if chosen or end - start == 2 * typical or end == len(names):

@@ -21,7 +21,8 @@ class Log(logging.Filter):
     """Swallows what Ultralytics logs in our threads, and counts how often NMS gave up in each."""
 
     def __init__(self) -> None:
-        self.level, self._ours = logging.NOTSET, threading.local()
+        self.level = logging.NOTSET
+        self._ours = threading.local()
         self.follow()
 
     def follow(self) -> None:
@@ -41,13 +42,15 @@ class Log(logging.Filter):
 @contextmanager
 def isolated() -> Iterator[Log]:
     """Inside, Ultralytics prints and installs nothing. Afterwards torch has its threads back."""
-    logger, log = logging.getLogger("ultralytics"), Log()
+    logger = logging.getLogger("ultralytics")
+    log = Log()
     with _ONE_AT_A_TIME, ExitStack() as stack:
         logger.addFilter(log)
         stack.callback(logger.removeFilter, log)
         require_opencv()
         try:
-            checks, torch = import_module("ultralytics.utils.checks"), import_module("torch")
+            checks = import_module("ultralytics.utils.checks")
+            torch = import_module("torch")
         except ImportError as error:
             raise InputError(f"Ultralytics cannot be imported ({error}). Try: {INSTALL}") from None
         stack.enter_context(patch.object(checks, "AUTOINSTALL", False))

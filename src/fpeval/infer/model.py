@@ -22,10 +22,12 @@ from fpeval.infer.spec import Spec, installed_version
 from fpeval.read.memory import result_rows
 
 # On a GPU, a batch holds about this many pixels: 16 frames at 640.
-_BATCH_PIXELS, _LARGEST_BATCH = 16 * 640 * 640, 32
+_BATCH_PIXELS = 16 * 640 * 640
+_LARGEST_BATCH = 32
 # The memory that a pixel of the input takes while the model runs, with room to spare: YOLO26x needs
 # about 600 bytes on a CPU, and each mask about 5.5 more.
-_BYTES_PER_PIXEL, _BYTES_PER_MASK_PIXEL = 1500, 6
+_BYTES_PER_PIXEL = 1500
+_BYTES_PER_MASK_PIXEL = 6
 
 
 class Frame(NamedTuple):
@@ -49,7 +51,8 @@ class Model:
     def __init__(self, spec: Spec, device: str | None) -> None:
         import torch
 
-        arguments, failure = _arguments(spec, device), f"Ultralytics could not run {spec.weights}"
+        arguments = _arguments(spec, device)
+        failure = f"Ultralytics could not run {spec.weights}"
         with loading(failure), path_as_given(spec.weights):
             yolo = _set_up(spec.weights, None, arguments)
             # Older versions guess an export's task from its name.
@@ -62,7 +65,8 @@ class Model:
                 f"{spec.weights} or Ultralytics is not what it was when this run began, or differs "
                 "on a worker. Copy weights that are still training before evaluating them."
             )
-        self.predictor, backend = yolo.predictor, yolo.predictor.model
+        self.predictor = yolo.predictor
+        backend = yolo.predictor.model
         # One of these sends analytics.
         self.predictor.callbacks = {}
         self.threads = torch.get_num_threads()
@@ -111,10 +115,12 @@ class Model:
         return twin
 
     def _in_force(self, spec: Spec, export: dict[str, Any]) -> Inference:
-        given, backend = self.predictor.args, self.predictor.model
+        given = self.predictor.args
+        backend = self.predictor.model
         height, width = self.predictor.imgsz
         # Such a model gives its final boxes: its head needs no NMS, or the export holds one.
-        final, is_export = bool(backend.end2end), not spec.weights.endswith(".pt")
+        final = bool(backend.end2end)
+        is_export = not spec.weights.endswith(".pt")
         head = "nms-free" if final and not export.get("nms") else "nms"
         most = export.get("max_det", DEFAULT_MAX_DET) if final and is_export else given.max_det
         return Inference(
@@ -151,10 +157,8 @@ class Model:
 
     def detect(self, frames: list[Frame], log: Log) -> list[Seen]:
         """The frames must have been padded to one size."""
-        timeouts, full = (
-            log.timeouts,
-            frames + frames[:1] * (self.batch - len(frames)) * self.static,
-        )
+        timeouts = log.timeouts
+        full = frames + frames[:1] * (self.batch - len(frames)) * self.static
         self.predictor.pre_transform = lambda _: [frame.padded for frame in full]
         # Of the images themselves it then needs only the shapes, to scale the boxes back.
         results = self.predictor([np.broadcast_to(np.uint8(0), frame.shape) for frame in full])

@@ -48,7 +48,8 @@ class Pipeline:
 
         def start(batch: _Batch) -> Future[list[Seen]]:
             del filling[batch.frames[0].padded.shape]
-            batch.running, batch.frames = self.start(batch.frames), []
+            batch.running = self.start(batch.frames)
+            batch.frames = []
             return batch.running
 
         for frame in self._prepared(sources, decode):
@@ -88,7 +89,8 @@ def pipeline(model: Model, log: Log, frames: int) -> Iterator[Pipeline]:
     """Use inside `isolated`. The fewer `frames` there are to share, the fewer copies it makes."""
     import torch
 
-    copies, idle = _copies(model, frames), SimpleQueue[Model]()
+    copies = _copies(model, frames)
+    idle = SimpleQueue[Model]()
     threads = min(model.threads, max(machine.all_cores() // copies, 1))
     for own in (model, *(model.copy() for _ in range(copies - 1))):
         idle.put(own)

@@ -37,7 +37,8 @@ class Shard:
 
 def run_here(spec: Spec, shards: list[Shard], pipeline: Pipeline) -> Iterator[Done]:
     """Images flow on from one shard into the next, so that no core waits at a shard's end."""
-    model, video = pipeline.model, shards[0].video
+    model = pipeline.model
+    video = shards[0].video
     header = saved.Header(
         format_version=saved.FORMAT_VERSION,
         names=model.names,
@@ -68,7 +69,8 @@ def _images(shard: Shard, coming: Iterator[Seen]) -> Iterator[tuple[list[Seen], 
 
 def _clip(shard: Shard, pipeline: Pipeline) -> Iterator[tuple[list[Seen], Columns]]:
     """Times are known only at the clip's end, so until then the detections wait on disk."""
-    clip, pieces = Clip(shard.paths[0], pipeline.model.settings.stride), 0
+    clip = Clip(shard.paths[0], pipeline.model.settings.stride)
+    pieces = 0
     coming = pipeline.detect(clip.frames(), lambda frame: _for_model(frame, pipeline.model))
     with TemporaryFile() as waiting:
         while seen := list(islice(coming, FRAMES_IN_MEMORY)):
@@ -102,7 +104,8 @@ def _for_model(frame: Array, model: Model) -> Array:
 def _table(seen: list[Seen], facts: Columns, header: saved.Header) -> Any:
     """`facts` have a row for each image or frame."""
     parts = [_NOTHING if one.rows is None or not len(one.rows) else one.rows for one in seen]
-    rows, owner = np.concatenate(parts), np.arange(len(seen)).repeat([len(p) for p in parts])
+    rows = np.concatenate(parts)
+    owner = np.arange(len(seen)).repeat([len(p) for p in parts])
     empty = np.isnan(rows[:, 5])
     sizes = np.array([one.size or (0, 0) for one in seen])
     columns = {name: pa.array(values[owner]) for name, values in facts.items()}

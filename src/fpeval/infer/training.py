@@ -53,10 +53,13 @@ class Watcher:
         """It wraps the validator's methods, as no callback is given the predictions."""
         if trainer.world_size > 1:
             raise InputError(ONE_GPU)
-        validator, names = trainer.validator, list(map(str, trainer.data["names"].values()))
+        validator = trainer.validator
+        names = list(map(str, trainer.data["names"].values()))
         for name in self.classes:
             resolve_class(names, name)
-        update, stats, save = validator.update_metrics, validator.get_stats, trainer.save_metrics
+        update = validator.update_metrics
+        stats = validator.get_stats
+        save = trainer.save_metrics
 
         def update_metrics(preds: Any, batch: Any) -> None:
             update(preds, batch)
@@ -74,7 +77,8 @@ class Watcher:
                 | {k: metrics.get(k, 0) for k in KEYS}
             )
 
-        validator.update_metrics, validator.get_stats = update_metrics, get_stats
+        validator.update_metrics = update_metrics
+        validator.get_stats = get_stats
         trainer.save_metrics = save_metrics
         if trainer.start_epoch and trainer.csv.exists():
             self._resume(trainer)
@@ -111,8 +115,10 @@ class Watcher:
             self.found.append(np.column_stack([boxes, score, cls]))
 
     def _score(self, names: list[str], floor: float | None) -> dict[str, float]:
-        labels, self.labels = self.labels, []
-        found, self.found = self.found, []
+        labels = self.labels
+        self.labels = []
+        found = self.found
+        self.found = []
         try:
             return dict(zip(KEYS, self.score(labels, found, names, floor or 0), strict=True))
         except InputError as error:

@@ -29,7 +29,8 @@ _in_this_worker: Loaded = {}
 
 def run_shards(spec: Spec, shards: list[Shard]) -> Generator[tuple[int, Done]]:
     """Each shard's number and result, once, in the order that they finish."""
-    workers, scheduler = spec.asked["workers"] or 1, spec.asked["scheduler"]
+    workers = spec.asked["workers"] or 1
+    scheduler = spec.asked["scheduler"]
     if not shards:
         return
     if workers == 1 and not scheduler:
@@ -61,10 +62,8 @@ def _work(spec: Spec, shard: Shard) -> tuple[bytes, list[str]]:
 
 
 def _model(spec: Spec, loaded: Loaded) -> Model:
-    devices, key = (
-        spec.asked["device"].split(",") if spec.asked["device"] else [None],
-        repr(spec.key()),
-    )
+    devices = spec.asked["device"].split(",") if spec.asked["device"] else [None]
+    key = repr(spec.key())
     if key not in loaded:
         loaded.clear()
         loaded[key] = Model(spec, devices[parallel.place_in_pool % len(devices)])

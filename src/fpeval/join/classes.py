@@ -115,7 +115,8 @@ def class_map(
     notes: list[Note],
 ) -> dict[int, int]:
     """The dataset's class for each one used, or UNKNOWN or MODEL_ONLY."""
-    used, count = predictions.used_classes, len(dataset.names)
+    used = predictions.used_classes
+    count = len(dataset.names)
     if predictions.names == ONLY_CLASS:
         return {0: _only_class(dataset, predictions.source, settings)}
     if predictions.names:
@@ -139,7 +140,8 @@ def _indices(
     predictions: Predictions, count: int | None, settings: Options, notes: list[Note]
 ) -> list[int]:
     """The model's index for each id from 0 to the highest used."""
-    used, offset = predictions.used_classes, settings["class_offset"]
+    used = predictions.used_classes
+    offset = settings["class_offset"]
     ids = range(max(used, default=-1) + 1)
     if not predictions.category_ids or not used:
         # The offset is a JSON file's; text files and arrays always count from 0.

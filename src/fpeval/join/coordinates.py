@@ -50,10 +50,8 @@ def labels_in(coordinates: Coordinates, dataset: Dataset) -> Dataset:
         labels = without_boxes(labels, worst_last=labels.kind != ORDINARY)
     elif coordinates is Coordinates.PIXELS and dataset.normalised:
         labels = in_pixels(labels, dataset.images)
-    has_boxes, normalised = (
-        coordinates is not Coordinates.NO_BOXES,
-        coordinates is not Coordinates.PIXELS,
-    )
+    has_boxes = coordinates is not Coordinates.NO_BOXES
+    normalised = coordinates is not Coordinates.PIXELS
     return replace(dataset, labels=labels, has_boxes=has_boxes, normalised=normalised)
 
 

@@ -17,7 +17,9 @@ def unreadable_images(
     dataset: Dataset, predictions: Predictions, rows: Ints, settings: Options
 ) -> list[int]:
     """The images to leave out. `rows` is the dataset's row for each image of the predictions."""
-    names, paths, noun = dataset.images.names, dataset.images.paths, dataset.images.noun
+    names = dataset.images.names
+    paths = dataset.images.paths
+    noun = dataset.images.noun
     listed = np.zeros(len(names), bool)
     listed[rows[rows >= 0]] = True
     listed[dataset.unlabelled] = True

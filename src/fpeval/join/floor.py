@@ -33,7 +33,8 @@ def floor_of(parts: Sequence[Predictions], given: float | None) -> Floor:
 
 def cut_below(predictions: Predictions) -> Floats:
     """The lowest score in each image, or frame, that holds as many boxes as `max_det` allows."""
-    found, provenance = predictions.detections, predictions.provenance
+    found = predictions.detections
+    provenance = predictions.provenance
     opens = np.ones(len(found) + 1, bool)
     opens[1:-1] = found.image[1:] != found.image[:-1]
     if found.frame is not None:

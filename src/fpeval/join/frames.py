@@ -64,7 +64,8 @@ def text_as_frames(text: Predictions, clips: Images, stride: int | None) -> Pred
 def _end_as_ultralytics_does(clips: Images, clip: Ints, number: Ints, notes: list[Note]) -> None:
     """It stops at a clip's stated length, so frames beyond that were never seen."""
     assert clips.timings is not None
-    last, cut = np.zeros(len(clips) + 1, int), []
+    last = np.zeros(len(clips) + 1, int)
+    cut = []
     np.maximum.at(last, clip, number)
     for row, timing in enumerate(clips.timings):
         if max(last[row], 1) <= timing.stated < len(timing.edges) - 1:
@@ -78,7 +79,8 @@ def _check_stride(clip: Ints, number: Ints, frames: Ints, source: str, notes: li
     """Text files count processed frames, and do not say whether some were skipped."""
     last = np.zeros(len(frames), int)
     np.maximum.at(last, clip, number)
-    frames, last = frames[last > 0], last[last > 0]
+    frames = frames[last > 0]
+    last = last[last > 0]
     stride = int((frames // last).min())
     if stride == 1:
         return

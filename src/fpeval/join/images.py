@@ -77,7 +77,8 @@ class ImageIndex:
 
     def _find(self, name: str, theirs: Images, folders: _Folders) -> tuple[int, float]:
         """A name's row, and how closely it fits."""
-        numeric, base = theirs.ids is not None, name[name.rfind("/") + 1 :]
+        numeric = theirs.ids is not None
+        base = name[name.rfind("/") + 1 :]
         # The stem of `a.jpg.jpg` is also another file's name.
         is_stem = theirs.stems and base != stem_of(name) and base in self._exact
         if not (is_stem or numeric) and (row := self._by_whole_name.get(name)) is not None:

@@ -61,7 +61,8 @@ def placed(given: MarkRows, run: Run) -> tuple[Ints, Ints]:
 
 
 def marks_on(given: MarkRows, run: Run) -> Review:
-    dataset, (image, cls) = run.dataset, placed(given, run)
+    dataset = run.dataset
+    image, cls = placed(given, run)
     if dataset.has_boxes and len(image) and not given.place.shape[1]:
         raise InputError(f"{given.file.source} has no boxes. It needs the columns x1, y1, x2, y2.")
     ltwh = given.place if dataset.has_boxes and len(image) else np.ones((len(image), 4))
@@ -104,7 +105,8 @@ class EventMarks(NamedTuple):
         length = np.diff(timeline.offsets)[clip]
         start, end = np.minimum(given.place, length[:, None]).T + timeline.offsets[clip]
         fits = (clip >= 0) & (given.place[:, 0] < length)
-        spans, mark = Truth(target, clip, start, end).take(fits), given.mark[fits]
+        spans = Truth(target, clip, start, end).take(fits)
+        mark = given.mark[fits]
         # Of the marks on one event, the last stands.
         stands = np.array(
             [

@@ -27,7 +27,8 @@ class Negatives:
         return replace(dataset, images=self.images, labels=no_labels(), unlabelled=[])
 
     def added_to(self, dataset: Dataset) -> Dataset:
-        own, more = dataset.images, self.images
+        own = dataset.images
+        more = self.images
         if twice := set(own.paths or ()).intersection(more.paths or ()):
             raise InputError(f"`negatives=` holds images of the dataset: {some(sorted(twice))}.")
         images = Images(

@@ -165,7 +165,9 @@ def _join_file(
     notes: list[Note],
 ) -> tuple[Detections, list[int], Bools]:
     """The detections in the dataset's terms, and the images that were unreadable, and seen."""
-    source, detections, noun = predictions.source, predictions.detections, dataset.images.noun
+    source = predictions.source
+    detections = predictions.detections
+    noun = dataset.images.noun
     if predictions.images.noun != noun:
         command = "evaluate" if noun == "clip" else "video"
         raise InputError(

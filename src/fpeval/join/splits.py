@@ -32,7 +32,8 @@ def _refuse_better_fit(splits: dict[str, Split], default: str, predicted: Images
         except InputError:
             return 0.0
         key = stem_of if predicted.ids is None else loose_stem
-        listed, theirs = set(map(key, ours)), set(map(key, predicted.names))
+        listed = set(map(key, ours))
+        theirs = set(map(key, predicted.names))
         return len(listed & theirs) / max(len(listed | theirs), 1)
 
     if (fit := jaccard(default)) < 1:

@@ -31,18 +31,19 @@ class Diagnosis:
 
     def fill(self, rows: Ints, labels: Labels, overlap: BoxOverlap, match_iou: float) -> None:
         """Give each of `rows` the first type that fits."""
-        boxes, ordinary = (
-            overlap.detections.take(rows),
-            np.flatnonzero(np.isin(labels.kind, (ORDINARY, MARKED))),
-        )
+        boxes = overlap.detections.take(rows)
+        ordinary = np.flatnonzero(np.isin(labels.kind, (ORDINARY, MARKED)))
         near = min(NEAR_IOU, match_iou)
         for own, others in nearby_pairs(
             boxes, labels.take(ordinary), same_class=False, min_iou=overlap.least_box_iou(near)
         ):
-            pairs, label_rows = rows.take(own), ordinary.take(others)
+            pairs = rows.take(own)
+            label_rows = ordinary.take(others)
             ious = overlap(pairs, label_rows)
             close = np.flatnonzero(ious >= near)
-            pairs, label_rows, ious = pairs.take(close), label_rows.take(close), ious.take(close)
+            pairs = pairs.take(close)
+            label_rows = label_rows.take(close)
+            ious = ious.take(close)
             same = overlap.detections.cls.take(pairs) == labels.cls.take(label_rows)
             best = best_of_each(pairs, ious + 2 * same, label_rows)
             types = np.where(same[best], DUPLICATE, WRONG_CLASS) + (ious[best] < match_iou)

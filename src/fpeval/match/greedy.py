@@ -65,7 +65,9 @@ def _match_images(
     min_iou: float,
     matches: Matches,
 ) -> None:
-    status, found_by, own = matches.status, matches.found_by, detections.take(part)
+    status = matches.status
+    found_by = matches.found_by
+    own = detections.take(part)
 
     def overlapping(kind: int, overlap: BoxOverlap = overlap) -> Iterator[tuple[Ints, Ints, Array]]:
         chosen = own_labels[labels.kind.take(own_labels) == kind]
@@ -78,7 +80,8 @@ def _match_images(
         ):
             label_rows = chosen.take(label_rows)
             free = np.flatnonzero(found_by.take(label_rows) < 0)
-            rows, label_rows = rows.take(free) + part.start, label_rows.take(free)
+            rows = rows.take(free) + part.start
+            label_rows = label_rows.take(free)
             overlaps = overlap(rows, label_rows, crowd=kind == CROWD)
             enough = np.flatnonzero(overlaps >= min_iou)
             yield rows.take(enough), label_rows.take(enough), overlaps.take(enough)
@@ -100,7 +103,9 @@ def _match_images(
             status[rows[won]] = verdict
             found_by[label_rows[won]] = rows[won]
             left = (status[rows] != verdict) & (found_by[label_rows] < 0)
-            rows, label_rows, overlaps = rows[left], label_rows[left], overlaps[left]
+            rows = rows[left]
+            label_rows = label_rows[left]
+            overlaps = overlaps[left]
 
     for pairs in overlapping(ORDINARY):
         settle(*pairs, TP)

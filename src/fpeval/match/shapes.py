@@ -34,7 +34,8 @@ class MaskOverlap(_ShapeOverlap):
     def of_pair(self, row: int, label_row: int, crowd: bool) -> float:
         from pycocotools import mask
 
-        found, true = self._mask(self.detections, row), self._mask(self.labels, label_row)
+        found = self._mask(self.detections, row)
+        true = self._mask(self.labels, label_row)
         return float(mask.iou([found], [true], [crowd])[0, 0])
 
     def _mask(self, boxes: Boxes, row: int) -> Any:

@@ -11,7 +11,8 @@ from fpeval.core.text import some
 from fpeval.present.blocks import Sheet, out_of, rate, score, share
 from fpeval.results.reading import ImageOutcome
 
-CLASSES_IN_MATRIX, MOST_SLICES = 12, 600
+CLASSES_IN_MATRIX = 12
+MOST_SLICES = 600
 _SIZES = {
     "small": "small (under 5% of the image's side)",
     "medium": "medium",
@@ -36,7 +37,9 @@ def covered(reading: ImageOutcome, run: str | None) -> str:
 
 
 def cause_sheets(reading: ImageOutcome) -> list[Sheet]:
-    causes, covers, sheets = reading.breakdown, covered(reading, None), []
+    causes = reading.breakdown
+    covers = covered(reading, None)
+    sheets = []
     slicings = slicings_of(reading.run)
     for name, groups in slicings.items():
         rows = by_slice(reading.kept, groups, MOST_SLICES // len(slicings))

@@ -156,7 +156,8 @@ def _change(row: Difference) -> str:
 
 def _telling_rows(comparison: ComparisonOutcome, names: Iterable[Target]) -> list[Difference]:
     """For each target, the rows of the headline: at one conf both, else the first that is clear."""
-    paired, telling = comparison.paired, []
+    paired = comparison.paired
+    telling = []
     rows = {(row.name, row.measure): row for row in comparison.rows}
     for name in names:
         own = [
@@ -169,7 +170,8 @@ def _telling_rows(comparison: ComparisonOutcome, names: Iterable[Target]) -> lis
 
 
 def _verdict_lines(comparison: ComparisonOutcome) -> list[Line]:
-    (baseline, run), lines = comparison.names, []
+    baseline, run = comparison.names
+    lines = []
     alike = defaultdict(list)
     for row in _telling_rows(comparison, comparison.paired.leading):
         alike[row.verdict, row.metric, row.at].append(row)
@@ -192,7 +194,8 @@ def _finds(point: Metrics) -> str:
 
 def _replacement_lines(comparison: ComparisonOutcome) -> list[Line]:
     """A gate speaks only of the confs that it has passed."""
-    paired, lines = comparison.paired, []
+    paired = comparison.paired
+    lines = []
     for run, name, point in ((r.run, r.name, r.point) for r in comparison.replacements[:5]):
         if comparison.gated and not (comparison.passed and point.conf == paired.read_at[1]):
             continue
@@ -285,8 +288,10 @@ def _cells(row: Difference) -> list[str]:
 
 
 def _sheets(comparison: ComparisonOutcome) -> list[Block]:
-    paired, (baseline, run) = comparison.paired, comparison.names
-    plan, title = paired.plan, f"{run} against {baseline}"
+    paired = comparison.paired
+    baseline, run = comparison.names
+    plan = paired.plan
+    title = f"{run} against {baseline}"
     points = [
         [run, name or OVERALL, *_point_cells(own[name])]
         for name in paired.leading
@@ -337,7 +342,8 @@ def _sheets(comparison: ComparisonOutcome) -> list[Block]:
 
 
 def _changed(comparison: ComparisonOutcome, title: str) -> Sheet:
-    several, leading = len(comparison.readings[0].run.names) > 1, set(comparison.paired.leading)
+    several = len(comparison.readings[0].run.names) > 1
+    leading = set(comparison.paired.leading)
     rows = [
         [
             row.name or OVERALL,

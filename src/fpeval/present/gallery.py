@@ -22,7 +22,8 @@ from fpeval.present.tiles import DECIDING, Tile
 
 # A page of this size can be mailed.
 PAGE_BYTES = 18_500_000
-IMAGES_AT_ONCE, MOST_LABELS_DRAWN = 16, 80
+IMAGES_AT_ONCE = 16
+MOST_LABELS_DRAWN = 80
 NOT_FOUND = Note("images_not_found")
 
 
@@ -52,7 +53,8 @@ def gallery(result: Evaluation, tiles: list[Tile], room: int, notes: list[Note])
     if not images_found(result) or not pictures.can_draw(notes):
         return Gallery(tiles, [])
     scenes: list[Scene] = []
-    drawn, shown = dict[tuple[int, Corners | None], tuple[int, Picture | None]](), []
+    drawn = dict[tuple[int, Corners | None], tuple[int, Picture | None]]()
+    shown = []
     coming = _scenes(result, tiles)
     seen: set[int] = set()
     for tile in tiles:
@@ -74,7 +76,8 @@ def _scenes(
     result: Evaluation, tiles: list[Tile]
 ) -> Iterator[tuple[Scene | None, dict[Corners | None, Picture | None]]]:
     """Each image that a tile without a mark needs, in order, with its boxes' details."""
-    paths, by_image = result.dataset.images.paths or [], defaultdict[int, list[Tile]](list)
+    paths = result.dataset.images.paths or []
+    by_image = defaultdict[int, list[Tile]](list)
     for tile in tiles:
         if tile.mark is None:
             by_image[tile.image_row].append(tile)

@@ -128,7 +128,9 @@ def _boxes(read: ImageOutcome | ComparisonOutcome, most: int) -> list[tuple[Any,
     reading = read.readings[-1] if isinstance(read, ComparisonOutcome) else read
     if not images_found(reading.result):
         raise InputError("The images were not found. Give their folder with `images=`.")
-    listed, paths, found = reading.false_positives(), reading.run.dataset.images.paths or [], []
+    listed = reading.false_positives()
+    paths = reading.run.dataset.images.paths or []
+    found = []
     for row, image in enumerate(reading.kept.image[reading.kept.false_boxes][:most]):
         if (
             pictures.readable([paths[image]])[0]
@@ -146,14 +148,18 @@ def _boxes(read: ImageOutcome | ComparisonOutcome, most: int) -> list[tuple[Any,
 
 
 def _events(read: VideoOutcome, most: int) -> list[tuple[Any, Any, str]]:
-    events, boxes, clips = read.events(), read.peak_boxes(), read.run.dataset.images
+    events = read.events()
+    boxes = read.peak_boxes()
+    clips = read.run.dataset.images
     false = np.flatnonzero(events["false"])
-    chosen, found = false[np.argsort(-events["peak_score"][false])[:most]], {}
+    chosen = false[np.argsort(-events["peak_score"][false])[:most]]
+    found = {}
     for clip, path in zip(clips.names, clips.paths or (), strict=True):
         own = chosen[events["clip"][chosen] == clip]
         frames = dict(frames_at(path, set(events["peak_frame"][own].tolist()))) if len(own) else {}
         for event in (e for e in own if events["peak_frame"][e] in frames):
-            frame, (x, y, w, h) = frames[events["peak_frame"][event]], boxes[event]
+            frame = frames[events["peak_frame"][event]]
+            x, y, w, h = boxes[event]
             title = f"{events['class'][event]} {events['peak_score'][event]:.3f}"
             found[event] = (
                 frame,

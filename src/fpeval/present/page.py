@@ -47,7 +47,8 @@ def render(
 
 def _facts(outcomes: Sequence[Outcome], text: Text) -> dict[str, str]:
     """What a reader who was only mailed the file needs to know."""
-    dataset, models = outcomes[0].run.dataset, [outcome.run.source for outcome in outcomes]
+    dataset = outcomes[0].run.dataset
+    models = [outcome.run.source for outcome in outcomes]
     return {
         "Models" if len(models) > 1 else "Model": some(models),
         "Data": f"{dataset.source} ({dataset.split})" if dataset.split else dataset.source,

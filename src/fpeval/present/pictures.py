@@ -15,8 +15,11 @@ from fpeval.core.tables import Array, Floats
 from fpeval.read.images import read_sizes
 
 # How much is shown around a box, and the longest sides of what is embedded.
-CONTEXT, LEAST_CONTEXT = 2.4, 64
-SCENE_SIDE, SMALL_SCENE_SIDE, DETAIL_SIDE = 960, 480, 420
+CONTEXT = 2.4
+LEAST_CONTEXT = 64
+SCENE_SIDE = 960
+SMALL_SCENE_SIDE = 480
+DETAIL_SIDE = 420
 Corners = tuple[float, float, float, float]
 
 
@@ -60,7 +63,8 @@ def pictures_of(
 ) -> tuple[Picture, list[Picture | None]]:
     """The whole image; and for each box that would be blurred in it, a closer picture."""
     size = image.shape[1::-1]
-    scale, details = min(side / max(size), 1), list[Picture | None]()
+    scale = min(side / max(size), 1)
+    details = list[Picture | None]()
     for box in boxes:
         window = around(box, size)
         extent = max(window[2] - window[0], window[3] - window[1])

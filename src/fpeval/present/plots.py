@@ -116,7 +116,9 @@ def _curve(
     axes: Any, traces: list[Trace], limits: dict[str, float], title: str, x: str, y: str
 ) -> None:
     for number, trace in enumerate(traces):
-        curve, grid, style = trace.series.curve, trace.series.grid, _style(number)
+        curve = trace.series.curve
+        grid = trace.series.grid
+        style = _style(number)
         axes.plot(
             curve[x],
             curve[y],
@@ -124,7 +126,8 @@ def _curve(
             label=trace.label,
             **style,
         )
-        xs, band = _column(grid, x), {"color": style["color"], "alpha": 0.12, "lw": 0}
+        xs = _column(grid, x)
+        band = {"color": style["color"], "alpha": 0.12, "lw": 0}
         if y == "tpr" and trace.point.boxes:
             axes.fill_betweenx(_column(grid, y), *_column(grid, f"{x}_interval").T, **band)
         else:
@@ -149,8 +152,10 @@ def _curve(
 
 def _against_conf(axes: Any, traces: list[Trace], limits: dict[str, float], metric: str) -> None:
     for number, trace in enumerate(traces):
-        grid, style = trace.series.grid, _style(number)
-        confs, band = _column(grid, "conf"), _column(grid, f"{metric}_interval")
+        grid = trace.series.grid
+        style = _style(number)
+        confs = _column(grid, "conf")
+        band = _column(grid, f"{metric}_interval")
         axes.plot(confs, _column(grid, metric), label=trace.label, **style)
         axes.fill_between(confs, *band.T, color=style["color"], alpha=0.12, lw=0)
         _mark(axes, trace.point, "conf", metric, style["color"])
@@ -160,7 +165,8 @@ def _against_conf(axes: Any, traces: list[Trace], limits: dict[str, float], metr
 
 
 def _mark(axes: Any, point: Metrics, x: str, y: str, colour: str) -> None:
-    xs, ys = _column([point], x), _column([point], y)
+    xs = _column([point], x)
+    ys = _column([point], y)
     axes.plot(xs, ys, "o", color=colour, markeredgecolor="white", markersize=8, clip_on=xs[0] <= 0)
 
 
@@ -188,7 +194,8 @@ def _finish(axes: Any, legend_title: str | None) -> None:
 
 def traces_of(result: ImageOutcome | ComparisonOutcome) -> list[Trace]:
     if isinstance(result, ComparisonOutcome):
-        leading, lowest = result.paired.leading, lowest_conf(result.readings)
+        leading = result.paired.leading
+        lowest = lowest_conf(result.readings)
         target = leading[0] if len(leading) == 1 else None
         runs = zip(result.names, result.readings, result.points, strict=True)
         return [Trace(run, series(r.result, target, lowest), own[target]) for run, r, own in runs]

@@ -38,7 +38,8 @@ _SHOWN = {
 
 
 def reading_report(reading: ImageOutcome) -> str:
-    text, suspects = describe_reading(reading, PAGE), reading.breakdown.likely_missing_labels
+    text = describe_reading(reading, PAGE)
+    suspects = reading.breakdown.likely_missing_labels
     return _report(
         text, {"run": (reading, reading.points)}, None, suspects or [], reading.all_notes
     )
@@ -48,7 +49,8 @@ def comparison_report(comparison: ComparisonOutcome) -> str:
     runs = zip(
         comparison.names, zip(comparison.readings, comparison.points, strict=True), strict=True
     )
-    text, suspects = describe_comparison(comparison, PAGE), comparison.likely_missing_labels
+    text = describe_comparison(comparison, PAGE)
+    suspects = comparison.likely_missing_labels
     return _report(text, dict(runs), comparison, suspects, list(comparison.all_notes))
 
 
@@ -61,7 +63,8 @@ def _report(
 ) -> str:
     """The baseline comes first, and the causes are the last run's."""
     readings = [reading for reading, _ in runs.values()]
-    main, lowest = readings[-1], lowest_conf(readings)
+    main = readings[-1]
+    lowest = lowest_conf(readings)
     every = [name for name in listed(main) if name is not None]
     names = every[: MOST_TARGETS // len(runs)]
     targets: list[Target] = [*names]
@@ -123,16 +126,19 @@ def _opening(reading: ImageOutcome, targets: list[Target]) -> int:
     """The first target that fails, or else that has most to show."""
 
     def merit(name: Target) -> tuple[bool, ...]:
-        images, decision = reading.points[name].images, reading.decisions.get(name)
+        images = reading.points[name].images
+        decision = reading.decisions.get(name)
         failed = name in reading.deciding and decision is not None and not decision.feasible
-        positives, negatives = images.tp + images.fn, images.fp + images.tn
+        positives = images.tp + images.fn
+        negatives = images.fp + images.tn
         return failed, positives > 0 and negatives >= FEW_NEGATIVES, positives > 0, images.fp > 0
 
     return targets.index(max(targets, key=merit))
 
 
 def _run(reading: ImageOutcome, name: Target, lowest: float) -> Json:
-    drawn, point = series(reading.result, name, lowest), reading.points[name]
+    drawn = series(reading.result, name, lowest)
+    point = reading.points[name]
     return {
         "point": _columns([point]),
         "status": _status(reading, name),

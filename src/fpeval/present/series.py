@@ -32,7 +32,8 @@ def series(result: Evaluation, name: str | None, lowest: float) -> Series:
         for events in (ranked.hits, ranked.false_alarms, ranked.false_boxes)
     ]
     kept = steps[np.unique(np.concatenate(places).clip(0, len(steps) - 1))]
-    boxes, alarms = box_metrics(ranked, kept), alarm_metrics(ranked, kept)
+    boxes = box_metrics(ranked, kept)
+    alarms = alarm_metrics(ranked, kept)
     curve = {key: boxes[key] for key in ("precision", "recall", "fppi")}
     return Series(result.metrics(name, confs), curve | {key: alarms[key] for key in ("fpr", "tpr")})
 

@@ -19,7 +19,9 @@ from fpeval.count.evaluation import Evaluation
 from fpeval.present.pictures import Corners, Picture
 from fpeval.results.reading import ImageOutcome
 
-MOST_TILES, MOST_OF_A_CLASS, BELOW_THE_CONF = 2500, 600, 150
+MOST_TILES = 2500
+MOST_OF_A_CLASS = 600
+BELOW_THE_CONF = 150
 TWIN_IOU = 0.7
 # What decides the result comes first, then what changed or was missed, then what a lower conf adds.
 DECIDING, TELLING, FURTHER = range(3)
@@ -75,10 +77,12 @@ def ranked_tiles(
 
 
 def _false(reading: ImageOutcome, run: int, name: str) -> list[Tile]:
-    result, queue = reading.result, reading.queue(name, BELOW_THE_CONF)
+    result = reading.result
+    queue = reading.queue(name, BELOW_THE_CONF)
     most = MOST_TILES // len(reading.run.names) + 20
     count = int(np.cumsum(queue.mark < 0).searchsorted(min(most, MOST_OF_A_CLASS), "right"))
-    rows, deciding = queue.rows[:count], queue.deciding[:count]
+    rows = queue.rows[:count]
+    deciding = queue.deciding[:count]
     kept = result.detections.score[rows] > np.float32(reading.applied.of(name))
     return _tiles(
         "false",
@@ -98,7 +102,8 @@ def _up_to_last(flags: Any) -> Any:
 
 
 def _twins(result: Evaluation, rows: Ints) -> list[int | None]:
-    run, boxes = result.run, result.detections.take(rows)
+    run = result.run
+    boxes = result.detections.take(rows)
     if not run.dataset.has_boxes:
         return [None] * len(rows)
     groups = run.sources or run.groups
@@ -118,7 +123,8 @@ def twin_heads(boxes: Boxes) -> list[int]:
 
 def _missed(reading: ImageOutcome, run: int, name: str) -> list[Tile]:
     """Every label, the hardest first, so that those missed at any conf are at the top."""
-    result, labels = reading.result, reading.run.dataset.labels
+    result = reading.result
+    labels = reading.run.dataset.labels
     wanted = listings.target_labels(result)
     wanted = wanted[labels.cls[wanted] == result.dataset.names.index(name)]
     found = np.append(result.detections.score, np.float32(0))[result.matches.found_by[wanted]]
@@ -141,10 +147,8 @@ def _changed(changes: Changes, run: int, names: list[str]) -> Iterator[list[Tile
     for tab in ("new", "fixed", "lost", "gained"):
         result = changes.candidate if tab == "new" else changes.baseline
         of_boxes = tab in ("new", "fixed")
-        table, rows = (
-            result.detections if of_boxes else result.dataset.labels,
-            getattr(changes, tab),
-        )
+        table = result.detections if of_boxes else result.dataset.labels
+        rows = getattr(changes, tab)
         for name in names:
             own = rows[table.cls[rows] == result.dataset.names.index(name)][
                 : MOST_TILES // len(names) // 4 + 6

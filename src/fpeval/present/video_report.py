@@ -21,7 +21,9 @@ from fpeval.present.video_text import describe_video
 from fpeval.read.clips import frames_at
 from fpeval.results.video import VideoOutcome
 
-MOST_TILES, MOST_CLIPS, FRAME_SIDE = 300, 300, 640
+MOST_TILES = 300
+MOST_CLIPS = 300
+FRAME_SIDE = 640
 TIMELINE_CELLS = 500
 _TICKS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 86400)
 
@@ -48,7 +50,8 @@ class Strip(NamedTuple):
 
 def video_report(result: VideoOutcome) -> str:
     notes = result.all_notes
-    gallery, false = _gallery(result, notes), result.points[None].events.false
+    gallery = _gallery(result, notes)
+    false = result.points[None].events.false
     marked = sum(
         int((result.marks_on(n)[result.events(n)["false"]] >= 0).sum()) for n in result.run.names
     )
@@ -71,7 +74,8 @@ def _strips(result: VideoOutcome, tiles: list[Tile]) -> list[Strip]:
     seconds = dict(
         zip(result.run.dataset.images.names, np.diff(result.timeline.offsets), strict=True)
     )
-    truth, events = result.true_intervals(), result.events()
+    truth = result.true_intervals()
+    events = result.events()
     tile_of = {(tile.image, tile.name, tile.span): n for n, tile in enumerate(tiles)}
     cells: dict[str, dict[tuple[str, float], Span]] = defaultdict(dict)
     kinds = ["truth"] * len(truth["clip"]), np.where(events["false"], "false", "true").tolist()
@@ -90,11 +94,13 @@ def _strips(result: VideoOutcome, tiles: list[Tile]) -> list[Strip]:
 
 def _gallery(result: VideoOutcome, notes: list[Note]) -> Gallery:
     """The false events with the highest scores, those with no mark first."""
-    events, clips = result.events(), result.run.dataset.images
+    events = result.events()
+    clips = result.run.dataset.images
     marks = np.concatenate([result.marks_on(name) for name in result.run.names])
     false = np.flatnonzero(events["false"])
     chosen = false[np.lexsort((-events["peak_score"][false], marks[false] >= 0))[:MOST_TILES]]
-    boxes, row_of = to_xyxy(result.peak_boxes()), {name: n for n, name in enumerate(clips.names)}
+    boxes = to_xyxy(result.peak_boxes())
+    row_of = {name: n for n, name in enumerate(clips.names)}
     places = (factorize(events[key][chosen].tolist())[0] for key in ("clip", "class"))
     twins = twin_heads(
         Boxes(image=next(places), cls=next(places), ltwh=result.peak_boxes()[chosen])
@@ -119,7 +125,8 @@ def _gallery(result: VideoOutcome, notes: list[Note]) -> Gallery:
     }
 
     def draw(clip: int) -> list[tuple[int, Floats, Scene, pictures.Picture | None]]:
-        wanted, drawn = defaultdict(list), []
+        wanted = defaultdict(list)
+        drawn = []
         for event in (e for e, tile in tiles.items() if tile.image_row == clip):
             wanted[int(events["peak_frame"][event])].append(event)
         for number, frame in frames_at((clips.paths or [])[clip], wanted):
@@ -131,7 +138,8 @@ def _gallery(result: VideoOutcome, notes: list[Note]) -> Gallery:
 
     used = sorted({tile.image_row for tile in tiles.values()}) if pictures.can_draw(notes) else []
     drawn = [each for own in thread_map(draw, used) for each in own]
-    scenes, room = list[Scene](), PAGE_BYTES - 2_000_000
+    scenes = list[Scene]()
+    room = PAGE_BYTES - 2_000_000
     for event, box, scene, detail in sorted(drawn, key=lambda each: tiles[each[0]].rank):
         if (room := room - len(scene.picture.src) - len(detail.src if detail else "")) < 0:
             return Gallery(list(tiles.values())[: tiles[event].rank - 1], scenes)

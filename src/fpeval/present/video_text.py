@@ -75,7 +75,8 @@ def _stuck(result: VideoOutcome) -> list[Line]:
 def _reviewed(result: VideoOutcome) -> list[Line]:
     if not (marks := result.marks):
         return []
-    listed, after = headline.marks_text(result.review), result.points[None].events.false
+    listed = headline.marks_text(result.review)
+    after = result.points[None].events.false
     before = result.false_events_before_review()
     return [
         Line(
@@ -119,7 +120,8 @@ def _sheets(result: VideoOutcome) -> list[Block]:
         sheets.append(Sheet("Each class", ["class", *_HEADERS], rows, by_class=True))
     for name in result.deciding[:MOST_ANSWERS]:
         title = "All classes" if name is None else f"Class '{name}'"
-        point, mark = result.points[name], "chosen" if result.chosen else "headline"
+        point = result.points[name]
+        mark = "chosen" if result.chosen else "headline"
         rows = [
             [mark if (s.rule, s.conf) == (point.rule, point.conf) else "", *_cells(s)]
             for s in point.sweep

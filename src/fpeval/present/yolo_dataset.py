@@ -39,10 +39,12 @@ class _Places:
 
 def write_images(dataset: Dataset, chosen: list[int], root: Path, split: str) -> None:
     assert dataset.images.paths
-    places, labels = _Places(root, split), dataset.labels
+    places = _Places(root, split)
+    labels = dataset.labels
     outlined = labels.shapes is not None and any(labels.shapes)
     for image in chosen:
-        source, own = Path(dataset.images.paths[image]), labels.take(labels.image == image)
+        source = Path(dataset.images.paths[image])
+        own = labels.take(labels.image == image)
         original = dataset.label_files.get(dataset.images.paths[image])
         rows = _original_rows(original) if original else []
         rows += _rows(dataset, own.take(own.kind == MARKED) if original else own, outlined)
@@ -57,7 +59,8 @@ def write_frames(frames: dict[str, set[int]], root: Path) -> list[str]:
     require_opencv()
     import cv2
 
-    places, names = _Places(root, "train"), []
+    places = _Places(root, "train")
+    names = []
     for path, wanted in frames.items():
         for number, frame in frames_at(path, wanted):
             file = places.add(f"{Path(path).stem}_{number:06}", ".jpg", [])

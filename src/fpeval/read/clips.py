@@ -24,7 +24,8 @@ from fpeval.read.images import (
     suffix_of,
 )
 
-_MATROSKA, _SEGMENT = bytes.fromhex("1a45dfa3"), bytes.fromhex("18538067")
+_MATROSKA = bytes.fromhex("1a45dfa3")
+_SEGMENT = bytes.fromhex("18538067")
 
 
 def holds_clips(path: Path) -> bool:
@@ -70,7 +71,8 @@ class Clip:
     """Decodes a clip once, keeping the last of every `stride` frames, as Ultralytics does."""
 
     def __init__(self, path: str, stride: int) -> None:
-        self.path, self.stride = path, stride
+        self.path = path
+        self.stride = stride
         self.times: list[float] = []
         self.fps = self.promised = 0.0
 
@@ -80,15 +82,11 @@ class Clip:
 
         capture = cv2.VideoCapture(self.path)
         try:
-            self.fps, self.promised = (
-                capture.get(cv2.CAP_PROP_FPS),
-                capture.get(cv2.CAP_PROP_FRAME_COUNT),
-            )
+            self.fps = capture.get(cv2.CAP_PROP_FPS)
+            self.promised = capture.get(cv2.CAP_PROP_FRAME_COUNT)
             while capture.grab():
-                time, due = (
-                    capture.get(cv2.CAP_PROP_POS_MSEC) / 1000,
-                    (len(self.times) + 1) % self.stride == 0,
-                )
+                time = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+                due = (len(self.times) + 1) % self.stride == 0
                 decoded, frame = capture.retrieve() if due and pixels else (True, None)
                 if not decoded:
                     return
@@ -100,7 +98,8 @@ class Clip:
 
     def timing(self) -> Timing:
         """Together, the kept frames stand for all that was decoded."""
-        times, interval = np.array(self.times), 1 / self.fps if self.fps > 0 else 0.0
+        times = np.array(self.times)
+        interval = 1 / self.fps if self.fps > 0 else 0.0
         # Some frames carry no time, as when a decoder flushes its last few.
         for frame in np.flatnonzero(times[1:] <= np.maximum.accumulate(times)[:-1]) + 1:
             times[frame] = times[frame - 1] + interval

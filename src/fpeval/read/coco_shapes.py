@@ -24,7 +24,8 @@ _decode = msgspec.json.Decoder(list[list[float] | float] | _RunLengths | None).d
 
 def float_rows(rows: Sequence[object], width: int) -> Floats:
     """Each of `width` floats. Through MessagePack is three times faster than NumPy's own way."""
-    packed, row = msgspec.msgpack.encode(rows), _packed_row(width)
+    packed = msgspec.msgpack.encode(rows)
+    row = _packed_row(width)
     start = len(packed) - len(rows) * row.itemsize
     return np.frombuffer(packed, row, offset=start)["cells"]["value"].astype(np.float64)
 

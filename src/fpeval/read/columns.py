@@ -44,10 +44,12 @@ def read_images(table: Table, key: str, split: str | None = None) -> tuple[Ints,
     """One name in two splits, as the column `split` gives them, is two images."""
     codes, texts = table.codes(key)
     merged, names = factorize([posix(text) for text in texts])
-    codes, subsets = merged[codes], None
+    codes = merged[codes]
+    subsets = None
     if split:
         codes, pairs = factorize(list(zip(codes.tolist(), table.texts(split), strict=True)))
-        names, subsets = [names[name] for name, _ in pairs], [subset for _, subset in pairs]
+        names = [names[name] for name, _ in pairs]
+        subsets = [subset for _, subset in pairs]
     sizes = np.full((len(names), 2), np.nan)
     # Beside a box's two corners, a plain width and height are the image's.
     plain = ["width", "height"] if table.find(["xmax"]) and table.find(["filename"]) else ["", ""]
@@ -135,7 +137,8 @@ def _four_columns(table: Table, values: dict[str, Floats]) -> tuple[str | None, 
     except pa.ArrowException:
         raise InputError(f"{table.source}: column {key!r} does not hold boxes.") from None
     refuse((lengths != 4) & (lengths != 0), table.where, "a box must have four numbers.")
-    rows, boxes = np.flatnonzero(lengths), np.full((len(table), 4), np.nan)
+    rows = np.flatnonzero(lengths)
+    boxes = np.full((len(table), 4), np.nan)
     flat = Table(table.source, {}, {}, lambda cell: table.where(int(rows[cell // 4])))
     boxes[rows] = flat.parse(cells, key).reshape(-1, 4)
     coco = key == "bbox" and "categoryid" in table.columns

@@ -45,7 +45,8 @@ def read_intervals(path: Path, named: roles.Named) -> Intervals:
     # A row with only its clip says that nothing happens there.
     nothing = table.in_each_row(cls, lambda text: name_key(text) in NEGATIVE_WORDS)
     table = table.without(nothing & table.in_each_row(start, lambda text: not text))
-    starts, ends = seconds(table, start), seconds(table, end)
+    starts = seconds(table, start)
+    ends = seconds(table, end)
     refuse(~np.isfinite(starts + ends), table.where, "the start or the end is missing.")
     refuse((starts < 0) | (ends < starts), table.where, "times must be 0 <= start <= end.")
     rows, clips = columns.read_images(table, clip)

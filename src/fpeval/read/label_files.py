@@ -68,7 +68,8 @@ def label_files(paths: list[str], notes: list[Note]) -> list[str | None] | None:
 
 def _listed_apart(orphans: list[str], paths: list[str]) -> bool:
     """Whether the spare label files belong to images of another split in the same folder."""
-    folder, suffix = os.path.dirname(paths[0]), os.path.splitext(paths[0])[1]
+    folder = os.path.dirname(paths[0])
+    suffix = os.path.splitext(paths[0])[1]
     return os.path.exists(f"{folder}/{os.path.basename(orphans[0])[:-4]}{suffix}")
 
 

@@ -18,7 +18,8 @@ from fpeval.read.images import IMAGE_SUFFIXES, absolute, list_files, loose_stem,
 
 def located(images: Images, labels: Path, given: PathLike | None) -> Images:
     """With paths, if the images are in `given`, or else in a usual place near their labels."""
-    here, split = labels.parent, labels.stem.rpartition("_")[2]
+    here = labels.parent
+    split = labels.stem.rpartition("_")[2]
     usual = [here, here / "images", here / "images" / split, here / split, here / "data"]
     usual += [here.parent / sub for sub in ("images", f"images/{split}", split, "JPEGImages", "")]
     names = images.names
@@ -44,7 +45,8 @@ def pair(names: Sequence[str], paths: Sequence[str]) -> list[str | None]:
     found: list[str | None] = [None] * len(names)
     keys: list[Callable[[str], str]] = [stem_of, lambda name: plain(stem_of(name)), loose_stem]
     for key in keys:
-        taken, free = set(found), defaultdict(list)
+        taken = set(found)
+        free = defaultdict(list)
         for path in paths:
             if path not in taken:
                 free[key(path)].append(path)

@@ -50,7 +50,8 @@ def read_marks(path: Path, *, video: bool) -> MarkRows:
     refuse(mark < 0, table.where, lambda n: f"the mark {words[n]!r} is not {' or '.join(MARKS)}.")
 
     place = _times(table) if video else _boxes(table)
-    names, classes = _unguarded(table.texts(image)), _unguarded(table.texts(cls))
+    names = _unguarded(table.texts(image))
+    classes = _unguarded(table.texts(cls))
     cells = (to_xyxy(place) if place.shape[1] == 4 else place).round(6).tolist()
     rows = [
         [n, c, *own, MARKS[m]] for n, c, own, m in zip(names, classes, cells, mark, strict=True)

@@ -97,7 +97,11 @@ def result_rows(result: Any, shapes: bool) -> tuple[Array, list[Shape]]:
 
 
 def _from_results(results: Iterable[Any], settings: BoxOptions) -> Predictions:
-    paths, sizes, parts, shapes, names = [], [], [], [], {}
+    paths = []
+    sizes = []
+    parts = []
+    shapes = []
+    names = {}
     for result in results:
         rows, outlines = result_rows(result, needs_shapes(settings))
         paths.append(posix(result.path))
@@ -110,7 +114,8 @@ def _from_results(results: Iterable[Any], settings: BoxOptions) -> Predictions:
             "Several Results have one path, as happens when arrays or a video are predicted on. "
             "Set each one's `path` to its image's name."
         )
-    rows, where = np.concatenate(parts), _place("pred")
+    rows = np.concatenate(parts)
+    where = _place("pred")
     return Predictions(
         source="Results",
         images=Images(paths, np.array(sizes, float)),
@@ -142,7 +147,8 @@ def _columns(
             columns["image"], ids = _image_rows(columns["image"], given.get("images"), what)
         else:
             per_image = given if isinstance(given, Mapping) else dict(enumerate(given))
-            ids, width = list(per_image), 4 + len(keys)
+            ids = list(per_image)
+            width = 4 + len(keys)
             parts = [_rows(item, keys) for item in per_image.values()]
             rows = np.vstack([np.zeros((0, width)), *(part for part in parts if part.size)])
             image = np.arange(len(ids), dtype=np.int32).repeat([p.size // width for p in parts])

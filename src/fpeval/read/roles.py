@@ -76,10 +76,13 @@ def read_with_roles(path: Path, named: Named, *, truth: bool) -> Table:
 
 def with_roles(table: Table, named: Named, *, truth: bool) -> Table:
     """Each named column that the table has takes its role, and that role's others go."""
-    columns, headers, chosen = dict(table.columns), dict(table.headers), {}
+    columns = dict(table.columns)
+    headers = dict(table.headers)
+    chosen = {}
     # Where both are given, `label` has the last word.
     for given, header in sorted(named, key=lambda pair: role_of(pair[0]) == "label"):
-        role, key = role_of(given), header_key(header)
+        role = role_of(given)
+        key = header_key(header)
         predicted = role == "class" and key in PREDICTED and table.find(CLASS_NAME + CLASS + TRUE)
         if key in table.columns and not (predicted if truth else role == "label"):
             keys = ROLES["class" if role == "label" else role]
@@ -87,7 +90,9 @@ def with_roles(table: Table, named: Named, *, truth: bool) -> Table:
                 if columns.get(rival) is table.columns.get(rival):
                     columns.pop(rival, None)
             name = key if key in keys else keys[0]
-            columns[name], headers[name], chosen[role] = table.columns[key], header, header
+            columns[name] = table.columns[key]
+            headers[name] = header
+            chosen[role] = header
     return replace(table, columns=columns, headers=headers, chosen=chosen)
 
 

@@ -13,7 +13,8 @@ from fpeval.read.images import read_sizes
 
 def with_true_sizes(dataset: Dataset) -> Dataset:
     """The image wins. Boxes stay where they are, unless they can only be for the stated size."""
-    images, labels = dataset.images, dataset.labels
+    images = dataset.images
+    labels = dataset.labels
     stated = np.flatnonzero(~np.isnan(images.sizes[:, 0]))
     if not images.paths or images.unreadable is not None or not len(stated):
         return dataset

@@ -127,7 +127,8 @@ def _inside(folder: Path, name: str) -> Path:
 
 
 def _voc_splits(root: Path, settings: LabelOptions) -> dict[str, Split]:
-    sets, annotations = _inside(root, "ImageSets"), _inside(root, "Annotations")
+    sets = _inside(root, "ImageSets")
+    annotations = _inside(root, "Annotations")
     if settings["format"] not in (None, "voc") or not (sets.is_dir() and annotations.is_dir()):
         return {}
     places = _inside(sets, "Main"), sets, _inside(sets, "Segmentation")
@@ -177,5 +178,6 @@ def splits_around(
     """
     inner = next((p for p in (path, path.parent) if split_name(p.name) in SPLIT_WORDS), None)
     if inner and not split:
-        path, split = inner.parent, split_name(inner.name)
+        path = inner.parent
+        split = split_name(inner.name)
     return path, split, find_splits(path, settings) if split else {}

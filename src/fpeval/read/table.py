@@ -23,7 +23,8 @@ from fpeval.read.documents import parse_json, read_text
 from fpeval.read.validate import Where, refuse
 
 MISSING = ["", "NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "#N/A"]
-LINES_ABOVE_HEADER, LINES_AT_ONCE = 30, 5000
+LINES_ABOVE_HEADER = 30
+LINES_AT_ONCE = 5000
 _DELIMITERS = "\t;|,"
 _VALUE = re.compile(r"\s*-?\d[\d.,]*\s*")
 _RECORD = dict[str, Any]
@@ -52,7 +53,8 @@ class Table:
             if key := header_key(header.removeprefix("box.")):
                 if key in columns and not column.equals(columns[key]):
                     raise InputError(f"{source}: two columns are named {header.strip()!r}.")
-                columns[key], headers[key] = column, header.strip()
+                columns[key] = column
+                headers[key] = header.strip()
         return cls(str(source), columns, headers, where)
 
     def __len__(self) -> int:
@@ -205,16 +207,15 @@ def from_delimited(
     header = next(csv.reader([top[line]], delimiter=delimiter, skipinitialspace=True))
     # A class may be called `sample` or `box`, but a header holds no numbers.
     if numbered and (not richness(line)[0] or any(map(_VALUE.fullmatch, header[1:] or header))):
-        line, header = (
-            -1,
-            [str(number + 1) for number in range(max(t.count(delimiter) for t in top) + 1)],
-        )
+        line = -1
+        header = [str(number + 1) for number in range(max(t.count(delimiter) for t in top) + 1)]
     body = "\n".join(lines[line + 1 :]).rstrip("\n") + "\n"
     if not _is_square(body, delimiter, len(header)):
         body = _squared(body, delimiter, len(header), source, line + 1)
 
     # Arrow's threads may free this after Python has begun to exit, so it must be Arrow's own.
-    copy, slots = pa.BufferOutputStream(), [str(slot) for slot in range(len(header))]
+    copy = pa.BufferOutputStream()
+    slots = [str(slot) for slot in range(len(header))]
     copy.write(body.encode(errors="replace"))
     table = arrow_csv.read_csv(
         pa.BufferReader(copy.getvalue()),

@@ -45,14 +45,16 @@ class TextRows:
 
     def extents(self, end: Ints) -> tuple[Floats, Floats]:
         """The least and greatest of each row's values, from column 1 up to column `end`."""
-        edges, padded = np.c_[self.start + 1, self.start + end].ravel(), np.append(self.values, 0)
+        edges = np.c_[self.start + 1, self.start + end].ravel()
+        padded = np.append(self.values, 0)
         return np.minimum.reduceat(padded, edges)[::2], np.maximum.reduceat(padded, edges)[::2]
 
     def enclose(self, ltwh: Floats, polygon: Bools, end: Ints, shapes: bool) -> Array | None:
         """Put the boxes of the `polygon` rows into `ltwh`; give their points too if `shapes`."""
         if not polygon.any():
             return None
-        first, points = self.start[polygon] + 1, (end[polygon] - 1) // 2
+        first = self.start[polygon] + 1
+        points = (end[polygon] - 1) // 2
         offsets = np.cumsum(points) - points
         xs = (first - 2 * offsets).repeat(points) + 2 * np.arange(points.sum())
         xy = np.c_[self.values[xs], self.values[xs + 1]]
@@ -69,7 +71,8 @@ class TextRows:
         if len(self.width) < 3 or np.ptp(self.width) or (width := self.width[0]) < 11:
             return
         sample = self.values[: width * 500].reshape(-1, width)
-        centre, half = sample[:, None, 1:3], sample[:, None, 3:5] / 2
+        centre = sample[:, None, 1:3]
+        half = sample[:, None, 3:5] / 2
         if (np.abs(centre - 0.5) + half > 0.51).any():
             return
         for dims in (3, 2):
@@ -124,13 +127,16 @@ def _parse(paths: Sequence[str]) -> tuple[Ints, Ints, Ints, Floats, list[str]]:
     lines = np.flatnonzero(widths)
     first_lines = line_starts.searchsorted(np.cumsum([0, *(len(text) + 1 for text in texts)]))
     per_file = np.diff(lines.searchsorted(first_lines))
-    numbers, widths = lines - first_lines[:-1].repeat(per_file) + 1, widths[lines]
+    numbers = lines - first_lines[:-1].repeat(per_file) + 1
+    widths = widths[lines]
 
-    cells, words = data.split(), list[str]()
+    cells = data.split()
+    words = list[str]()
     try:
         return per_file, numbers, widths, np.array(cells, float), words
     except ValueError:
-        values, starts = np.full(len(cells), np.nan), np.cumsum(widths) - widths
+        values = np.full(len(cells), np.nan)
+        starts = np.cumsum(widths) - widths
     firsts = set(starts.tolist())
     for place, cell in enumerate(cells):
         try:

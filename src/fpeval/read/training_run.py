@@ -29,7 +29,8 @@ class TrainingRun(NamedTuple):
             )
         folder = Path(str(path))
         arguments = read_yaml(folder / "args.yaml")
-        written, size = posix(str(arguments.get("data", ""))), str(arguments.get("imgsz"))
+        written = posix(str(arguments.get("data", "")))
+        size = str(arguments.get("imgsz"))
         # A relative path is from where training was started, which is usually above the run.
         places = [base / written for base in (*folder.absolute().parents, Path())]
         if not (written and (data := next(filter(Path.exists, places), None))):

@@ -154,7 +154,8 @@ class ComparisonOutcome:
 
     @cached_property
     def change_counts(self) -> list[ChangeCounts]:
-        first, rows = self.readings[0], []
+        first = self.readings[0]
+        rows = []
         for run, other in enumerate(self.readings[1:], start=1):
             classes, overall = map(alarm_changes, first.prefixes, other.prefixes)
             by_kind = self.changes(run).counts()
@@ -187,7 +188,8 @@ class ComparisonOutcome:
 
     def to_dict(self) -> Json:
         """The JSON document."""
-        paired, budget = self.paired, self.budget
+        paired = self.paired
+        budget = self.budget
         settings = {"conf": paired.plan.confs[0], "confs": list(paired.plan.confs)}
         settings |= {"same_conf": paired.plan.same_conf, "read_at": paired.read_at[0]}
         settings |= {"max_fpr": budget.max_fpr, "max_fppi": budget.max_fppi, "scope": paired.scope}
@@ -220,7 +222,8 @@ class ComparisonOutcome:
 
 
 def _reading(paired: PairedRuns[FilteredEvaluation], run: int, scope: Scope) -> ImageOutcome:
-    result, shared = paired.results[run], paired.conf_of(run, None)
+    result = paired.results[run]
+    shared = paired.conf_of(run, None)
     confs = {n: paired.conf_of(run, n) if scope == "each" else shared for n in result.names}
     return ImageOutcome.of(result, confs, scope)
 

@@ -154,7 +154,8 @@ class ImageOutcome(Outcome):
         return self.document(self.points) | {"causes": self.causes()}
 
     def document(self, points: Mapping[Target, Point]) -> Json:
-        run, matching = self.run, self.result.settings
+        run = self.run
+        matching = self.result.settings
         settings: Json = {"data": run.dataset.source, "split": run.dataset.split, "conf": self.conf}
         settings |= {"match": matching["match"], "match_iou": matching["match_iou"]}
         settings |= {"floor_known": run.floor.known, "group_by": run.group_by}

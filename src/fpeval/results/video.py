@@ -91,7 +91,8 @@ class VideoOutcome(Outcome):
 
     def marks_on(self, name: str) -> Ints:
         """The mark on each of a class's events, or -1."""
-        events, edges = self._events[name], self.timeline.edges
+        events = self._events[name]
+        edges = self.timeline.edges
         if self.marks is None:
             return np.full(len(events.first), -1)
         return self.marks.on(
@@ -99,7 +100,8 @@ class VideoOutcome(Outcome):
         )
 
     def pending(self, name: str) -> Bools:
-        false, peaks = self._events[name].false, self.frame_scores[name].scores[self._peaks[name]]
+        false = self._events[name].false
+        peaks = self.frame_scores[name].scores[self._peaks[name]]
         like_real = peaks > (np.inf if false.all() else np.quantile(peaks[~false], LIKE_REAL))
         return np.asarray(false & like_real & (self.marks_on(name) < 0))
 
@@ -115,7 +117,8 @@ class VideoOutcome(Outcome):
     def gated(self) -> VideoOutcome:
         decisions = {}
         for name in (*self.run.names, None):
-            alarms, events = self._alarms(name), [self._events[n] for n in self._names(name)]
+            alarms = self._alarms(name)
+            events = [self._events[n] for n in self._names(name)]
             decision = per_hour.gate(
                 alarms, events, self.budget, below_floor=self._below_floor(name)
             )
@@ -124,7 +127,8 @@ class VideoOutcome(Outcome):
 
     def to_dict(self) -> Json:
         """The JSON document."""
-        run, budget = self.run, self.budget
+        run = self.run
+        budget = self.budget
         limit = {"per_hour": budget.max_per_hour, "confidence": budget.confidence}
         settings: Json = {"clips": run.dataset.source, "truth": self.truth_source}
         settings |= {"rules": list(map(str, self.rules)), "cooldown": self.applied.cooldown}
@@ -145,7 +149,8 @@ class VideoOutcome(Outcome):
 
     def events(self, name: Class | None = None) -> Columns:
         """Each event: its class and clip, its times there, whether it is false, and its peak."""
-        timeline, parts = self.timeline, []
+        timeline = self.timeline
+        parts = []
         for own in self._names(name):
             events = self._events[own]
             scores = self.frame_scores[own]
@@ -173,7 +178,8 @@ class VideoOutcome(Outcome):
         rows = np.concatenate(
             [self.frame_scores[own].rows[self._peaks[own]] for own in self._names(name)]
         )
-        boxes, dataset = self.run.detections.take(rows), self.run.dataset
+        boxes = self.run.detections.take(rows)
+        dataset = self.run.dataset
         return (boxes if dataset.normalised else boxes.scaled(1 / dataset.images.sizes)).ltwh
 
     def _names(self, name: Class | None) -> list[str]:
@@ -215,7 +221,8 @@ class VideoOutcome(Outcome):
         return peaks
 
     def _spans(self, name: str, clip: Ints, start: Floats, end: Floats) -> Columns:
-        offset, clips = self.timeline.offsets[clip], objects(self.run.dataset.images.names)
+        offset = self.timeline.offsets[clip]
+        clips = objects(self.run.dataset.images.names)
         times = {"start": (start - offset).round(6), "end": (end - offset).round(6)}
         return {"class": objects([name] * len(clip)), "clip": clips[clip], **times}
 
@@ -223,7 +230,8 @@ class VideoOutcome(Outcome):
         return self.run.floor.hides(min(map(self.applied.of, self._names(name))))
 
     def _point(self, name: Target) -> VideoPoint:
-        alarms, names = self._alarms(name), self._names(name)
+        alarms = self._alarms(name)
+        names = self._names(name)
         conf = self.conf if name is None else self.applied.of(name)
         rule, *other_rules = {str(self._rule(own)) for own in names}
         confs = {conf, *(c for c in SWEEP_CONFS if c >= self.run.floor.conf)}

@@ -51,7 +51,8 @@ def unweighted(groups: int) -> Floats:
 
 def _sums(group: Ints, starts: Ints, weights: Floats) -> Floats:
     """The weight of the events from each of `starts` to the next, as (spans, resamples)."""
-    used, shape = group[: starts[-1]], (len(starts) - 1, len(weights))
+    used = group[: starts[-1]]
+    shape = (len(starts) - 1, len(weights))
     return np.asarray(csr_array((np.ones(len(used), np.float32), used, starts), shape) @ weights)
 
 
@@ -89,11 +90,13 @@ class _WeightedCounts:
         """How many of each target's events weigh at most `allowed`, which is 0 or more."""
         allowed = (np.floor(allowed + WHOLE_NUMBER_SLACK) + self.base).astype(np.float32)
         total = self.ranked.total(self.indices)
-        block, last = self.earlier // self.block, (self.earlier + total) // self.block
+        block = self.earlier // self.block
+        last = (self.earlier + total) // self.block
         for power in reversed(range(int((last - block).max()).bit_length())):
             further = np.minimum(block + (1 << power), last)
             block = np.where(self._before(further) <= allowed, further, block)
-        events, spare = block * self.block, allowed - self._before(block)
+        events = block * self.block
+        spare = allowed - self._before(block)
         for weight in self._inside(block):
             spare -= weight
             events = events + (spare >= 0)
@@ -165,14 +168,18 @@ class Resampled:
 
     def finding(self, found: Floats) -> tuple[Ints, Ints]:
         """The shortest prefix that finds at least so much, and the longest that finds no more."""
-        hits, total = self.counts["recall"], self.ranked.total(self.ranked.hits)
+        hits = self.counts["recall"]
+        total = self.ranked.total(self.ranked.hits)
         fewest = np.minimum(hits.fitting(np.maximum(found - 1, 0)) + 1, total) * (found > 0)
         shortest = self.ranked.fewest_with(fewest)
         return shortest, np.maximum(shortest, hits.most_within(found))
 
     def ap(self) -> Floats:
-        ranked, hits, boxes = self.ranked, self.counts["recall"], self.counts["fppi"]
-        target, ahead = ranked.target_at(ranked.hits), ranked.false_boxes.searchsorted(ranked.hits)
+        ranked = self.ranked
+        hits = self.counts["recall"]
+        boxes = self.counts["fppi"]
+        target = ranked.target_at(ranked.hits)
+        ahead = ranked.false_boxes.searchsorted(ranked.hits)
         tp = hits.sums[1:] - hits.base[target]
         fp = _running_sums(boxes.group, ahead, self.weights) - boxes.base[target]
         return average_precision(ranked, tp, fp, self.totals["recall"])

@@ -50,7 +50,9 @@ class ClusteredProportion:
 
     def without_quiet(self, trials: Array | float) -> ClusteredProportion:
         """The expected sums, once so many trials that had no event are dropped at random."""
-        x, xx, quiet = self.x, self.xx, self.n - self.x
+        x = self.x
+        xx = self.xx
+        quiet = self.n - self.x
         left = np.maximum(quiet - trials, 0)
         stays = left / np.maximum(quiet, 1)
         cross = stays * (self.xn - xx)
@@ -64,7 +66,11 @@ class ClusteredProportion:
         return np.where(self.n > 0, bound, np.nan)
 
     def upper(self, confidence: Array | float) -> Floats:
-        x, n, xx, xn, nn = self.x, self.n, self.xx, self.xn, self.nn
+        x = self.x
+        n = self.n
+        xx = self.xx
+        xn = self.xn
+        nn = self.nn
         return 1 - ClusteredProportion(n - x, n, nn - 2 * xn + xx, nn - xn, nn).lower(confidence)
 
     def on_average(self, *, upper: bool) -> Floats:

@@ -75,7 +75,8 @@ def labels_move_like_frames(layout: Layout) -> bool:
     """
     present = layout.labels > 0
     for among, values in ((slice(None), present), (present, layout.labels)):
-        own, source = values[among].astype(float), strata(layout.source)[among]
+        own = values[among].astype(float)
+        source = strata(layout.source)[among]
         stretch = np.arange(len(own)) * 6 // max(len(own), 1)
         if not is_sorted(own, source) and next_agrees(centred(own, source, stretch)):
             return True

@@ -114,7 +114,8 @@ def annotation_place(path: Path) -> Where:
 def tables(coco: Coco, path: Path, settings: BoxOptions) -> tuple[Images, Labels]:
     """The file's images and annotations, with NaN for a box that is absent."""
     check_class_count(len(coco.categories), path)
-    rows, where = coco.annotations, annotation_place(path)
+    rows = coco.annotations
+    where = annotation_place(path)
     sizes = np.array([(i.width or 0, i.height or 0) for i in coco.images], float).reshape(-1, 2)
     subsets = [str(image.split or image.subset or "") for image in coco.images]
     images = Images(

@@ -19,7 +19,8 @@ from fpeval.read.validate import checked_sizes
 
 
 def read(source: Source, settings: LabelOptions) -> Dataset:
-    path, root = source.path, read_xml(source.path)
+    path = source.path
+    root = read_xml(source.path)
     if root.tag != "annotations":
         raise InputError(f"{path}, line {root.sourceline}: expected CVAT's <annotations>.")
     if (track := root.find("track")) is not None:
@@ -39,12 +40,14 @@ def read(source: Source, settings: LabelOptions) -> Dataset:
     names = [posix(attribute(image, "name")) for image in elements]
     given = [[number(e.get(s, 0), s, where(e)) for s in ("width", "height")] for e in elements]
     sizes = checked_sizes(np.array(given).reshape(-1, 2), lambda row: where(elements[row]))
-    rows, tags = [], []
+    rows = []
+    tags = []
     for row, image in enumerate(elements):
         for element in image.iterchildren("*"):
             if element.get("outside") == "1":
                 continue
-            name, place = attribute(element, "label"), where(element)
+            name = attribute(element, "label")
+            place = where(element)
             if element.tag == "tag":
                 tags.append(Label(row, name, UNDRAWN, place))
             else:

@@ -85,7 +85,8 @@ class DataYaml:
                     )
                 )
             return found
-        here, whole = self.path.parent, f"{self._base}/{posix(written)}".strip("/")
+        here = self.path.parent
+        whole = f"{self._base}/{posix(written)}".strip("/")
         if (moved := relocate(whole, [here])) and not self._is_anothers(written, moved):
             notes.append(Note("path_moved", written=written, file=self.path.name, found=moved))
             return here, moved
@@ -102,7 +103,9 @@ class DataYaml:
 
     def _as_written(self, written: str) -> tuple[Path, Path] | None:
         """Where Ultralytics looks; then beside the file, and from the working folder."""
-        here, value, base = self.path.parent, posix(written), self._base
+        here = self.path.parent
+        value = posix(written)
+        base = self._base
         roots = [here, Path()]
         if base:
             stored = [] if os.path.exists(base) else [_ultralytics_datasets() / base]
@@ -124,7 +127,8 @@ class DataYaml:
 
     def _is_anothers(self, written: str, moved: Path) -> bool:
         """Whether a place that was found by a path's end may hold the images of other splits."""
-        value, tail = posix(written).strip("/"), moved.relative_to(self.path.parent).as_posix()
+        value = posix(written).strip("/")
+        tail = moved.relative_to(self.path.parent).as_posix()
         if tail == value.removeprefix("./"):
             return False
         others = [posix(p) for own in self.splits(None).values() for p in own if p != written]

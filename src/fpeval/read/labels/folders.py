@@ -72,7 +72,8 @@ def has_voc_files(source: Source) -> bool:
 
 
 def read_yolo(source: Source, settings: LabelOptions) -> Dataset:
-    path, images = source.path, source.images
+    path = source.path
+    images = source.images
     if not source.is_folder:
         notes: list[Note] = []
         listed = list(dict.fromkeys(read_image_list(path, path.parent, notes)))
@@ -186,7 +187,8 @@ def has_class_folders(source: Source) -> bool:
 
 def read_class_folders(source: Source, settings: LabelOptions) -> Dataset:
     """Image-level truth: each image's class is its folder."""
-    folder, below = source.path, _subfolders(source)
+    folder = source.path
+    below = _subfolders(source)
     names = set(below)
     if not names or "" in names:
         raise InputError(f"{folder}: each image must lie in a subfolder named for its class.")

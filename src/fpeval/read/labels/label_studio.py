@@ -101,9 +101,12 @@ def _brief_result(value: dict[str, Any]) -> dict[str, Any]:
 
 
 def _dataset(path: Path, tasks: list[_Task], settings: LabelOptions) -> Dataset:
-    names, sizes = [], np.zeros((len(tasks), 2))
+    names = []
+    sizes = np.zeros((len(tasks), 2))
     rows: list[Label] = []
-    tags, unlabelled, disputed = [], [], 0
+    tags = []
+    unlabelled = []
+    disputed = 0
     for row, task in enumerate(tasks):
         where = f"{path}, task {row + 1}"
         names.append(_image_name(task, where))

@@ -40,7 +40,8 @@ def turned(ltwh: Sequence[float], degrees: float, pivot: tuple[float, float]) ->
     """A box's corners after a clockwise turn about `pivot`."""
     x, y, w, h = ltwh
     corners = np.array([[x, y], [x + w, y], [x + w, y + h], [x, y + h]]) - pivot
-    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    cos = math.cos(math.radians(degrees))
+    sin = math.sin(math.radians(degrees))
     outline: Floats = corners @ np.array([[cos, sin], [-sin, cos]]) + pivot
     return outline
 

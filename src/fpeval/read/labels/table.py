@@ -44,7 +44,8 @@ def read(source: Source, settings: LabelOptions) -> Dataset:
     empty = table.in_each_row(class_key, lambda text: name_key(text) in words)
     ltwh: Floats = np.zeros((len(table), 4))
     if boxes:
-        ltwh, boxless = boxes.ltwh, np.asarray(np.isnan(boxes.ltwh).all(axis=1))
+        ltwh = boxes.ltwh
+        boxless = np.asarray(np.isnan(boxes.ltwh).all(axis=1))
         refuse(boxless & ~empty, table.where, "the row has a class but no box.")
         # Some tools mark an empty image with a box of zeros.
         empty = boxless | np.asarray((ltwh == 0).all(axis=1))

@@ -55,7 +55,9 @@ def read_voc(
     parsed = [file for part in parts for file in part]
 
     pictures = _pictures(folder, settings)
-    names, paths, own_keys = [], [], set(keys)
+    names = []
+    paths = []
+    own_keys = set(keys)
     respelled = {plain(key): key for key in pictures.keys() - own_keys}
     for key, file in zip(keys, parsed, strict=True):
         # `filename` is often stale, so the XML file's own name comes first.
@@ -114,7 +116,8 @@ def _parse(paths: Sequence[str]) -> list[_File]:
 
 
 def _label(element: Any, path: str) -> tuple[Any, ...]:
-    where, fields = f"{path}, line {element.sourceline}", _children(element)
+    where = f"{path}, line {element.sourceline}"
+    fields = _children(element)
     box = _children(element.find("bndbox"))
     if not fields.get("name"):
         raise InputError(f"{where}: the object has no <name>.")
@@ -123,7 +126,8 @@ def _label(element: Any, path: str) -> tuple[Any, ...]:
     )
     difficult = fields.get("difficult", "").lower() in ("1", "true", "1.0")
     ltwh = left, top, right - left, bottom - top
-    kind, angle = DIFFICULT if difficult else ORDINARY, None
+    kind = DIFFICULT if difficult else ORDINARY
+    angle = None
     if "attributes" in fields:
         angle = element.findtext("attributes/attribute[name='rotation']/value")
     if min(ltwh[2:]) >= 0 and (degrees := number(angle or 0, "the rotation", where)):

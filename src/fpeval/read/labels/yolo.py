@@ -40,7 +40,8 @@ def read_yolo(
     rows = read_rows([file for file in files if file is not None], words)
     if words:
         classes = _numbered(rows, list(words), classes)
-    absent, empty = len(files) - len(labelled), len(labelled) - len(np.unique(rows.file))
+    absent = len(files) - len(labelled)
+    empty = len(labelled) - len(np.unique(rows.file))
     if absent or empty:
         notes.append(Note("no_label_file", absent=absent, empty=empty))
     dataset = from_rows(source, images, rows, labelled[rows.file], classes, settings, notes)
@@ -69,7 +70,8 @@ def from_rows(
     settings: LabelOptions,
     notes: list[Note],
 ) -> Dataset:
-    width, kpt_shape = rows.width, settings["kpt_shape"]
+    width = rows.width
+    kpt_shape = settings["kpt_shape"]
     posed = width == (5 + kpt_shape[0] * kpt_shape[1] if kpt_shape else 5)
     polygon = (width >= 7) & (width % 2 == 1) & (kpt_shape is None)
     if not kpt_shape:

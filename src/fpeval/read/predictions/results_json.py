@@ -35,7 +35,8 @@ from fpeval.read.source import Source
 from fpeval.read.validate import FEW_INVERTED, checked_boxes, checked_scores
 
 # Rows are decoded a cacheful at a time, and a process takes many of those at once.
-PIECE_BYTES, PIECES_PER_TASK = 96_000, 32
+PIECE_BYTES = 96_000
+PIECES_PER_TASK = 32
 MAX_CATEGORY_ID = 10_000_000
 _SHORTEST_ROW = len('{"image_id":0,"category_id":0,"score":0}')
 _FIRST_KEY = re.compile(rb'\s*\[\s*\{\s*("\w+"\s*:)')
@@ -70,7 +71,8 @@ _decode = msgspec.json.Decoder(list[_Row], strict=False).decode
 
 
 def read(source: Source, settings: PredictionOptions) -> Predictions:
-    path, with_shapes = source.path, needs_shapes(settings)
+    path = source.path
+    with_shapes = needs_shapes(settings)
     if spans := _spans(source):
         task = partial(_read_spans, path, with_shapes)
         tasks = process_map(task, in_pieces(spans, PIECES_PER_TASK), f"Reading {path.name}")
@@ -87,7 +89,8 @@ def read(source: Source, settings: PredictionOptions) -> Predictions:
     stem = stem_of(first_name or "")
     cls, names = factorize(columns.names)
     if all(name.isdecimal() for name in names):
-        cls, names = columns.cls, []
+        cls = columns.cls
+        names = []
     elif len(cls) != len(columns.cls) or "" in names:
         raise InputError(f"{path}: only some of its rows have a `category_name`.")
     return Predictions(
@@ -117,7 +120,8 @@ def _spans(source: Source) -> list[tuple[int, int]]:
     if size <= PIECE_BYTES or not first or re.search(r":\s*\[\s*\{", source.start):
         return []
     between_rows = re.compile(rb"\}\s*(,)\s*\{\s*" + first[1])
-    spans, start = [], 0
+    spans = []
+    start = 0
     with open(source.path, "rb", buffering=0) as stream:
         for offset in range(PIECE_BYTES, size, PIECE_BYTES):
             stream.seek(offset)
@@ -173,11 +177,17 @@ def _columns(rows: list[_Row], path: Path, with_shapes: bool, place: str) -> _Co
 def _joined(parts: Iterable[_Columns], size: int) -> _Columns:
     """Of `size` bytes of JSON. Each part is copied as it comes; unused room is never touched."""
     most_rows = size // _SHORTEST_ROW
-    cls, ltwh, score = np.empty(most_rows, np.int32), np.empty((most_rows, 4)), np.empty(most_rows)
-    whole, first, rows = _Columns([], [], cls, ltwh, score, [], [], None), None, 0
+    cls = np.empty(most_rows, np.int32)
+    ltwh = np.empty((most_rows, 4))
+    score = np.empty(most_rows)
+    whole = _Columns([], [], cls, ltwh, score, [], [], None)
+    first = None
+    rows = 0
     for part in parts:
         own = slice(rows, rows := rows + len(part.cls))
-        cls[own], ltwh[own], score[own] = part.cls, part.ltwh, part.score
+        cls[own] = part.cls
+        ltwh[own] = part.ltwh
+        score[own] = part.score
         whole.keys.extend(part.keys)
         whole.runs.extend(part.runs)
         whole.shapes.extend(part.shapes)

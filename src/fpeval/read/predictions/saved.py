@@ -105,7 +105,8 @@ def schema_for(header: Header) -> Any:
 
 def table_of(columns: Mapping[str, Sized], header: Header) -> Any:
     """Columns that are not given are null."""
-    schema, rows = schema_for(header), len(columns["image"])
+    schema = schema_for(header)
+    rows = len(columns["image"])
     blank = {field.name: pa.nulls(rows, field.type) for field in schema}
     return pa.table({**blank, **columns}).cast(schema, safe=False)
 
@@ -156,13 +157,17 @@ def load(source: object, paths: Sequence[Path], *, shapes: bool) -> Predictions:
 
 def _frames(saved: _Saved, clip: Ints, clips: int) -> tuple[Ints, Array]:
     """Each row's processed frame within its clip, and each clip's timing."""
-    start, opens = saved.numbers("start"), np.ones(len(clip), bool)
+    start = saved.numbers("start")
+    opens = np.ones(len(clip), bool)
     opens[1:] = (clip[1:] != clip[:-1]) | (start[1:] != start[:-1])
-    own, start, end = clip[opens], start[opens], saved.numbers("end")[opens]
+    own = clip[opens]
+    start = start[opens]
+    end = saved.numbers("end")[opens]
     in_order = (np.diff(own) > 0) | ((np.diff(own) == 0) & (start[1:] == end[:-1]))
     if not in_order.all() or (end < start).any():
         raise InputError(f"{saved.source}: its frames are out of order, or some have been removed.")
-    first, truncated = own.searchsorted(np.arange(clips + 1)), saved.images_with(TRUNCATED, clip)
+    first = own.searchsorted(np.arange(clips + 1))
+    truncated = saved.images_with(TRUNCATED, clip)
     timings = [
         Timing(np.append(start[a:b], end[a:b][-1:]), row in truncated)
         for row, (a, b) in enumerate(pairwise(first))

@@ -27,7 +27,8 @@ from fpeval.read.validate import FEW_INVERTED, checked_boxes, checked_scores
 
 
 def read(source: Source, settings: PredictionOptions) -> Predictions:
-    path, named = source.path, named_columns(settings)
+    path = source.path
+    named = named_columns(settings)
     if path.suffix.lower() == ".json":
         table = Table.of(_json_rows([str(path)])[0], path, lambda n: f"{path}, record {n + 1}")
         table = roles.with_roles(table, named, truth=False)
@@ -79,12 +80,15 @@ def _json_rows(files: Sequence[str]) -> tuple[Any, list[int]]:
 def _delimited_rows(files: Sequence[str]) -> tuple[Any, list[int]]:
     """Neighbouring files with one header are parsed in one call."""
     bodies: dict[tuple[int, str], list[str]] = defaultdict(list)
-    counts, run, previous = [], 0, ""
+    counts = []
+    run = 0
+    previous = ""
     for file in files:
         header, *lines = [line for line in read_text(file).splitlines() if line.strip()] or [""]
         counts.append(len(lines))
         if lines:
-            run, previous = run + (header != previous), header
+            run = run + (header != previous)
+            previous = header
             bodies[run, header] += lines
     tables = [
         from_delimited("\n".join([header, *lines]), roles.KNOWN, os.path.dirname(files[0]))[0]

@@ -31,7 +31,8 @@ def read_text_predictions(
 ) -> Predictions:
     names: dict[str, int] = {}
     rows = read_rows(files, names)
-    width, second = rows.width, settings["score_column"] == 2
+    width = rows.width
+    second = settings["score_column"] == 2
     refuse(width < 5, rows.where, lambda row: f"expected 6 values, found {width[row]}.")
     if second:
         refuse(
@@ -129,7 +130,8 @@ def _refuse_doubled(rows: TextRows) -> None:
     if not len(rows.file):
         return
     some = rows.file <= rows.file[:1000][-1]
-    start, last = rows.start[some], (rows.start + rows.width - 1)[some]
+    start = rows.start[some]
+    last = (rows.start + rows.width - 1)[some]
     sample = np.c_[rows.file[some], rows.values[start[:, None] + np.arange(5)], rows.values[last]]
     repeats = np.unique(sample, axis=0, return_counts=True)[1]
     if len(repeats) >= 3 and repeats.min() > 1 and rows.file[0] != rows.file[-1]:
