@@ -4,6 +4,7 @@ import contextlib
 import copy
 import io
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -237,3 +238,13 @@ def assert_same_verdicts(result, labels, results, iou, kind="bbox"):
     by_image = np.argsort([row["image_id"] for row in results], kind="stable")
     assert {TP, FP} <= set(expected)
     assert inside(result).matches.status.tolist() == expected[by_image].tolist()
+
+
+def suggested(tmp_path, run, data, pred, *flags):
+    """The filters that the report suggests, saved as it says."""
+    import html
+
+    run("evaluate", data, pred, "--out", tmp_path / "first", *flags)
+    page = (tmp_path / "first/report.html").read_text()
+    lines = re.search(r'<pre class="command">(.*?)</pre>', page, re.DOTALL)[1]
+    return write(tmp_path / "filters.yaml", html.unescape(lines))

@@ -2,6 +2,7 @@
 
 import shutil
 
+import pytest
 from scenes import (
     DIGITS,
     V2,
@@ -10,7 +11,9 @@ from scenes import (
     alarms,
     boxes,
     distinct_dataset,
+    notes_of,
     picture,
+    refused,
     text_run,
     write,
     yolo_dataset,
@@ -59,3 +62,50 @@ def test_held_out_figures_leave_out_images_seen_in_both(tmp_path, run):
     held_out = run(*arguments, "--test-pred", test).json["test"]
     assert (held_out["left_out"], alarms(held_out["overall"])) == (1, (0, 1, 0, 1))
     assert "--test-pred" in run(*arguments).err
+
+
+def two_splits(root, test_prefix="t"):
+    """Every image has an object and a false box. The first test image is also in train."""
+    for seed, (split, prefix) in enumerate([("val", "v"), ("test", test_prefix)]):
+        labels = {f"{prefix}{n}": [(0, G)] for n in range(10)}
+        data = distinct_dataset(root, labels, seed, split)
+        text_run(root / split, {stem: [(0, G, 0.8), (0, F, 0.9)] for stem in labels})
+    write(root / "images/train/a.jpg", (root / f"images/test/{test_prefix}0.jpg").read_bytes())
+    write(data, "train: images/train\n" + data.read_text())
+    return data, root / "val"
+
+
+def test_held_out_figures_leave_out_what_the_model_was_trained_on(tmp_path):
+    result = fpeval.evaluate(*two_splits(tmp_path))
+    choice = result.choose(max_fppi=5, test_split="test", test_pred=tmp_path / "test")
+    assert boxes(choice.test.point()) == (9, 9, 0)
+    assert notes_of(choice)["test_in_training"] == {"images": 1}
+
+
+@pytest.mark.parametrize(("test_prefix", "groups"), [("t", 2), ("v", 9)])
+def test_metadata_groups_the_held_out_split_only_if_its_rows_are_for_it(
+    tmp_path, test_prefix, groups
+):
+    rows = [f"{prefix}{n}.jpg,site{n % 2}" for prefix in "vt" for n in range(10)]
+    facts = write(tmp_path / "facts.csv", "\n".join(["image,site", *rows]))
+    result = fpeval.evaluate(*two_splits(tmp_path, test_prefix), metadata=facts, group_by="site")
+    choice = result.choose(max_fppi=5, test_split="test", test_pred=tmp_path / "test")
+    assert choice.test.to_dict()["counts"]["groups"] == groups
+    assert ("test_ungrouped" in notes_of(choice)) == (groups == 9)
+
+
+def test_the_held_out_split_is_matched_as_the_choice_was():
+    def tested(**options):
+        choice = fpeval.evaluate(DIGITS, V2, classes="9", match_iou=0.9).choose(max_fpr=0.1)
+        return choice.tested_on(fpeval.evaluate(DIGITS, T2, classes="9", split="test", **options))
+
+    assert tested().test.point() == tested(match_iou=0.9).test.point()
+
+
+@pytest.mark.parametrize(
+    ("asked", "message"),
+    [({"test_pred": T2}, "needs `test_split=`"), ({"test_split": "test"}, "with `test_pred=`"), ({"test_split": "val", "test_pred": V2}, "the one that the conf was chosen on")],
+)  # fmt: skip
+def test_a_held_out_split_that_is_half_given(asked, message):
+    with refused(message):
+        fpeval.evaluate(DIGITS, V2).choose(max_fppi=1, **asked)

@@ -15,10 +15,17 @@ from fpeval.match.fp_types import WRONG_CLASS, Diagnosis
 NO_CLASS = -1
 MOST_SLICES = 50
 CALIBRATION_EDGES = np.linspace(0, 1, 11)
+# A spot is boxes that would match each other, in so many of a camera's frames and this share of
+# them. The lists are as long as a reader will go through.
 SPOT_IOU = 0.5
 SPOT_FRAMES = 3
 SPOT_SHARE = 0.05
 MOST_SPOTS = 20
+# COCO's limits of small and of medium boxes.
+_SMALL_AREA = 32**2
+_MEDIUM_AREA = 96**2
+# The grid has three axes, so its lines may cut a spot into this many parts.
+_PARTS_OF_A_SPOT = 8
 
 
 class Slice(Record, frozen=True):
@@ -86,7 +93,7 @@ def by_size(
     def sizes(boxes: Detections | Labels, rows: Ints) -> Ints:
         _, _, width, height = boxes.ltwh.take(rows, axis=0).T
         area = width * height * scale.take(boxes.image.take(rows))
-        return np.bincount((area >= 32**2).astype(int) + (area >= 96**2), minlength=3)
+        return np.bincount((area >= _SMALL_AREA).astype(int) + (area >= _MEDIUM_AREA), minlength=3)
 
     tp, fp = (sizes(detections, kept.rows[events]) for events in (kept.hits, kept.false_boxes))
     total = sizes(labels, wanted[labels.kind[wanted] == ORDINARY])
@@ -168,7 +175,7 @@ def repeat_offenders(
     for busiest in np.argsort(-counts, kind="stable")[: 3 * MOST_SPOTS]:
         members = kept.false_boxes[cell == cells[busiest]]
         camera = cameras.of_image[boxes.image[members[0]]]
-        if counts[busiest] < max(2, enough[camera] / 8):
+        if counts[busiest] < max(2, enough[camera] / _PARTS_OF_A_SPOT):
             continue
         middle = np.median(boxes.ltwh[members], axis=0)
         seed = members[np.abs(boxes.ltwh[members] - middle).sum(axis=1).argmin()]

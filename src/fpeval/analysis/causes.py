@@ -16,6 +16,7 @@ from fpeval.deploy.cameras import cameras_of
 from fpeval.match.fp_types import BACKGROUND, FP_TYPES
 from fpeval.read.images import learn_sizes
 
+# The list of likely missing labels: a few minutes of review, of boxes likelier right than wrong.
 REVIEW_ROWS = 50
 REVIEW_SCORE = 0.5
 # COCO's sizes are for images of about this many pixels, and a detector resizes to one size anyway.

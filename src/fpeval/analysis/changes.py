@@ -16,6 +16,7 @@ from fpeval.count.uncertainty.design_effect import design_effect
 from fpeval.decide.paired_bootstrap import mcnemar
 from fpeval.match.greedy import TP, match
 
+# Two runs' boxes are the same one at the usual IoU of a match.
 SAME_BOX_IOU = 0.5
 
 

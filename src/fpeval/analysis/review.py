@@ -18,8 +18,8 @@ from fpeval.match.fp_types import DUPLICATE
 
 # When a conf is chosen, this many boxes below it are what keeps it from being lower.
 NEXT_IN_LINE = 20
-
-
+# Under a limit on FPR only boxes on negatives are in line, so more are looked through.
+_BOXES_FOR_EACH_IN_LINE = 10
 # A box above this quantile of its class's hits scores like a real object.
 LIKE_REAL = 0.25
 
@@ -78,7 +78,8 @@ def queue(
     like_real = like_real_above(ranked)
     kept = ranked.kept(conf)
     above = ranked.kept(np.minimum(conf, like_real)) if chosen else kept
-    spare = more + 10 * NEXT_IN_LINE * (chosen and more > 0)
+    in_line = NEXT_IN_LINE if chosen else 0
+    spare = more + _BOXES_FOR_EACH_IN_LINE * in_line if more else 0
     ranks = ranked.first(ranked.false_boxes, ranked.count(ranked.false_boxes, above) + spare)
     rows = ranked.rows[ranks]
     own = ranked.target_at(ranks)
@@ -87,7 +88,7 @@ def queue(
         relevant = ranked.on_negatives(ranks)
     place = ranks - ranked.edges[own]
     passed = running_sum(relevant & (place >= kept.ravel()[own]))
-    next_in_line = passed[1:] - passed[own.searchsorted(own)] <= NEXT_IN_LINE * chosen
+    next_in_line = passed[1:] - passed[own.searchsorted(own)] <= in_line
     mark = result.mark_of(rows)
     could_be_real = result.types_of(rows).type[rows] != DUPLICATE
     return Queue(

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from fpeval.core.notes import Note
 
+# Each is far above any real dataset, and keeps a damaged file from taking all the memory.
 MAX_NESTING = 64
 MAX_BOXES_PER_IMAGE = 50_000
 MAX_CLASSES = 50_000

@@ -19,6 +19,7 @@ R = TypeVar("R")
 
 # How many processes `process_map` may use, and how they are started if that is settled.
 _allowed = ContextVar[tuple[int, str | None]]("processes", default=(1, None))
+# With less work than this, a process costs more to start than it saves.
 _PIECES_PER_PROCESS = 4
 # In a worker: its place in the pool, and the function that it was started with.
 place_in_pool = 0

@@ -44,6 +44,9 @@ ONLY_CLASS = {0: ""}
 AS_ASKED = "as asked"
 
 CORNERS = ("x1", "y1", "x2", "y2")
+# Fractions may overhang their image, but no box in pixels ends this near the corner.
+LARGEST_FRACTION = 1.5
+# 4 MB of boxes, which a core keeps in its cache.
 ROWS_IN_CACHE = 1 << 17
 
 B = TypeVar("B", bound="Boxes")

@@ -16,6 +16,8 @@ from fpeval.count.uncertainty.bounds import GROUPS_TO_SEE_BURSTS, extrapolated, 
 
 # A nuisance that flickers gives several events, nearly always within one such block.
 BURST_SECONDS = 120
+# Of seeing bursts in events that are independent.
+_RISK = 0.01
 
 
 class _Blocks(NamedTuple):
@@ -46,7 +48,7 @@ class _Blocks(NamedTuple):
         pairs = counts @ (counts - 1) / 2
         total = counts.sum()
         chance = pdtrc(pairs - 1, total * (total - 1) / 2 * (share @ share)) if pairs else 1
-        return self.dispersion(moments) if chance < 0.01 else 1.0
+        return self.dispersion(moments) if chance < _RISK else 1.0
 
     def _shares(self) -> Floats:
         shares: Floats = self.hours[self.hours > 0] / (self.hours.sum() or 1)

@@ -24,6 +24,7 @@ from fpeval.read.predictions import saved
 
 # A temporary file, and the paths that could not be read.
 Done = tuple[IO[bytes], list[str]]
+# A clip's rows are written out after so many frames, so that its memory stays level.
 FRAMES_IN_MEMORY = 512
 _NOTHING = np.full((1, 6), np.nan, np.float32)
 

@@ -22,6 +22,7 @@ from fpeval.infer.spec import Spec
 # An executor, and what to call while nothing finishes, which raises if nothing will.
 Pool = tuple[Executor, Callable[[], None]]
 Loaded = dict[str, Model]
+# Enough to keep a large cluster busy, without flooding its scheduler.
 SHARDS_IN_FLIGHT = 512
 # A worker keeps its model between shards.
 _in_this_worker: Loaded = {}

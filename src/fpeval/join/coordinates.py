@@ -40,7 +40,8 @@ def common_coordinates(
     if not (dataset.has_boxes and all(run.has_boxes for run in runs)):
         return Coordinates.NO_BOXES
     fractions = [run.normalised for run in runs if len(run.detections)]
-    fractions += [dataset.normalised] * bool(len(dataset.labels) or not fractions)
+    if len(dataset.labels) or not fractions:
+        fractions.append(dataset.normalised)
     return Coordinates.FRACTIONS if all(fractions) and match == "box" else Coordinates.PIXELS
 
 

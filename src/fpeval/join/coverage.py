@@ -12,6 +12,10 @@ from fpeval.core.tables import Bools, Dataset, Ints, Predictions
 from fpeval.core.text import counted, some
 from fpeval.read.images import stem_of, unreadable_among
 
+# So many silent images in subfolders are no chance; in a small set, half of it will do.
+_MANY_NESTED = 10
+_FEWEST_NESTED = 3
+
 
 def unreadable_images(
     dataset: Dataset, predictions: Predictions, rows: Ints, settings: Options
@@ -56,7 +60,7 @@ def _refuse_unvisited_subfolders(names: list[str], noun: str, listed: Bools, sou
     depth = np.array([name.count("/") for name in names])
     nested = depth > depth.min()
     count = int(nested.sum())
-    too_many = 1 if noun == "clip" else max(3, min(10, len(names) / 2))
+    too_many = 1 if noun == "clip" else max(_FEWEST_NESTED, min(_MANY_NESTED, len(names) / 2))
     if listed.any() and not listed[nested].any() and count >= too_many:
         raise InputError(
             f"{counted(count, noun)} lie in subfolders, and {source} has detections only for "

@@ -12,7 +12,13 @@ from fpeval.core.tables import Floats, Floor, Predictions
 
 # Ultralytics' defaults, each with the highest that a lowest score "just above" it can be.
 _USUAL = {DEFAULT_CONF: 0.28, DEFAULT_FLOOR: 0.002}
+# A file with fewer detections says little of where it was cut.
 _ENOUGH_TO_TELL = 20
+# Scores crowd above a conf if the lowest is no further from it than the lowest few are from each
+# other, or than this share of it.
+_LOWEST_FEW = 10
+_FEWEST_FOR_SPREAD = 5
+_JUST_ABOVE = 0.02
 
 
 def floor_of(parts: Sequence[Predictions], given: float | None) -> Floor:
@@ -56,8 +62,8 @@ def _usual(lowest: Floats) -> float | None:
     """The default conf that the scores crowd just above, if any."""
     for conf, reach in _USUAL.items():
         if len(lowest) and np.float32(conf) <= lowest[0] <= reach:
-            spread = np.ptp(lowest[:10]) if len(lowest) >= 5 else 0
-            if lowest[0] - conf <= max(spread, 0.02 * conf):
+            spread = np.ptp(lowest[:_LOWEST_FEW]) if len(lowest) >= _FEWEST_FOR_SPREAD else 0
+            if lowest[0] - conf <= max(spread, _JUST_ABOVE * conf):
                 return conf
     return None
 

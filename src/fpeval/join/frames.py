@@ -19,6 +19,10 @@ from fpeval.read.images import stem_of
 from fpeval.read.intervals import Intervals
 from fpeval.read.validate import refuse
 
+# It takes so many files, for this share of the frames, to be sure that some were skipped.
+_FEWEST_FILES = 100
+_NEARLY_EVERY_FRAME = 0.9
+
 
 def text_as_frames(text: Predictions, clips: Images, stride: int | None) -> Predictions:
     """Ultralytics' `<video>_<n>.txt` files, as the predictions on each of the timed `clips`."""
@@ -84,7 +88,9 @@ def _check_stride(clip: Ints, number: Ints, frames: Ints, source: str, notes: li
     stride = int((frames // last).min())
     if stride == 1:
         return
-    if (frames // stride == last).all() and len(number) >= max(100, 0.9 * last.sum()):
+    if (frames // stride == last).all() and len(number) >= max(
+        _FEWEST_FILES, _NEARLY_EVERY_FRAME * last.sum()
+    ):
         raise InputError(
             f"{source} has a file for every frame up to 1/{stride} of each clip and none after, as "
             f"with vid_stride={stride}. Give `stride={stride}`, or else `stride=1`."

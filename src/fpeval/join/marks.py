@@ -14,6 +14,7 @@ from fpeval.core.notes import Note
 from fpeval.core.options import Options, PathLike
 from fpeval.core.overlap import at_least, lying_on, suppressors
 from fpeval.core.tables import (
+    LARGEST_FRACTION,
     MARKED,
     ORDINARY,
     REAL,
@@ -32,6 +33,9 @@ from fpeval.core.timeline import Timeline, Truth
 from fpeval.join.coordinates import need_sizes
 from fpeval.join.images import UNKNOWN, ImageIndex
 from fpeval.read.marks import MarkRows, read_marks
+
+# Times in a file are rounded, so a mark that only touches an event is not on it.
+_ROUNDED_SECONDS = 1e-4
 
 
 def placed(given: MarkRows, run: Run) -> tuple[Ints, Ints]:
@@ -68,7 +72,7 @@ def marks_on(given: MarkRows, run: Run) -> Review:
     ltwh = given.place if dataset.has_boxes and len(image) else np.ones((len(image), 4))
     marks = Marks(image=image, cls=cls, ltwh=ltwh, mark=given.mark).take(image != UNKNOWN)
     # The report writes fractions for an image whose size it does not know.
-    fractions = (marks.ltwh[:, :2] + marks.ltwh[:, 2:]).max(axis=1, initial=0) <= 1.5
+    fractions = (marks.ltwh[:, :2] + marks.ltwh[:, 2:]).max(axis=1, initial=0) <= LARGEST_FRACTION
     if dataset.has_boxes and (other := fractions != dataset.normalised).any():
         need_sizes(dataset.images, marks.take(other))
         sizes = 1 / dataset.images.sizes if dataset.normalised else dataset.images.sizes
@@ -128,9 +132,10 @@ class EventMarks(NamedTuple):
         """The mark on each of a class's events, or -1."""
         found = np.full(len(start), -1, np.int8)
         for n in np.flatnonzero(self.spans.cls == cls):
-            found[(start < self.spans.end[n] - 1e-4) & (end > self.spans.start[n] + 1e-4)] = (
-                self.mark[n]
-            )
+            found[
+                (start < self.spans.end[n] - _ROUNDED_SECONDS)
+                & (end > self.spans.start[n] + _ROUNDED_SECONDS)
+            ] = self.mark[n]
         return found
 
 

@@ -15,6 +15,10 @@ from fpeval.core.tables import ONLY_CLASS, Dataset, Detections, Predictions
 from fpeval.core.text import some
 from fpeval.join.classes import MODEL_ONLY, by_name
 
+# Names this alike, by difflib, differ by about a letter in seven. Only so many are compared.
+_ALIKE = 0.85
+_MOST_COMPARED = 1000
+
 
 def target_classes(
     dataset: Dataset,
@@ -53,10 +57,12 @@ def target_classes(
 
 def _refuse_near_names(dataset: Dataset, file: Predictions, lacking: list[int]) -> None:
     """A slip in spelling would drop all of a class's false alarms."""
-    own = {name_key(dataset.names[row]): dataset.names[row] for row in lacking[:1000]}
+    own = {name_key(dataset.names[row]): dataset.names[row] for row in lacking[:_MOST_COMPARED]}
     joined = by_name(dataset, file) if file.names != ONLY_CLASS else {}
-    for name in [file.names[cls] for cls, row in joined.items() if row == MODEL_ONLY][:1000]:
-        for near in get_close_matches(name_key(name), own, 1, 0.85):
+    for name in [file.names[cls] for cls, row in joined.items() if row == MODEL_ONLY][
+        :_MOST_COMPARED
+    ]:
+        for near in get_close_matches(name_key(name), own, 1, _ALIKE):
             if [*filter(str.isdigit, near)] == [*filter(str.isdigit, name)]:
                 raise InputError(
                     f"{file.source} has the class {name!r} and the labels have {own[near]!r}. If "

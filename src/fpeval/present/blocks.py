@@ -16,6 +16,7 @@ from fpeval.count.metrics import METRICS
 from fpeval.results.outcome import Status
 
 UNDEFINED = "n/a"
+# What fits on a screen.
 MOST_CLASSES = 15
 
 
@@ -41,6 +42,15 @@ class Sheet:
 # Lines that belong together, or a table.
 Block = list[Line] | Sheet
 Figure = float | UnsetType | None
+
+
+# A table, as the cells under each header.
+Cells = dict[str, list[str]]
+
+
+def sheet_of(title: str, cells: Cells, text_columns: int = 1) -> Sheet:
+    rows = [list(row) for row in zip(*cells.values(), strict=True)]
+    return Sheet(title, list(cells), rows, text_columns)
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from fpeval.analysis.breakdowns import Slice, by_slice
 from fpeval.analysis.causes import Box, Cell, slicings_of
 from fpeval.core.text import some
-from fpeval.present.blocks import Sheet, out_of, rate, score, share
+from fpeval.present.blocks import Sheet, out_of, rate, score, share, sheet_of
 from fpeval.results.reading import ImageOutcome
 
+# What fits across a page, and in a table that still sorts at once.
 CLASSES_IN_MATRIX = 12
 MOST_SLICES = 600
 _SIZES = {
@@ -75,20 +76,18 @@ def cause_sheets(reading: ImageOutcome) -> list[Sheet]:
 
 
 def suspects_sheets(boxes: list[Box]) -> list[Sheet]:
-    agree = any(box.runs_agree is not None for box in boxes)
-    rows = [
-        [
-            box.image,
-            box.name,
-            _box(box),
-            score(box.score),
-            *["yes" if box.runs_agree else "no"] * agree,
-        ]
-        for box in boxes
-    ]
-    headers = ["image", "class", "box", "score", *["runs agree"] * agree]
-    title = f"Likely missing labels: the top {len(rows)} confident boxes on background"
-    return [Sheet(title, headers, rows, 3)] if rows else []
+    if not boxes:
+        return []
+    cells = {
+        "image": [box.image for box in boxes],
+        "class": [box.name for box in boxes],
+        "box": [_box(box) for box in boxes],
+        "score": [score(box.score) for box in boxes],
+    }
+    if any(box.runs_agree is not None for box in boxes):
+        cells["runs agree"] = ["yes" if box.runs_agree else "no" for box in boxes]
+    title = f"Likely missing labels: the top {len(boxes)} confident boxes on background"
+    return [sheet_of(title, cells, text_columns=3)]
 
 
 def confusion_grid(cells: list[Cell]) -> Confusion:
@@ -107,22 +106,19 @@ def confusion_grid(cells: list[Cell]) -> Confusion:
 
 
 def _slice(title: str, name: str, rows: list[Slice], has_boxes: bool) -> Sheet:
-    return Sheet(
-        title,
-        [name, "images", "false alarms", "FPR", *["false boxes", "FPPI"] * has_boxes, "recall"],
-        [
-            [
-                row.value or "(none)",
-                f"{row.images:,}",
-                out_of(row.false_alarms, row.negatives),
-                share(row.fpr, row.fpr_interval),
-                *[f"{row.fp:,}", rate(row.fppi, row.fppi_interval)] * has_boxes,
-                share(row.recall, row.recall_interval),
-            ]
-            for row in rows
-        ],
-        sortable=True,
-    )
+    cells = {
+        "images": [f"{row.images:,}" for row in rows],
+        "false alarms": [out_of(row.false_alarms, row.negatives) for row in rows],
+        "FPR": [share(row.fpr, row.fpr_interval) for row in rows],
+    }
+    if has_boxes:
+        cells["false boxes"] = [f"{row.fp:,}" for row in rows]
+        cells["FPPI"] = [rate(row.fppi, row.fppi_interval) for row in rows]
+    cells["recall"] = [share(row.recall, row.recall_interval) for row in rows]
+    # The user's name for the first column may be that of another.
+    values = [row.value or "(none)" for row in rows]
+    table = [list(row) for row in zip(values, *cells.values(), strict=True)]
+    return Sheet(title, [name, *cells], table, sortable=True)
 
 
 def _box(box: Box) -> str:

@@ -25,6 +25,9 @@ PAGE_BYTES = 18_500_000
 IMAGES_AT_ONCE = 16
 MOST_LABELS_DRAWN = 80
 NOT_FOUND = Note("images_not_found")
+# About what the page's data take for a tile, and for a label.
+_TILE_BYTES = 350
+_LABEL_BYTES = 50
 
 
 class Label(Record, frozen=True, array_like=True):
@@ -64,9 +67,9 @@ def gallery(result: Evaluation, tiles: list[Tile], room: int, notes: list[Note])
             if scene:
                 drawn |= {(tile.image_row, box): (len(scenes), d) for box, d in details.items()}
                 scenes.append(scene)
-                room -= len(scene.picture.src) + 50 * len(scene.labels)
+                room -= len(scene.picture.src) + _LABEL_BYTES * len(scene.labels)
         number, detail = drawn.get((tile.image_row, tile.box), (None, None))
-        if (room := room - 350 - len(detail.src if detail else "")) < 0:
+        if (room := room - _TILE_BYTES - len(detail.src if detail else "")) < 0:
             break
         shown.append(replace(tile, scene=number, detail=detail))
     return Gallery(shown, scenes[: max((t.scene or 0 for t in shown), default=0) + 1])

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from fpeval.core.notes import Note
 from fpeval.present.blocks import Block, Line, Sheet, printable
 
+# The classes that a terminal shows, and overall.
 ROWS_BEFORE_FOLDING = 16
 
 

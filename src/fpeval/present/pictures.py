@@ -21,6 +21,12 @@ SCENE_SIDE = 960
 SMALL_SCENE_SIDE = 480
 DETAIL_SIDE = 420
 Corners = tuple[float, float, float, float]
+# A box gets a picture of its own where the scene would show it at under this share of that size.
+_SHARP_ENOUGH = 0.7
+# Small pictures are enlarged on the page, so they get the better JPEG quality. Set by eye.
+_SMALL_SIDE = 200
+_FINE_QUALITY = 90
+_QUALITY = 74
 
 
 class Picture(Record, frozen=True):
@@ -68,7 +74,7 @@ def pictures_of(
     for box in boxes:
         window = around(box, size)
         extent = max(window[2] - window[0], window[3] - window[1])
-        blurred = scale * extent < 0.7 * min(extent, DETAIL_SIDE)
+        blurred = scale * extent < _SHARP_ENOUGH * min(extent, DETAIL_SIDE)
         details.append(_picture(image, window, DETAIL_SIDE) if blurred else None)
     return _picture(image, (0, 0, size[0], size[1]), side), details
 
@@ -81,7 +87,7 @@ def _picture(image: Array, window: Corners, side: int) -> Picture:
     if (scale := side / max(part.shape[:2])) < 1:
         shape = [max(round(length * scale), 1) for length in part.shape[1::-1]]
         part = cv2.resize(part, shape, interpolation=cv2.INTER_AREA)
-    quality = 90 if max(part.shape) <= 200 else 74
+    quality = _FINE_QUALITY if max(part.shape) <= _SMALL_SIDE else _QUALITY
     data = cv2.imencode(
         ".jpg", part, [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
     )[1]

@@ -147,7 +147,7 @@ def _curve(
     if x in limits:
         axes.axvline(limits[x], color="#444", lw=1, ls=":", label="budget")
     if y in limits:
-        axes.axhline(limits[y], color="#444", lw=1, ls=":", label="budget" * (x not in limits))
+        axes.axhline(limits[y], color="#444", lw=1, ls=":", label="" if x in limits else "budget")
 
 
 def _against_conf(axes: Any, traces: list[Trace], limits: dict[str, float], metric: str) -> None:
@@ -201,7 +201,7 @@ def traces_of(result: ImageOutcome | ComparisonOutcome) -> list[Trace]:
         return [Trace(run, series(r.result, target, lowest), own[target]) for run, r, own in runs]
     plotted: list[str | None] = [*result.run.names]
     if len(plotted) > len(COLOURS) or (result.decisions and result.deciding == [None]):
-        plotted = [None, *plotted * (len(plotted) < len(COLOURS))]
+        plotted = [None, *plotted] if len(plotted) < len(COLOURS) else [None]
     lowest = result.run.floor.conf
     return [
         Trace(n or "all classes", series(result.result, n, lowest), result.points[n])

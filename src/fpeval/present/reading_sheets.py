@@ -10,6 +10,7 @@ from fpeval.count.metrics import METRICS
 from fpeval.present.blocks import (
     MOST_CLASSES,
     Block,
+    Cells,
     Line,
     Sheet,
     conf_text,
@@ -19,6 +20,7 @@ from fpeval.present.blocks import (
     percent,
     rate,
     score,
+    sheet_of,
 )
 from fpeval.present.headline import OVERALL, row_title
 from fpeval.present.spelling import option
@@ -27,8 +29,6 @@ from fpeval.results.reading import ImageOutcome, Point
 
 # More targets than these get no sentence or table of their own.
 MOST_ANSWERS = 5
-# A table, as the cells under each header.
-Cells = dict[str, list[str]]
 
 
 def listed(reading: ImageOutcome) -> list[Target]:
@@ -64,13 +64,13 @@ def figure_sheets(reading: ImageOutcome) -> list[Block]:
     of_boxes = titles | _box_cells(reading, points) if reading.run.dataset.has_boxes else {}
     if len(points) <= MOST_CLASSES:
         tables = {"Images": of_images, "Boxes": of_boxes}
-        return [_sheet(title, cells) for title, cells in tables.items() if cells]
+        return [sheet_of(title, cells) for title, cells in tables.items() if cells]
     cells = of_images
     if of_boxes:
         both = of_images | of_boxes
         shown = ("class", "conf", "false alarms", "FPR", "FP", "FPPI", "recall", "mAP")
         cells = {header: both[header] for header in shown if header in both}
-    return [replace(_sheet("The worst classes first", cells), by_class=True, sortable=True)]
+    return [replace(sheet_of("The worst classes first", cells), by_class=True, sortable=True)]
 
 
 def _image_cells(reading: ImageOutcome, points: list[Point]) -> Cells:
@@ -108,7 +108,7 @@ def strata_sheets(reading: ImageOutcome) -> list[Block]:
         "images": strata * len(names),
     }
     cells |= _alarm_cells(parts) | _figure_cells(parts, "fppi")
-    return [_sheet("By origin", cells, text_columns=2)]
+    return [sheet_of("By origin", cells, text_columns=2)]
 
 
 def sweep_blocks(reading: ImageOutcome) -> list[Block]:
@@ -134,13 +134,13 @@ def _at_each_conf(reading: ImageOutcome, name: Target) -> list[Block]:
     }
     cells |= _sweep_cells(reading, rows)
     title = "All classes" if name is None else f"Class '{name}'"
-    sheets: list[Block] = [_sheet(f"{title} at each conf", cells, text_columns=2)]
+    sheets: list[Block] = [sheet_of(f"{title} at each conf", cells, text_columns=2)]
     if per_day := reading.result.settings["negatives_per_day"]:
         daily = {
             "conf": [conf_text(row.conf) for row in rows],
             "false alarms a day": [daily_text(row) for row in rows],
         }
-        sheets.append(_sheet(f"At {per_day:,.10g} negatives a day", daily))
+        sheets.append(sheet_of(f"At {per_day:,.10g} negatives a day", daily))
     return sheets
 
 
@@ -153,7 +153,7 @@ def _at_best_f1(reading: ImageOutcome) -> Sheet:
     rows = list(best.values())
     cells = {"class": list(best), "conf": [conf_text(row.conf) for row in rows]}
     cells |= _sweep_cells(reading, rows)
-    return replace(_sheet("Each class at its best F1", cells), by_class=True)
+    return replace(sheet_of("Each class at its best F1", cells), by_class=True)
 
 
 def detail_sheets(reading: ImageOutcome) -> list[Block]:
@@ -169,7 +169,7 @@ def detail_sheets(reading: ImageOutcome) -> list[Block]:
         "FROC": [score(summary.froc) for summary in summaries],
         "oLRP": [score(summary.olrp) for summary in summaries],
     }
-    sheets: list[Block] = [replace(_sheet("Summaries", cells), sortable=True)]
+    sheets: list[Block] = [replace(sheet_of("Summaries", cells), sortable=True)]
     best = {name: p.best.youden for name, p in points.items() if p.best and p.best.youden}
     if best:
         rows = list(best.values())
@@ -179,7 +179,7 @@ def detail_sheets(reading: ImageOutcome) -> list[Block]:
             **_alarm_cells(rows),
             "TPR": [percent(row.images.tpr) for row in rows],
         }
-        sheets.append(_sheet("Best Youden's J (TPR - FPR)", cells))
+        sheets.append(sheet_of("Best Youden's J (TPR - FPR)", cells))
     return sheets
 
 
@@ -195,8 +195,3 @@ def _alarm_cells(rows: Sequence[Metrics]) -> Cells:
 
 def _figure_cells(rows: Sequence[Metrics], *metrics: str) -> Cells:
     return {METRICS[metric].title: [figure_text(row, metric) for row in rows] for metric in metrics}
-
-
-def _sheet(title: str, cells: Cells, text_columns: int = 1) -> Sheet:
-    rows = [list(row) for row in zip(*cells.values(), strict=True)]
-    return Sheet(title, list(cells), rows, text_columns)

@@ -12,6 +12,7 @@ from fpeval.count.evaluation import Evaluation
 from fpeval.count.figures import Metrics, alarm_metrics, box_metrics
 from fpeval.results.reading import ImageOutcome
 
+# For each kind of count. More look the same at the size of a chart.
 CURVE_POINTS = 80
 
 

@@ -19,12 +19,19 @@ from fpeval.count.evaluation import Evaluation
 from fpeval.present.pictures import Corners, Picture
 from fpeval.results.reading import ImageOutcome
 
+# About as many as fit in a page that can be mailed: see `gallery.py`.
 MOST_TILES = 2500
 MOST_OF_A_CLASS = 600
 BELOW_THE_CONF = 150
+# Ultralytics' default for NMS, which takes such boxes for one object.
 TWIN_IOU = 0.7
 # What decides the result comes first, then what changed or was missed, then what a lower conf adds.
 DECIDING, TELLING, FURTHER = range(3)
+# However many classes there are, each keeps a few tiles. The page shows 18 at first.
+_FEWEST_FALSE = 20
+_FEWEST_OTHERS = 6
+_MOST_MISSED = 100
+_FIRST_SHOWN = 18
 
 
 class Tile(Record, frozen=True, rename={"name": "class"}, omit_defaults=True):
@@ -79,7 +86,7 @@ def ranked_tiles(
 def _false(reading: ImageOutcome, run: int, name: str) -> list[Tile]:
     result = reading.result
     queue = reading.queue(name, BELOW_THE_CONF)
-    most = MOST_TILES // len(reading.run.names) + 20
+    most = MOST_TILES // len(reading.run.names) + _FEWEST_FALSE
     count = int(np.cumsum(queue.mark < 0).searchsorted(min(most, MOST_OF_A_CLASS), "right"))
     rows = queue.rows[:count]
     deciding = queue.deciding[:count]
@@ -128,9 +135,13 @@ def _missed(reading: ImageOutcome, run: int, name: str) -> list[Tile]:
     wanted = listings.target_labels(result)
     wanted = wanted[labels.cls[wanted] == result.dataset.names.index(name)]
     found = np.append(result.detections.score, np.float32(0))[result.matches.found_by[wanted]]
-    order = np.argsort(found, kind="stable")[: min(MOST_TILES // len(result.names) + 6, 100)]
+    order = np.argsort(found, kind="stable")[
+        : min(MOST_TILES // len(result.names) + _FEWEST_OTHERS, _MOST_MISSED)
+    ]
     # Some are wanted at any conf that the slider is moved to.
-    telling = (found[order] <= np.float32(reading.applied.of(name))) | (np.arange(len(order)) < 18)
+    telling = (found[order] <= np.float32(reading.applied.of(name))) | (
+        np.arange(len(order)) < _FIRST_SHOWN
+    )
     columns = listings.labels(result, wanted[order]) | {
         "score": found[order].astype(float).round(7)
     }
@@ -151,7 +162,7 @@ def _changed(changes: Changes, run: int, names: list[str]) -> Iterator[list[Tile
         rows = getattr(changes, tab)
         for name in names:
             own = rows[table.cls[rows] == result.dataset.names.index(name)][
-                : MOST_TILES // len(names) // 4 + 6
+                : MOST_TILES // len(names) // 4 + _FEWEST_OTHERS
             ]
             columns = (listings.false_positives if of_boxes else listings.labels)(result, own)
             yield _tiles(tab, run, columns, image_row=table.image[own], tier=[DECIDING] * len(own))

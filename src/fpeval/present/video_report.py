@@ -21,9 +21,11 @@ from fpeval.present.video_text import describe_video
 from fpeval.read.clips import frames_at
 from fpeval.results.video import VideoOutcome
 
+# About as many as fit in a page that can be mailed, with frames of this size.
 MOST_TILES = 300
 MOST_CLIPS = 300
 FRAME_SIDE = 640
+# About two pixels each.
 TIMELINE_CELLS = 500
 _TICKS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 86400)
 

@@ -36,7 +36,9 @@ def dictionary(column: Any) -> tuple[Ints, list[Any]]:
     column = column.unify_dictionaries()
     values = column.chunks[-1].dictionary.to_pylist()
     codes = to_numpy(pa.chunked_array([chunk.indices for chunk in column.chunks]), -1)
-    merged, values = factorize(values + [None] * (column.null_count > 0))
+    if column.null_count:
+        values.append(None)
+    merged, values = factorize(values)
     return merged.take(codes), values
 
 

@@ -26,6 +26,8 @@ from fpeval.read.images import (
 
 _MATROSKA = bytes.fromhex("1a45dfa3")
 _SEGMENT = bytes.fromhex("18538067")
+# A header's count of frames may be worked out from the duration, and be off by one.
+_FRAMES_OFF = 1.5
 
 
 def holds_clips(path: Path) -> bool:
@@ -120,7 +122,7 @@ class Clip:
         """A whole clip can give fewer frames than it promises, too: its audio may be longer, or it
         was cut without re-encoding and hides some. So the file itself must have lost its end.
         """
-        if len(self.times) >= self.promised - 1.5:
+        if len(self.times) >= self.promised - _FRAMES_OFF:
             return False
         start = read_bytes(self.path, 256)
         if start.startswith(_MATROSKA):
@@ -130,8 +132,10 @@ class Clip:
                 self.path
             )
         counts_frames = start.startswith(b"RIFF") or start[4:8] in (b"ftyp", b"moov", b"mdat")
-        fills_its_time = np.ptp(self.times) * self.fps + 1 >= self.promised - 1.5
-        return counts_frames and not fills_its_time and self._packets() < self.promised - 1.5
+        fills_its_time = np.ptp(self.times) * self.fps + 1 >= self.promised - _FRAMES_OFF
+        return (
+            counts_frames and not fills_its_time and self._packets() < self.promised - _FRAMES_OFF
+        )
 
     def _packets(self) -> int:
         import cv2

@@ -13,7 +13,17 @@ from fpeval.core.classes import name_key
 from fpeval.core.errors import InputError
 from fpeval.core.options import BoxOptions, needs_shapes
 from fpeval.core.parallel import thread_map
-from fpeval.core.tables import AS_ASKED, Array, Floats, Images, Ints, factorize, objects, to_ltwh
+from fpeval.core.tables import (
+    AS_ASKED,
+    LARGEST_FRACTION,
+    Array,
+    Floats,
+    Images,
+    Ints,
+    factorize,
+    objects,
+    to_ltwh,
+)
 from fpeval.read.arrow import to_numpy
 from fpeval.read.images import posix
 from fpeval.read.roles import CLASS_NAME, IMAGE_ID, ROLES, sole
@@ -103,7 +113,7 @@ def read_boxes(table: Table, settings: BoxOptions) -> TableBoxes | None:
         return None
     largest = np.fmax.reduce(boxes, axis=None, initial=0)
     ltwh = to_ltwh(boxes, stated or settings["box_format"] or "")
-    return TableBoxes(ltwh, shapes, bool(0 < largest <= 1.5), stated or AS_ASKED)
+    return TableBoxes(ltwh, shapes, bool(0 < largest <= LARGEST_FRACTION), stated or AS_ASKED)
 
 
 def _named_values(table: Table) -> dict[str, Floats]:

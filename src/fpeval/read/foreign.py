@@ -64,7 +64,9 @@ def naming_foreign_formats(path: Path) -> Iterator[None]:
         yield
     except InputError:
         folder = path.parent if path.suffix.lower() in (".yaml", ".yml") else path
-        files = list_files(folder, _SUFFIXES) if folder.is_dir() else [str(path)] * path.is_file()
+        files = [str(path)] if path.is_file() else []
+        if folder.is_dir():
+            files = list_files(folder, _SUFFIXES)
         for file in files[:: len(files) // 20 + 1]:
             for name, pattern, way_out in _FOREIGN:
                 if suffix_of(file) in _SUFFIXES and re.search(pattern, opening(file)[:4096]):

@@ -10,6 +10,9 @@ from fpeval.core.notes import Note
 from fpeval.core.tables import Bools, Dataset, Floats
 from fpeval.read.images import read_sizes
 
+# Labellers do draw a little beyond the edge.
+_BEYOND_THE_IMAGE = 1.05
+
 
 def with_true_sizes(dataset: Dataset) -> Dataset:
     """The image wins. Boxes stay where they are, unless they can only be for the stated size."""
@@ -25,7 +28,7 @@ def with_true_sizes(dataset: Dataset) -> Dataset:
         return dataset
 
     def overhang(sizes: Floats, among: Bools) -> int:
-        far = labels.ltwh[:, :2] + labels.ltwh[:, 2:] > 1.05 * sizes[labels.image]
+        far = labels.ltwh[:, :2] + labels.ltwh[:, 2:] > _BEYOND_THE_IMAGE * sizes[labels.image]
         return int(np.count_nonzero(far.any(axis=1) & among[labels.image]))
 
     note = Note("true_sizes", images=int(wrong.sum()))

@@ -23,6 +23,7 @@ from fpeval.read.documents import parse_json, read_text
 from fpeval.read.validate import Where, refuse
 
 MISSING = ["", "NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "#N/A"]
+# How far down an export's header is looked for, and how many lines are parsed together.
 LINES_ABOVE_HEADER = 30
 LINES_AT_ONCE = 5000
 _DELIMITERS = "\t;|,"

@@ -17,6 +17,15 @@ from fpeval.read.validate import refuse
 # Where something else parts the cells, a comma is a decimal one.
 _SEPARATED = re.compile(r"\d[ \t;]+\d")
 _WORDS = re.compile(r"(?m)^[ \t]*[^\W\d]\S*( [^\W\d]\S*)+")
+# Rows look like poses if, in a sample, the leading box is inside the image, and nearly always has
+# the points inside it, and mostly has them spread over it. These were set by hand, between the pose
+# and the polygon rows of the tests.
+_POSE_SAMPLE = 500
+_HALF_THE_IMAGE = 0.51
+_BOX_WITH_MARGIN = 1.1
+_WIDE_SPREAD = 0.7
+_NEARLY_ALWAYS = 0.9
+_MOSTLY = 0.5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,17 +79,17 @@ class TextRows:
         """Pose rows read as polygons give wrong boxes. Their keypoints lie in the leading box."""
         if len(self.width) < 3 or np.ptp(self.width) or (width := self.width[0]) < 11:
             return
-        sample = self.values[: width * 500].reshape(-1, width)
+        sample = self.values[: width * _POSE_SAMPLE].reshape(-1, width)
         centre = sample[:, None, 1:3]
         half = sample[:, None, 3:5] / 2
-        if (np.abs(centre - 0.5) + half > 0.51).any():
+        if (np.abs(centre - 0.5) + half > _HALF_THE_IMAGE).any():
             return
         for dims in (3, 2):
             count = (width - 5) // dims
             points = sample[:, 5 : 5 + count * dims].reshape(len(sample), count, dims)[..., :2]
-            inside = (np.abs(points - centre) <= 1.1 * half) | (points == 0)
-            spread = np.ptp(points, axis=1) > 0.7 * half[:, 0]
-            if inside.all(axis=2).mean() > 0.9 and spread.all(axis=1).mean() > 0.5:
+            inside = (np.abs(points - centre) <= _BOX_WITH_MARGIN * half) | (points == 0)
+            spread = np.ptp(points, axis=1) > _WIDE_SPREAD * half[:, 0]
+            if inside.all(axis=2).mean() > _NEARLY_ALWAYS and spread.all(axis=1).mean() > _MOSTLY:
                 raise InputError(
                     f"{self.where(0)}: these rows look like a box with keypoints. "
                     f"Give their shape, such as `kpt_shape=({count}, {dims})`."

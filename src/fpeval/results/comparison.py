@@ -184,7 +184,10 @@ class ComparisonOutcome:
         """Each run against the first: a row per class and metric, as in the document."""
         same_conf = self.paired.plan.same_conf
         rows = _json_rows([row for row in self.rows if same_conf or row.at != "conf"])
-        return [r | {"metric": r["metric"] + "_at_recall" * (r["at"] == "recall")} for r in rows]
+        for row in rows:
+            if row["at"] == "recall":
+                row["metric"] += "_at_recall"
+        return rows
 
     def to_dict(self) -> Json:
         """The JSON document."""

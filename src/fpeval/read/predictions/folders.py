@@ -22,6 +22,9 @@ _WEIGHTS = re.compile(
     r".*\.(pt|onnx|torchscript|engine|tflite|mlpackage|mlmodel|aimodel|pb|mnn|pte|rknn)"
     r"|.*_(openvino|saved|paddle|ncnn|imx|rknn|executorch|axelera|deepx|hailo|ascend|xilinx)_model"
 )
+# `predict` gives a box one class. In a sample of `val` output, over 2% come with a second.
+_SAMPLE = 2000
+_CLASSES_A_BOX = 1.02
 
 
 def weights_in(path: Path, *, even_if_saved: bool = False) -> Path | None:
@@ -98,6 +101,6 @@ def _looks_like_val(predictions: Predictions, path: Path) -> bool:
         return True
     if re.fullmatch(r"(detect|segment|pose|obb)/val-?\d*", "/".join(folder.parts[-2:])):
         return True
-    sample = predictions.detections.take(slice(2000 * predictions.has_boxes))
+    sample = predictions.detections.take(slice(_SAMPLE if predictions.has_boxes else 0))
     boxes = np.c_[sample.image, sample.ltwh, sample.cls]
-    return len(np.unique(boxes, axis=0)) > 1.02 * len(np.unique(boxes[:, :-1], axis=0))
+    return len(np.unique(boxes, axis=0)) > _CLASSES_A_BOX * len(np.unique(boxes[:, :-1], axis=0))

@@ -45,6 +45,7 @@ from fpeval.read.validate import (
 
 FORMAT_VERSION = 1
 KEY = b"fpeval"
+# A row group is read and copied whole, and this many rows take a few megabytes.
 ROWS_PER_GROUP = 1 << 17
 _FIELDS = {
     "image": pa.string(),
@@ -141,7 +142,10 @@ def load(source: object, paths: Sequence[Path], *, shapes: bool) -> Predictions:
     if header is None:
         raise InputError(f"{source} was not saved by `fpeval predict`.")
     wanted = ["image", "problem", "class_id", "score", "width", "height", *CORNERS]
-    wanted += ["start", "end"] * header.video + ["segmentation"] * shapes
+    if header.video:
+        wanted += ["start", "end"]
+    if shapes:
+        wanted.append("segmentation")
     tables = []
     for path in paths:
         with open_parquet(path, read_dictionary=["image", "problem"]) as file:

@@ -24,6 +24,11 @@ from fpeval.read.validate import (
 
 SAVE_COMMAND = "yolo predict model=best.pt source=IMAGES conf=0.001 save_txt=True save_conf=True"
 _SAMPLE = 20_000
+# A model cuts its boxes to the image, so where many overhang it the columns are misread.
+_OVERHANG = 0.02
+_MANY_OVERHANG = 0.2
+# Repeated rows are looked for in the files of the first so many.
+_ROWS_FOR_REPEATS = 1000
 
 
 def read_text_predictions(
@@ -115,10 +120,17 @@ def _refuse_score_second(rows: TextRows, ltwh: Floats) -> None:
 
     def overhanging(boxes: Floats) -> float:
         boxes = boxes[:_SAMPLE]
-        return float(((boxes[:, :2] < -0.02) | (boxes[:, :2] + boxes[:, 2:] > 1.02)).any(1).mean())
+        return float(
+            ((boxes[:, :2] < -_OVERHANG) | (boxes[:, :2] + boxes[:, 2:] > 1 + _OVERHANG))
+            .any(1)
+            .mean()
+        )
 
     share = overhanging(ltwh)
-    if share > 0.2 and overhanging(to_ltwh(rows.four(2)[:_SAMPLE], "cxcywh")) < share / 4:
+    if (
+        share > _MANY_OVERHANG
+        and overhanging(to_ltwh(rows.four(2)[:_SAMPLE], "cxcywh")) < share / 4
+    ):
         raise InputError(
             f"{rows.where(0)}: many boxes leave the image unless the score is the second column. "
             "Say where it is: `score_column=2`, or `score_column=6`."
@@ -129,7 +141,7 @@ def _refuse_doubled(rows: TextRows) -> None:
     """Ultralytics up to 8.4.160 appends, so a rerun into one folder repeats every row."""
     if not len(rows.file):
         return
-    some = rows.file <= rows.file[:1000][-1]
+    some = rows.file <= rows.file[:_ROWS_FOR_REPEATS][-1]
     start = rows.start[some]
     last = (rows.start + rows.width - 1)[some]
     sample = np.c_[rows.file[some], rows.values[start[:, None] + np.arange(5)], rows.values[last]]
