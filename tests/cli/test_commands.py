@@ -7,7 +7,7 @@ import sys
 import termios
 
 import pytest
-from scenes import DIGITS, ROOT, V1, V2, write
+from scenes import DIGITS, ROOT, V1, V2, random_scenes, write
 
 import fpeval
 
@@ -140,3 +140,11 @@ def test_a_long_read_shows_progress_on_a_terminal():
     )
     os.set_blocking(screen, False)
     assert b"Reading" in os.read(screen, 4096)
+
+
+def test_evaluating_json_loads_no_reader_of_tables(tmp_path):
+    labels, results = random_scenes(0)
+    files = write(tmp_path / "labels.json", labels), write(tmp_path / "results.json", results)
+    code = "import sys, fpeval; fpeval.evaluate(*sys.argv[1:], as_is=True).curves(); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code, *files], text=True).split()
+    assert {"pyarrow", "scipy", "rich", "filelock", "yaml"}.isdisjoint(loaded)

@@ -138,23 +138,25 @@ def suppressors(boxes: Boxes, scores: Array, most_iou: Floats | float, *, same_c
     A box is dropped by the highest kept one that it overlaps by more than its `most_iou`. Of equal
     scores, the earlier box is the higher. Only one block of pairs is ever in memory.
     """
-    limits = np.broadcast_to(most_iou, len(boxes))
-    overlap = BoxOverlap(boxes, boxes)
+    order = np.lexsort((-scores, boxes.image))
+    ranked = boxes.take(order)
+    limits = np.broadcast_to(most_iou, len(boxes)).take(order)
+    least = float(limits.min(initial=1))
+    overlap = BoxOverlap(ranked, ranked)
     kept = np.ones(len(boxes), bool)
     dropped_by = np.arange(len(boxes))
-    least = float(limits.min(initial=1))
     for high, low in nearby_pairs(
-        boxes, boxes, same_class=same_class, min_iou=least, scores=scores, wanted=kept
+        ranked, ranked, same_class=same_class, min_iou=least, wanted=kept
     ):
-        lead = scores.take(high) - scores.take(low)
-        open_pairs = np.flatnonzero(((lead > 0) | ((lead == 0) & (high < low))) & kept.take(low))
-        high, low = high.take(open_pairs), low.take(open_pairs)
-        close = overlap(high, low) > limits[low]
-        high, low = high[close], low[close]
+        in_order = np.flatnonzero(high < low)
+        high, low = high.take(in_order), low.take(in_order)
+        close = np.flatnonzero(overlap(high, low) > limits.take(low))
+        close = close[kept.take(low.take(close))]
+        high, low = high.take(close), low.take(close)
         _settle(high, low, kept)
         # The pairs come by falling score, so a box's first kept rival is its highest.
         dropped, first = np.unique(low[kept[high]], return_index=True)
-        dropped_by[dropped] = high[kept[high]][first]
+        dropped_by[order[dropped]] = order[high[kept[high]][first]]
     return dropped_by
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -32,7 +32,9 @@ from fpeval.core.text import some
 from fpeval.core.timeline import Timeline, Truth
 from fpeval.join.coordinates import need_sizes
 from fpeval.join.images import UNKNOWN, ImageIndex
-from fpeval.read.marks import MarkRows, read_marks
+
+if TYPE_CHECKING:
+    from fpeval.read.marks import MarkRows
 
 # Times in a file are rounded, so a mark that only touches an event is not on it.
 _ROUNDED_SECONDS = 1e-4
@@ -104,6 +106,8 @@ class EventMarks(NamedTuple):
 
     @classmethod
     def read(cls, path: PathLike, run: Run, timeline: Timeline) -> EventMarks:
+        from fpeval.read.marks import read_marks
+
         given = read_marks(Path(path), video=True)
         clip, target = placed(given, run)
         length = np.diff(timeline.offsets)[clip]
@@ -146,6 +150,8 @@ def _overlaps(spans: Truth, cls: int, start: float, end: float) -> Bools:
 def reviewed(run: Run, options: Options) -> Run:
     if options["review"] is None:
         return run
+    from fpeval.read.marks import read_marks
+
     review = marks_on(read_marks(Path(options["review"]), video=False), run)
     marks = merged(review.marks, run.dataset.labels, options["match_iou"])
     return replace(with_real(run, marks), review=replace(review, marks=marks))
