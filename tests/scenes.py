@@ -223,7 +223,7 @@ def specks(root, stems, seed=0):
     return distinct_dataset(root, labels, seed), text_run(root / "pred", found)
 
 
-def footage(root, clips=("a",)):
+def three_alarms(root, clips=("a",)):
     found = {f"{clip}_{n}": [(0, G, 0.8)] for clip in clips for n in (5, 25, 45)}
     for clip in clips:
         write_clip(root / f"clips/{clip}.avi", 60)

@@ -9,11 +9,11 @@ from scenes import (
     G,
     boxes,
     coco_labels,
-    footage,
     overall,
     picture,
     refused,
     text_run,
+    three_alarms,
     write,
     yolo_dataset,
 )
@@ -134,7 +134,9 @@ def test_what_is_mined_trains(tmp_path, task):
 
 
 def test_mining_clips_takes_so_many_from_each(tmp_path):
-    mined = fpeval.mine(*footage(tmp_path, "ab"), tmp_path / "o", all_negative=True, per_group=2)
+    mined = fpeval.mine(
+        *three_alarms(tmp_path, "ab"), tmp_path / "o", all_negative=True, per_group=2
+    )
     assert sorted(name[0] for name in mined.images) == ["a", "a", "b", "b"]
 
 
@@ -147,7 +149,7 @@ def test_mining_into_the_working_folder(tmp_path, run, monkeypatch):
 def test_mined_frames_join_the_training_set_that_is_named(tmp_path, run):
     yolo_dataset(tmp_path / "set", {"t": [(0, G)]}, split="train")
     train = yolo_dataset(tmp_path / "set", {"v": [(1, G)]})
-    given = "mine", *footage(tmp_path), "--all-negative"
+    given = "mine", *three_alarms(tmp_path), "--all-negative"
     assert "combined.yaml" in run(*given, "--train", train, "--out", tmp_path / "hard").out
     combined = fpeval.load_labels(tmp_path / "hard/combined.yaml", split="train")
     assert (len(combined.images), len(combined.labels), combined.names) == (4, 1, ["smoke", "fire"])

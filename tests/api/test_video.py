@@ -7,6 +7,7 @@ from scenes import (
     G,
     reason_of,
     text_run,
+    three_alarms,
     write,
     write_clip,
     yolo_row,
@@ -206,7 +207,7 @@ def test_what_video_ships_passes_its_gate_and_alarms_alike_in_deployment(
 
 def test_video_knows_that_it_has_the_review_of_its_thresholds(tmp_path):
     marks = write(tmp_path / "r.csv", "clip,class,start,end,mark\na.avi,0,0.4,0.5,false")
-    given, options = footage(tmp_path), {"all_negative": True, "review": marks}
+    given, options = three_alarms(tmp_path), {"all_negative": True, "review": marks}
     chosen = fpeval.video(*given, max_per_hour=10_000, **options)
     again = fpeval.video(*given, thresholds=chosen.thresholds, **options)
     assert again.to_dict()["notes"] == chosen.to_dict()["notes"]
@@ -215,5 +216,5 @@ def test_video_knows_that_it_has_the_review_of_its_thresholds(tmp_path):
 @pytest.mark.parametrize(("side", "events"), [(6, 3), (7, 0)])
 def test_sizes_apply_to_the_text_predictions_of_a_clip(tmp_path, side, events):
     """The boxes are a fifth of 32 pixels."""
-    result = fpeval.video(*footage(tmp_path), all_negative=True, filters={"min_size": side})
+    result = fpeval.video(*three_alarms(tmp_path), all_negative=True, filters={"min_size": side})
     assert result.points[None].events.false == events

@@ -2,7 +2,7 @@
 
 import re
 
-from scenes import DIGITS, ROOT, V1, V2, footage
+from scenes import DIGITS, ROOT, V1, V2, three_alarms
 
 import fpeval
 
@@ -10,7 +10,7 @@ import fpeval
 def test_every_public_attribute_is_in_the_manual(tmp_path):
     result = fpeval.evaluate(DIGITS, V2, classes="9")
     comparison = fpeval.compare(DIGITS, V1, V2, classes="9", resamples=100)
-    footage_result = fpeval.video(*footage(tmp_path), all_negative=True)
+    footage_result = fpeval.video(*three_alarms(tmp_path), all_negative=True)
     results = (
         result,
         result.at(),

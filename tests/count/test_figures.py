@@ -42,7 +42,7 @@ def test_a_detector_that_finds_nothing():
         0,
         None,
     )
-    assert point["summary"] == {"ap": 0, "roc_auc": 0.5, "lamr": 1, "froc": 0}
+    assert point["summary"] == {"ap": 0, "roc_auc": 0.5, "lamr": 1, "froc": 0, "olrp": 1}
     assert len(result.curve()["score"]) == 0
 
 

@@ -240,7 +240,7 @@ def _by_name(
 def _or_negatives(dataset: Dataset) -> str:
     """Subfolders of negatives look just like a folder per class."""
     advice = " If the images hold nothing to find, add `all_negative=True`."
-    return advice * (dataset.format == "class-folders")
+    return advice if dataset.format == "class-folders" else ""
 
 
 def _as_ultralytics_reads(name: str) -> str:
