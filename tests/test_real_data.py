@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scenes import alarms, boxes, inside
+from scenes import alarms, boxes, inside, write
 
 import fpeval
 from fpeval.core.tables import DIFFICULT, new_rows
@@ -256,3 +256,22 @@ def test_frames_of_four_clips_are_seen(real):
     result = fpeval.evaluate(real / "ultra-ppe", real / "ultra-ppe/runs/detect/val", classes="Mask")
     point = result.choose(max_fpr=0.05).point("Mask")
     assert (point["holds_for"], point["design_effect"]["fpr"] > 1.25) == ("same sources", True)
+
+
+@pytest.mark.parametrize("head", ["nms", "nms-free"])
+def test_bccd_deploys_what_was_certified_under_another_name(real, tmp_path, head):
+    from ultralytics import YOLO
+
+    weights, images = real / "bccd-runs/v2/best.pt", real / "bccd/images/val"
+    model = YOLO(weights)
+    names = [name.replace("RBC", "red cell") for name in model.names.values()]
+    data = write(tmp_path / "data.yaml", f"val: {images}\nnames: {names}")
+    choice = fpeval.evaluate(data, weights, pred_names=names, head=head).choose(
+        max_fppi=1, scope="each"
+    )
+    thresholds = fpeval.Thresholds.load(write(tmp_path / "t.yaml", choice.thresholds.to_yaml()))
+    model.predict(next(images.iterdir()), nms=False if head == "nms" else None)
+    kept = thresholds.apply(model.predict(images, **thresholds.predict_arguments))
+    deployed = np.bincount(np.concatenate([each.boxes.cls.int() for each in kept]))
+    certified = [choice.points[name].boxes.tp + choice.points[name].boxes.fp for name in names]
+    assert deployed.tolist() == certified

@@ -1,4 +1,6 @@
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 import yaml
@@ -157,3 +159,26 @@ def test_mined_frames_join_the_training_set_that_is_named(tmp_path, run):
         fpeval.mine(DIGITS, V2, tmp_path / "other", split="val", train=train)
     with refused("must be a data.yaml with a train split"):
         fpeval.mine(DIGITS, V2, tmp_path / "other", split="val", train=tmp_path / "clips")
+
+
+def test_training_on_mined_images_alone_is_never_advised(project, run, weights):
+    def advice(*given):
+        out = f"hard{len(list(Path().glob('hard*')))}"
+        return run("mine", *given, "--all-negative", "--conf", 0.1, "--out", out).out
+
+    write("runs/train/weights/best.pt", weights.read_bytes())
+    write("runs/train/args.yaml", "data: data.yaml")
+    for source in ("clips", "empty-scenes"):
+        alone = advice(source, "old.pt")
+        assert "yolo train" not in alone and "--train DATA" in alone
+        assert re.search(
+            r"model=old.pt data=hard\d/combined.yaml",
+            advice(source, "old.pt", "--train", "data.yaml"),
+        )
+        assert re.search(
+            r"model=runs/train/weights/best.pt data=hard\d/combined.yaml",
+            advice(source, "runs/train"),
+        )
+    combined = fpeval.load_labels("hard2/combined.yaml", split="train")
+    assert len(combined.labels) == len(fpeval.load_labels("data.yaml", split="train").labels) > 0
+    assert len(combined.images) > 4

@@ -54,7 +54,7 @@ def test_evaluate_reads_what_sweep_wrote(tmp_path, run):
     )
     file = yaml.safe_load((tmp_path / "thresholds.yaml").read_text())
     assert (file["format_version"], file["budget"]["max_fpr"], file["provenance"]["split"]) == (
-        2,
+        3,
         0.1,
         "val",
     )
@@ -87,7 +87,10 @@ def test_stored_thresholds_of_format_2_open_whole():
         fpeval.Thresholds.load(STORED / f"thresholds-v2{kind}.yaml") for kind in ("", "-video")
     )
     assert (images.scope, list(images.confs), images.budget.max_fppi) == ("each", ["9", "3"], 1)
-    assert images.predict_arguments == {"conf": 0.25, "imgsz": (128, 64), "iou": 0.5, "max_det": 50}
+    assert (
+        images.predict_arguments.items()
+        >= {"conf": 0.25, "imgsz": (128, 64), "iou": 0.5, "max_det": 50}.items()
+    )
     assert (video.scope, video.classes["9"].rule, video.cooldown, video.inference.stride) == (
         "total",
         "2/3",
@@ -95,7 +98,9 @@ def test_stored_thresholds_of_format_2_open_whole():
         2,
     )
     for stored in (images, video):
-        assert yaml.safe_load(stored.to_yaml()) == yaml.safe_load(Path(stored.source).read_text())
+        assert yaml.safe_load(stored.to_yaml()) == yaml.safe_load(
+            Path(stored.source).read_text()
+        ) | {"format_version": 3}
 
 
 @pytest.mark.parametrize(
@@ -141,11 +146,23 @@ def test_stored_predictions_of_format_1_open(tmp_path):
 def test_files_of_a_later_format_are_refused(tmp_path):
     from pyarrow import parquet
 
-    with pytest.raises(fpeval.InputError, match="format version 3"):
-        fpeval.Thresholds.load(write(tmp_path / "t.yaml", "format_version: 3"))
+    with pytest.raises(fpeval.InputError, match="format version 4"):
+        fpeval.Thresholds.load(write(tmp_path / "t.yaml", "format_version: 4"))
     table = parquet.read_table(STORED / "predictions-v1.parquet")
     parquet.write_table(
         table.replace_schema_metadata({"fpeval": '{"format_version": 2}'}), tmp_path / "p.parquet"
     )
     with pytest.raises(fpeval.InputError, match="format version 2"):
         fpeval.evaluate(DIGITS, tmp_path / "p.parquet")
+
+
+def test_stored_thresholds_of_format_3_open_whole():
+    path = ROOT / "tests/stored/thresholds-v3.yaml"
+    stored = fpeval.Thresholds.load(path)
+    assert yaml.safe_load(stored.to_yaml()) == yaml.safe_load(path.read_text())
+    assert (stored.model_names[9], stored.renamed, stored.cameras) == (
+        "9",
+        {"9": "nine"},
+        ("gate", "yard"),
+    )
+    assert (stored.filters.min_ratio, stored.entry("nine").recall) == (0.2, 1)

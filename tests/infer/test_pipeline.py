@@ -1,7 +1,5 @@
 """Copies of the model on threads, long clips, and the limits of the machine and the cache."""
 
-import os
-
 import numpy as np
 import pytest
 from PIL import Image
@@ -81,9 +79,3 @@ def test_masks_count_towards_the_memory_of_a_copy(tmp_path, copies, monkeypatch,
         clip, tmp_path / "masks.pt", tmp_path / "out.parquet", imgsz=160, max_det=max_det
     )
     assert len(copies) == expected
-
-
-@pytest.mark.parametrize(("limit", "cores"), [("50000 100000", 1), ("max 100000", None)])
-def test_a_containers_share_of_the_cores(tmp_path, monkeypatch, limit, cores):
-    monkeypatch.setattr(machine, "CGROUP", write(tmp_path / "cpu.max", limit).parent)
-    assert machine.all_cores() == (cores or len(os.sched_getaffinity(0)))

@@ -117,3 +117,81 @@ def test_watch_refuses_at_once_what_it_cannot_do(data, weights):
     fpeval.watch(model, max_fpr=0.1)
     with refused("several GPUs"):
         model.train(data=str(data), device=[0, 1])
+
+
+def watched(weights, **budget):
+    from ultralytics import YOLO
+
+    model = YOLO(weights)
+    fpeval.watch(model, **budget)
+    return model
+
+
+@pytest.fixture
+def few(project):
+    """Eight images of ten classes, from which a few epochs learn nothing."""
+    return {**QUICK, "data": "data.yaml", "project": Path("runs").absolute()}
+
+
+def test_epochs_that_find_nothing_do_not_use_up_the_patience(few):
+    watched("yolo26n.yaml", max_fppi=0.1, select=True).train(epochs=5, patience=2, **few)
+    assert [row["fpeval/recall"] for row in logged(Path("runs/train"))] == [0] * 5
+
+
+def test_a_limit_on_fpr_with_no_negative_is_refused_before_the_first_epoch(few):
+    for number, label in enumerate(sorted(Path("images/val").iterdir())):
+        write(f"labels/val/{label.stem}.txt", f"{number % 2} 0.5 0.5 0.2 0.2")
+    with refused("`max_fpr=` needs validation images without"):
+        watched("yolo26n.yaml", max_fpr=0.1, select=True).train(epochs=1, **few)
+    assert not Path("runs/train/results.csv").exists()
+    watched("yolo26n.yaml", max_fpr=0.1, classes=[0, 1]).train(epochs=1, name="each", **few)
+    assert len(logged(Path("runs/each"))) == 1
+
+
+def test_on_resuming_a_recall_is_not_held_against_the_old_map(few):
+    import torch
+    from ultralytics import YOLO
+
+    def interrupt(trainer):
+        if trainer.epoch == 2:
+            raise KeyboardInterrupt
+
+    unwatched = YOLO("yolo26n.yaml")
+    unwatched.add_callback("on_train_epoch_start", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        unwatched.train(epochs=6, patience=2, **few)
+    # As it would be after a good start.
+    last = torch.load("runs/train/weights/last.pt", weights_only=False)
+    last |= {"best_fitness": 0.9, "stopper": {"best_fitness": 0.9, "best_epoch": 2}}
+    torch.save(last, "runs/train/weights/last.pt")
+    watched("runs/train/weights/last.pt", max_fppi=0.1, select=True).train(resume=True)
+    assert len(logged(Path("runs/train"))) == 6
+
+
+def test_tuning_is_refused(weights):
+    with refused("cannot follow `model.tune"):
+        watched(weights, max_fppi=1).tune(data="data.yaml", iterations=1)
+
+
+@pytest.mark.parametrize("classes", [None, [1, 2, 3, 4]])
+def test_a_run_with_a_single_class_goes_round_the_whole_loop(few, run, classes):
+    import shlex
+
+    from ultralytics import YOLO
+    from ultralytics.cfg import entrypoint
+
+    YOLO("yolo26n.yaml").train(epochs=1, single_cls=True, classes=classes, **few)
+    rows = [
+        row for file in Path("labels/val").glob("*.txt") for row in file.read_text().splitlines()
+    ]
+    objects = sum(classes is None or int(row[0]) in classes for row in rows)
+    document = run("evaluate", "runs/train", "--json").json
+    assert (list(document["classes"]), document["counts"]["labels"]) == (["item"], objects)
+
+    mined = run(
+        "mine", "runs/train", "--floor", 0, "--conf", 0, "--trust-labels", "--out", "hard", "--json"
+    ).json
+    assert "model=" + str(Path("runs/train/weights/best.pt")) in mined["train_with"]
+    more = f" epochs=1 imgsz=96 workers=0 amp=False plots=False project={few['project']} name=again"
+    entrypoint(" ".join(shlex.split(mined["train_with"] + more)))
+    assert run("evaluate", "runs/again", "--json").json["counts"]["labels"] == objects

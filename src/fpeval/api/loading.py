@@ -30,6 +30,7 @@ from fpeval.deploy.runs import filters_for
 from fpeval.deploy.settings import as_measured, filters_asked
 from fpeval.deploy.thresholds import Thresholds
 from fpeval.infer.spec import Spec, check_same_model
+from fpeval.join.classes import with_own_names
 from fpeval.join.marks import reviewed
 from fpeval.join.negatives import Negatives
 from fpeval.join.run import join
@@ -43,7 +44,7 @@ from fpeval.read.images import (
 )
 from fpeval.read.memory import dataset_from_arrays, predictions_from_memory
 from fpeval.read.splits import WHOLE, data_yaml_of, find_splits, splits_around
-from fpeval.read.training_run import TrainingRun
+from fpeval.read.training_run import TrainingRun, trained_classes
 from fpeval.results.filtered import FilteredEvaluation
 
 
@@ -140,16 +141,21 @@ def join_runs(
     notes = notes_on_predictions(dataset, preds + on_negatives, options)
     every = with_box_format(dataset, preds + on_negatives, options)
     models = _Models(checked(as_measured(options, stored), InferenceOptions), needs_shapes(options))
-    runs = [models.predictions(pred, dataset.images) for pred in every[: len(preds)]]
+    renamed = stored.renamed if stored and options["pred_names"] is None else {}
+
+    def predictions(pred: Pred, images: Images) -> Predictions:
+        return with_own_names(models.predictions(pred, images), renamed)
+
+    runs = [predictions(pred, dataset.images) for pred in every[: len(preds)]]
     negatives = None
     if negative_images and options["negatives"]:
-        more = [models.predictions(pred, negative_images) for pred in every[len(preds) :]]
+        more = [predictions(pred, negative_images) for pred in every[len(preds) :]]
         for own, other in zip(runs, more, strict=True):
             check_same_model(own.provenance, other.provenance, own.source, other.source)
         negatives = Negatives(Path(options["negatives"]), negative_images, more)
     joining = options
     if stored and not options["classes"]:
-        joining = joining | {"classes": tuple(stored.classes)}
+        joining = joining | {"classes": stored.detectable}
     joined = join(replace(dataset, notes=notes + dataset.notes), runs, negatives, joining)
     return [replace(run, classes_named=bool(options["classes"])) for run in joined]
 
@@ -204,7 +210,7 @@ class _Models:
             found = saved.load(pred, shards, shapes=self._shapes)
         assert found.provenance is not None
         provenance = structs.replace(found.provenance, weights=str(pred))
-        return replace(found, provenance=provenance, notes=notes)
+        return replace(found, provenance=provenance, trained_on=trained_classes(pred), notes=notes)
 
 
 def _negatives(

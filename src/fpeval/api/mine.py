@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,9 +16,9 @@ from fpeval.api.hard_negatives import (
     images_by_false_box,
 )
 from fpeval.api.loading import evaluation_of, from_training_run, load_runs
+from fpeval.api.retraining import as_written, training_command, training_set
 from fpeval.api.video import video_outcome
 from fpeval.core.budget import settle_scope
-from fpeval.core.classes import name_key
 from fpeval.core.errors import InputError, cannot_apply
 from fpeval.core.notes import Code, Note
 from fpeval.core.options import (
@@ -36,15 +35,13 @@ from fpeval.core.options import (
     options_in,
 )
 from fpeval.core.records import Record, to_json_values
-from fpeval.core.tables import Dataset
-from fpeval.core.text import some
 from fpeval.present.folder import check_empty, staged, write_text
 from fpeval.present.report import reading_report
 from fpeval.present.video_report import video_report
 from fpeval.present.yolo_dataset import write_frames, write_images, write_yamls
 from fpeval.read.clips import holds_clips
 from fpeval.read.images import split_name, splits_named_by
-from fpeval.read.splits import WHOLE, data_yaml_of, find_splits
+from fpeval.read.splits import WHOLE, find_splits
 from fpeval.results.reading import ImageOutcome
 
 if TYPE_CHECKING:
@@ -60,6 +57,8 @@ class Mined(Record, frozen=True):
     # The images, or in video the events, that wait for a review in `report.html`.
     held_back: int = 0
     video: bool = False
+    # The command that trains on the training set with these images, if that set is known.
+    train_with: str | None = None
 
 
 @entry_point(MineOptions, "`mine` reports no rates")
@@ -126,21 +125,20 @@ def _mine_images(data: Path, pred: Any, out: Path, options: MineOptions, loading
         notes.append(Note("split_spoilt", split=loading["split"]))
 
     split = split_name(dataset.split or "train") if whole else "train"
-    if options["train"] and not whole:
-        data = Path(options["train"])
-        dataset = _with_classes_of(data, dataset)
-    combined = False
+    train = None if whole else training_set(options["train"], data, run)
+    dataset = as_written(run, train)
     with staged(out) as root:
         if chosen:
             write_images(dataset, chosen, root, split)
-            combined = write_yamls(dataset, data, root, split, whole=whole)
+            write_yamls(dataset, train or data, root, split, combine=train is not None)
         if doubtful:
             write_text(root / "report.html", reading_report(reading))
     return Mined(
         path=str(out),
         images=[dataset.images.names[image] for image in chosen],
         false_positives=int(np.isin(worst_first, chosen).sum()),
-        combined=combined,
+        combined=bool(train and chosen),
+        train_with=training_command(run, out / "combined.yaml") if train and chosen else None,
         notes=to_json_values(notes),
         held_back=len(doubtful),
     )
@@ -155,37 +153,32 @@ def _mine_clips(clips: Path, pred: Any, out: Path, options: MineOptions) -> Mine
     if not hard.frames and not hard.held_back:
         notes.append(Note("no_false_event"))
         return Mined(str(out), [], 0, False, to_json_values(notes), video=True)
-    data = Path(options["train"] or clips)
-    dataset = (
-        _with_classes_of(data, outcome.run.dataset) if options["train"] else outcome.run.dataset
-    )
+    train = training_set(options["train"], clips, outcome.run)
     names = []
-    combined = False
     with staged(out) as root:
         if hard.frames:
             names = write_frames(hard.frames, root)
-            combined = write_yamls(dataset, data, root, "train")
+            write_yamls(
+                as_written(outcome.run, train),
+                train or clips,
+                root,
+                "train",
+                combine=train is not None,
+            )
         if hard.held_back:
             write_text(root / "report.html", video_report(outcome))
     return Mined(
-        str(out), names, hard.events, combined, to_json_values(notes), hard.held_back, video=True
+        path=str(out),
+        images=names,
+        false_positives=hard.events,
+        combined=bool(train and names),
+        train_with=training_command(outcome.run, out / "combined.yaml")
+        if train and names
+        else None,
+        notes=to_json_values(notes),
+        held_back=hard.held_back,
+        video=True,
     )
-
-
-def _with_classes_of(train: Path, mined: Dataset) -> Dataset:
-    """Labels are written by their class's number, so any that there are must number them alike."""
-    yaml = data_yaml_of(train) if train.exists() else None
-    if yaml is None or "train" not in yaml.splits(None):
-        raise InputError(f"`train=` must be a data.yaml with a train split, which {train} is not.")
-    for place in yaml.splits(None)["train"]:
-        yaml.find(place, [])
-    names = yaml.classes().names
-    if len(mined.labels) and [*map(name_key, mined.names)] != [*map(name_key, names)]:
-        raise InputError(
-            f"The classes of {train} ({some(names, 6)}) are not those of {mined.source} "
-            f"({some(mined.names, 6)}), in the same order."
-        )
-    return replace(mined, names=names, kpt_shape=yaml.kpt_shape())
 
 
 def _trusts_labels(options: MineOptions) -> bool:

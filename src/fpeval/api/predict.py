@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from msgspec import structs
 
 from fpeval.api.entry import entry_point
 from fpeval.core.errors import InputError, cannot_apply
@@ -36,6 +37,7 @@ from fpeval.read.images import (
 from fpeval.read.predictions import saved
 from fpeval.read.predictions.folders import weights_in
 from fpeval.read.splits import find_splits
+from fpeval.read.training_run import trained_classes
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -84,7 +86,7 @@ def predict(
         options["stride"] = None
     spec = Spec.of(weights, checked(options, InferenceOptions))
     with cached_run(spec, files, notes) as shards:
-        copied = _copy(shards, out)
+        copied = _copy(shards, out, trained_classes(weights))
     if copied.unreadable:
         notes.append(Note("unreadable_saved", files=copied.unreadable))
     return Predicted(
@@ -103,9 +105,10 @@ class _Copied(NamedTuple):
     floor: float | None
 
 
-def _copy(shards: list[Path], out: Path) -> _Copied:
+def _copy(shards: list[Path], out: Path, trained_on: list[int] | None) -> _Copied:
     header = saved.read_header(shards[0])
     assert header is not None
+    header = structs.replace(header, trained_on=trained_on)
     detections = 0
     unreadable = 0
     with_detections: set[str] = set()

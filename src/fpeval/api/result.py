@@ -106,7 +106,7 @@ class Result(Displayed):
         evaluation = evaluation.under(filters_for(run, thresholds.filters))
         reading = ImageOutcome.of(evaluation, confs, scope)
         applied = structs.replace(reading.applied, source=thresholds.source)
-        reading = replace(reading, applied=applied, notes=notes)
+        reading = replace(reading, applied=applied, notes=notes, stored=thresholds)
         return Reading(reading.gated(budget).with_leakage(leakage))
 
     def sweep(self, confs: Iterable[float] | None = None, *, scope: Scope | None = None) -> Reading:

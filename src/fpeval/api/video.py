@@ -123,6 +123,7 @@ def video_outcome(clips: PathLike, pred: PathLike, options: VideoOptions) -> Vid
         decisions=decisions,
         chosen=bool(decisions),
         notes=notes,
+        stored=stored,
         timeline=footage.timeline,
         frame_scores=frame_scores,
         rules=rules,

@@ -7,16 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 from fpeval.api.entry import entry_point
 from fpeval.core.budget import Budget, settle_scope
+from fpeval.core.classes import resolve_class
 from fpeval.core.errors import InputError
 from fpeval.core.options import (
     Options,
+    Scope,
     ScoringOptions,
     WatchOptions,
     checked,
     wanted_classes,
 )
 from fpeval.core.tables import Array
-from fpeval.infer.training import Watcher, add_hooks
+from fpeval.core.text import some
+from fpeval.infer.training import Scorer, Validation, Watcher, add_hooks
 from fpeval.join.run import join
 from fpeval.read.memory import dataset_from_arrays, predictions_from_memory
 from fpeval.results.choice import ChosenOutcome
@@ -44,27 +47,50 @@ def watch(model: Any, **options: Unpack[WatchOptions]) -> None:
     budget = Budget.of({**options, "empirical": True})
     if not budget.limits:
         raise InputError("Give a budget: `max_fppi=` or `max_fpr=`.")
-    classes = wanted_classes(options)
-    add_hooks(model, Watcher(classes, partial(_score, options, budget), options["select"]))
+    add_hooks(model, Watcher(partial(_scorer_for, options, budget), options["select"]))
+
+
+def _scorer_for(options: WatchOptions, budget: Budget, validation: Validation) -> Scorer:
+    named = [resolve_class(validation.names, name) for name in wanted_classes(options)]
+    classes = named or validation.trained
+    scope = settle_scope(options["scope"], None, classes_named=bool(named))
+    if budget.max_fpr is not None:
+        for target in [[cls] for cls in classes] if scope == "each" else [classes]:
+            _require_negatives(validation, target)
+    if options["select"] and all(own.isdisjoint(classes) for own in validation.labelled):
+        raise InputError("`select=True` follows the recall, but no validation image has a target.")
+    given = {
+        "names": validation.names,
+        "classes": classes,
+        "group_by": "none",
+        "all_processed": True,
+    }
+    return partial(_score, checked({**options, **given}, Options), budget, scope)
+
+
+def _require_negatives(validation: Validation, target: list[int]) -> None:
+    if not any(own.isdisjoint(target) for own in validation.labelled):
+        names = some(repr(validation.names[cls]) for cls in target)
+        raise InputError(
+            f"`max_fpr=` needs validation images without {names}, and there are none. "
+            "Use `max_fppi=`, or name a class that some images lack with `classes=`."
+        )
 
 
 def _score(
-    options: WatchOptions,
+    options: Options,
     budget: Budget,
+    scope: Scope,
     labels: list[Array],
     found: list[Array],
-    names: list[str],
     floor: float,
 ) -> list[float]:
     """The checks on inputs are left out, since an untrained model fails them all."""
-    given = {"names": names, "floor": floor, "group_by": "none", "all_processed": True}
-    settings = checked({**options, **given}, Options)
-    dataset = dataset_from_arrays(labels, settings)
-    (run,) = join(dataset, [predictions_from_memory(found, settings)], None, settings)
-    scope = settle_scope(options["scope"], None, classes_named=run.classes_named)
-    choice = ChosenOutcome.within(
-        FilteredEvaluation.of(run, checked(options, ScoringOptions), None), budget, scope
-    )
+    options = options | {"floor": floor}
+    dataset = dataset_from_arrays(labels, options)
+    (run,) = join(dataset, [predictions_from_memory(found, options)], None, options)
+    evaluation = FilteredEvaluation.of(run, checked(options, ScoringOptions), None)
+    choice = ChosenOutcome.within(evaluation, budget, scope)
     kept = choice.kept
     return [
         len(kept.hits) / max(kept.labels, 1),

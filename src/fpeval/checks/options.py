@@ -10,8 +10,9 @@ from fpeval.core.classes import name_key
 from fpeval.core.errors import cannot_apply, not_used
 from fpeval.core.notes import Note
 from fpeval.core.options import Options, given_among, named_columns
+from fpeval.core.records import DECISIVE
 from fpeval.core.tables import AS_ASKED, Dataset, Predictions, to_ltwh
-from fpeval.infer.spec import DECISIVE, PRACTICAL, differing
+from fpeval.infer.spec import PRACTICAL, differing
 from fpeval.read.images import split_name, splits_named_by
 from fpeval.read.names import read_names
 from fpeval.read.validate import FEW_INVERTED, checked_boxes

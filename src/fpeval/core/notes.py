@@ -19,10 +19,11 @@ Code = Literal[
     "awkward_weights_name", "unreadable_saved",
     # Joining
     "coco_ids", "offset_given", "offset_by_zero", "offset_by_last", "offset_by_file_names",
-    "joined_by_order", "joined_by_id", "model_only_classes", "labels_only_classes",
-    "dropped_unknown", "unknown_images", "unknown_classes", "unreadable_left_out",
-    "negatives_added", "no_metadata_row", "roboflow_groups", "ungrouped_images", "unmatched_marks",
-    "stated_length", "stride_assumed", "truncated", "intervals_beyond",
+    "joined_by_order", "joined_by_id", "model_only_classes", "labels_only_classes", "single_class",
+    "untrained_classes", "dropped_unknown", "unknown_images", "unknown_classes",
+    "unreadable_left_out", "negatives_added", "no_metadata_row", "roboflow_groups",
+    "ungrouped_images", "unmatched_marks", "stated_length", "stride_assumed", "truncated",
+    "intervals_beyond",
     # Whether the inputs belong together
     "classes_displaced", "class_displaced", "classes_disagree", "maybe_missing", "silent_stretch",
     "silent_or_loud", "silent_negatives", "silent_clips", "silent_end", "negatives_pred",
@@ -35,7 +36,7 @@ Code = Literal[
     "exported_conf",
     # What is deployed
     "filters_dropped", "no_such_camera", "shared_conf_used", "review_absent", "other_weights",
-    "other_setting", "other_alarm_setting",
+    "recall_changed", "recall_now", "all_targets", "other_setting", "other_alarm_setting",
     # What weakens the figures
     "conf_below_floor", "empirical", "few_groups", "picked_here", "test_unusable",
     "overlap_unknown", "in_both_splits", "test_in_training", "test_without_cameras",

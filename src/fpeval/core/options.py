@@ -319,7 +319,8 @@ class VideoOptions(
 
 class MineOptions(ImageRunOptions, AlarmOptions, total=False):
     train: Annotated[PathLike | None, Option(MINING, values.path("DATA"),
-        "The data.yaml of the training set that the mined images are added to")]
+        "The data.yaml of the training set that mined images are added to (default: that of the "
+        "weights' run folder, or else DATA)")]
     top: Annotated[int, Option(MINING, COUNT,
         "The most images to take", default=500)]
     per_group: Annotated[int | None, Option(MINING, COUNT,

@@ -28,11 +28,15 @@ class Inference(Record, frozen=True):
     max_det: int | None = None
     half: bool = False
     head: str | None = None
-    # How the Ultralytics that ran the model is told to use that head.
+    # Only a record: how the Ultralytics that ran the model was told to use that head.
     head_arguments: dict[str, bool] = {}
     stride: int = 1
     device: str | None = None
     batch: int = 1
+
+
+# Those of them that change which boxes a model gives.
+DECISIVE = ("imgsz", "nms_iou", "max_det", "half", "head", "stride")
 
 
 class Provenance(Record, frozen=True):

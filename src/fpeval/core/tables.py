@@ -199,6 +199,8 @@ class Dataset:
     named: bool = True
     ordered: bool = True
     unlabelled: list[int] = field(default_factory=list)
+    # The labels' own classes, if they were made one for a model that knows only one.
+    merged_from: list[str] = field(default_factory=list)
     category_ids: list[int | str] | None = None
     normalised: bool = False
     has_boxes: bool = True
@@ -237,6 +239,10 @@ class Predictions:
     detections: Detections
     names: dict[int, str] = field(default_factory=dict)
     ordered: bool = False
+    # What the model itself calls its classes, where `names` may have been changed since.
+    own_names: dict[int, str] = field(default_factory=dict)
+    # The indices of the classes that the model was trained on, if it is known that not all were.
+    trained_on: list[int] | None = None
     # Whether `names` has every class of the model, even though it is not `ordered`.
     every_class: bool = False
     category_ids: bool = False
@@ -313,6 +319,14 @@ class Groups:
         return len(self.sizes) < len(self.of_image)
 
 
+class ModelClasses(NamedTuple):
+    """The model's own names in its own order, if known; and what it calls otherwise than we do."""
+
+    names: tuple[str, ...]
+    renamed: dict[str, str]
+    trained_on: list[int] | None
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Run:
     """Detections joined to a dataset: same images, classes and coordinates, sorted by image."""
@@ -347,6 +361,7 @@ class Run:
     has_other_classes: bool
     # Whether its classes were joined by their numbers, which can be off, and not by name.
     by_number: bool
+    model_classes: ModelClasses
     from_fractions: bool
     provenance: Provenance | None
     notes: list[Note]

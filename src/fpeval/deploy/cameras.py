@@ -7,10 +7,17 @@ any camera of the zones is the one meant. With no such zone it is simply the fir
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence, Set
+from dataclasses import dataclass
+from difflib import get_close_matches
 
 from fpeval.core.classes import name_key
+from fpeval.core.errors import InputError
 from fpeval.core.tables import Run
-from fpeval.read.images import VIDEO_SUFFIXES, stem_of, suffix_of
+from fpeval.core.text import some
+from fpeval.read.images import VIDEO_SUFFIXES, posix, stem_of, suffix_of
+
+# By difflib, two letters swapped in a name of four.
+_A_SLIP = 0.75
 
 
 def cameras_of(run: Run, zoned: Set[str] = frozenset()) -> Sequence[str] | None:
@@ -27,10 +34,56 @@ def portable_name(run: Run, camera: str) -> str:
     return short if same else camera
 
 
-def camera_at(path: str, known: Set[str]) -> str | None:
-    """The camera of a file in deployment, if its path names one that is `known`."""
-    cameras = _first_that_fits(_namings_by_path([path.replace("\\", "/")]), known)
-    return cameras[0] if cameras else None
+@dataclass(frozen=True)
+class KnownCameras:
+    """In deployment. A camera that is taken for another, or for none, would change the zones."""
+
+    source: str
+    zoned: Set[str]
+    evaluated: Sequence[str]
+    takes_new: bool
+
+    def named(self, camera: str) -> str:
+        if listed := self._listed(camera):
+            return listed
+        digits = [*filter(str.isdigit, camera)]
+        alike = [name_key(name) for name in self.zoned if [*filter(str.isdigit, name)] == digits]
+        if self.takes_new and not get_close_matches(name_key(camera), alike, 1, _A_SLIP):
+            return camera
+        raise InputError(
+            f"{self.source} has zones for {some(sorted(self.zoned))}, and does not list the camera "
+            f"{camera!r}, only {some(self._all, 8)}. If it is a new one, evaluate it too, or add "
+            "it to the file's `cameras`."
+        )
+
+    def at(self, path: str | None) -> str:
+        """By a clip's own name, or the folder that the file is in. No folder above that counts."""
+        parts = posix(path or "").split("/")
+        endings = ["/".join(parts[start:]) for start in range(len(parts))]
+        names = [ending.rpartition("/")[0] for ending in endings]
+        if suffix_of(parts[-1]) in VIDEO_SUFFIXES:
+            names = [stem_of(parts[-1]), *endings, *names]
+        for name in filter(None, names):
+            if listed := self._listed(name):
+                return listed
+        raise InputError(
+            f"{self.source} has zones for {some(sorted(self.zoned))}. Say which camera "
+            f"{path or 'this picture'} is from with `camera=`."
+        )
+
+    @property
+    def _all(self) -> list[str]:
+        return sorted({*self.zoned, *self.evaluated})
+
+    def _listed(self, camera: str) -> str | None:
+        if camera in self.zoned or camera in self.evaluated:
+            return camera
+        return next((name for name in self._all if name_key(name) == name_key(camera)), None)
+
+
+def are_independent(run: Run, cameras: Sequence[str]) -> bool:
+    """Whether each lies in one group, so that what holds for new groups holds for new ones."""
+    return len(set(zip(cameras, run.groups.of_image.tolist(), strict=True))) == len(set(cameras))
 
 
 def _first_that_fits(namings: Iterable[Sequence[str]], wanted: Set[str]) -> Sequence[str] | None:

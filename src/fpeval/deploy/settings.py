@@ -5,10 +5,10 @@ from __future__ import annotations
 from fpeval.core.errors import cannot_apply
 from fpeval.core.notes import Note
 from fpeval.core.options import Options, checked, given_among
+from fpeval.core.records import DECISIVE
 from fpeval.core.tables import Run
 from fpeval.deploy.filters import Filters, as_filters
 from fpeval.deploy.thresholds import Thresholds
-from fpeval.infer.spec import DECISIVE
 
 
 def as_measured(options: Options, stored: Thresholds | None) -> Options:

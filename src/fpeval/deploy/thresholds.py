@@ -13,20 +13,22 @@ from msgspec.structs import force_setattr, replace
 from fpeval.core.budget import Basis, Budget, Check, HoldsFor
 from fpeval.core.classes import name_key
 from fpeval.core.errors import InputError, require
-from fpeval.core.options import DEFAULT_CONF, PathLike, Scope
+from fpeval.core.options import DEFAULT_CONF, Names, PathLike, Scope, Size
 from fpeval.core.records import Inference, Record, to_json_values
-from fpeval.core.tables import Bools, Detections, objects, to_ltwh
+from fpeval.core.tables import Bools, objects
 from fpeval.core.text import some
 from fpeval.core.timeline import AlarmRule
-from fpeval.deploy.cameras import camera_at
+from fpeval.deploy.cameras import KnownCameras
 from fpeval.deploy.filters import Filters, as_filters
+from fpeval.deploy.pictures import Picture, as_picture, is_one_picture, rows_of
+from fpeval.deploy.predicting import measured_arguments, resets
 from fpeval.deploy.steps import ModelOutput, Step, kept_under
 from fpeval.read.documents import read_own_yaml
 from fpeval.read.records import as_record
 
 # Files of every released format version must stay readable.
-FORMAT_VERSION = 2
-Results = TypeVar("Results")
+FORMAT_VERSION = 3
+Detected = TypeVar("Detected")
 
 
 class Evidence(Record, frozen=True):
@@ -41,6 +43,8 @@ class Evidence(Record, frozen=True):
     negatives: int | None = None
     labels: int | None = None
     hours: float | None = None
+    # At what ships; in video, the share of true intervals that is caught.
+    recall: float | None = None
 
 
 class Entry(Record, frozen=True):
@@ -49,10 +53,11 @@ class Entry(Record, frozen=True):
     conf: float | None
     rule: str | None = None
     evidence: Evidence | None = None
+    recall: float | None = None
 
 
 class Origin(Record, frozen=True):
-    """Where the thresholds came from. Only version 1 has `settings`, and they are not applied."""
+    """Where the thresholds came from. Only version 1 has `settings`, and only 2 has `cameras`."""
 
     fpeval: str | None = None
     data: str | None = None
@@ -62,7 +67,6 @@ class Origin(Record, frozen=True):
     match_iou: float | None = None
     floor: float | None = None
     group_by: str | None = None
-    # Every camera that was seen, where a zone is for one of them.
     cameras: tuple[str, ...] = ()
     review: str | None = None
     review_sha256: str | None = None
@@ -83,7 +87,13 @@ class Thresholds(Record, frozen=True, kw_only=True):
     scope: Scope | None = None
     classes: dict[str, Entry]
     others: float = DEFAULT_CONF
+    # The model's own names in its own order, and those of them that go by another name here.
+    model_names: tuple[str, ...] = ()
+    renamed: dict[str, str] = msgspec.field(default_factory=dict)
     filters: Filters | None = None
+    # Where zones name cameras: every one that was evaluated, and whether others may be used.
+    cameras: tuple[str, ...] = ()
+    new_cameras: bool = False
     cooldown: float | None = None
     inference: Inference | None = None
     budget: Budget | None = None
@@ -110,18 +120,22 @@ class Thresholds(Record, frozen=True, kw_only=True):
         """Read a file of any format version."""
         written = read_own_yaml(path)
         version = written.pop("format_version", None)
-        if version not in ("1", "2"):
+        if version not in ("1", "2", "3"):
             problem = "no `format_version`" if version is None else f"format version {version}"
-            raise InputError(f"{path} has {problem}; this fpeval reads versions 1 and 2.")
+            raise InputError(f"{path} has {problem}; this fpeval reads versions 1 to 3.")
         if version == "1":
-            return replace(as_record(written, _Version1, path).migrated(), source=str(path))
-        return replace(as_record(written, cls, path, hidden=["source"]), source=str(path))
+            read = _from_version_1(as_record(written, _Version1, path))
+        else:
+            read = as_record(written, cls, path, hidden=["source"])
+        return replace(_from_version_2(read) if version == "2" else read, source=str(path))
 
     def to_yaml(self) -> str:
         import yaml
 
         document = {"format_version": FORMAT_VERSION} | without_blanks(to_json_values(self))
         del document["source"]
+        if not self.new_cameras:
+            del document["new_cameras"]
         return yaml.safe_dump(document, sort_keys=False, allow_unicode=True)
 
     @property
@@ -149,18 +163,28 @@ class Thresholds(Record, frozen=True, kw_only=True):
         return [name if name in self.classes else by_key.get(name_key(name)) for name in names]
 
     @property
+    def detectable(self) -> tuple[str, ...]:
+        """The listed classes, less any that the model was known to lack when they were chosen."""
+        if not self.model_names:
+            return tuple(self.classes)
+        had = self.listed_as([self.renamed.get(name, name) for name in self.model_names])
+        return tuple(name for name in self.classes if name in had) or tuple(self.classes)
+
+    @property
     def lowest(self) -> float:
         """The conf to give `predict` before `apply`. It is never above `others`."""
         return min(self.others, *map(self.of, self.classes))
 
     @property
     def predict_arguments(self) -> dict[str, object]:
-        """The keywords for Ultralytics' `predict` that these thresholds were measured under."""
-        used = self.inference or Inference()
-        arguments = {"conf": self.lowest, "imgsz": used.imgsz, "iou": used.nms_iou}
-        arguments |= {"max_det": used.max_det, "half": used.half or None, **used.head_arguments}
-        arguments["vid_stride"] = used.stride if used.stride > 1 else None
-        return {key: value for key, value in arguments.items() if value is not None}
+        """The keywords that make the installed Ultralytics' `predict` give what was measured.
+
+        They also undo what a model object may have kept from an earlier call.
+        """
+        arguments = {"conf": self.lowest, **measured_arguments(self.inference)}
+        if self.inference is None:
+            return arguments
+        return resets(video=self.cooldown is not None) | arguments
 
     @property
     def steps(self) -> list[Step]:
@@ -176,45 +200,71 @@ class Thresholds(Record, frozen=True, kw_only=True):
         return np.asarray(output.boxes.score, np.float32) > confs.take(output.boxes.cls)
 
     def apply(
-        self, results: Results, *, others: float | None = None, camera: str | None = None
-    ) -> Results:
-        """Keep what ships of Ultralytics' `Results`: one, a list or a stream, given back alike.
+        self,
+        results: Detected,
+        *,
+        others: float | None = None,
+        camera: str | int | None = None,
+        names: Names | None = None,
+        image_size: Size | None = None,
+    ) -> Detected:
+        """Keep what ships, and give it back as the same kind of thing.
 
-        `others` replaces the conf of unlisted classes; predict at a conf that is no higher.
-        `camera` says whose zones apply, where the results' paths do not.
+        Parameters
+        ----------
+        results : one picture's boxes, or a list or a stream of pictures
+            Ultralytics' `Results`, supervision's `Detections`, or an array with rows of x1, y1, x2,
+            y2 in pixels, score and class.
+        others : replaces the conf of unlisted classes; predict at a conf that is no higher
+        camera : whose zones apply, where the results' paths do not say
+        names : the model's class names in order, where neither the results nor the file have them
+        image_size : the width and height, where a zone needs them and the results do not have them
         """
-        given: Any = results
-        if not hasattr(given, "orig_shape"):
-            stream = (self.apply(one, others=others, camera=camera) for one in given)
-            return list(stream) if isinstance(given, list | tuple) else stream  # type: ignore[return-value]
-        names = [given.names[index] for index in range(len(given.names))]
-        if not any(self.listed_as(names)):
-            raise InputError(f"The model has none of the classes of {self.source}.")
-        found = (given.boxes if given.obb is None else given.obb).cpu().numpy()
         thresholds = self if others is None else replace(self, others=others)
-        boxes = Detections(
-            image=np.zeros(len(found), int),
-            cls=found.cls.astype(int),
-            ltwh=to_ltwh(found.xyxy, "xyxy"),
-            score=found.conf,
-        )
-        sizes = np.array([given.orig_shape[1::-1]], float)
-        cameras = objects([camera or self._camera_at(str(given.path))])
-        keep = kept_under(thresholds.steps, ModelOutput(boxes, names, sizes, cameras))
-        kept: Results = given[np.flatnonzero(keep).tolist()]
+
+        def kept_of(given: Any) -> Any:
+            if not is_one_picture(given):
+                stream = map(kept_of, given)
+                return list(stream) if isinstance(given, list | tuple) else stream
+            picture = as_picture(given, names, image_size)
+            return rows_of(
+                given, kept_under(thresholds.steps, thresholds.output_of(picture, camera))
+            )
+
+        kept: Detected = kept_of(results)
         return kept
 
-    def _camera_at(self, path: str) -> str | None:
+    def output_of(self, picture: Picture, camera: str | int | None) -> ModelOutput:
+        """A picture's boxes, with its classes and its camera named as they are here."""
+        camera = self.camera_for(camera, picture.path)
+        zones = self.filters.zones if self.filters else ()
+        if picture.size is None and any(zone.camera in (None, camera) for zone in zones):
+            raise InputError(f"{self.source} has zones, so give the picture's `image_size=(W, H)`.")
+        sizes = np.array([picture.size or (1, 1)], float)
+        return ModelOutput(picture.boxes, self._names_here(picture), sizes, objects([camera]))
+
+    def camera_for(self, camera: str | int | None, path: str | None = None) -> str | None:
+        """How a camera is spelled here. Without one, the camera that `path` names."""
         if not (self.filters and self.filters.cameras):
             return None
-        zoned = self.filters.cameras
-        camera = camera_at(path, zoned.union(self.provenance.cameras))
-        if camera is None:
+        known = KnownCameras(self.source, self.filters.cameras, self.cameras, self.new_cameras)
+        return known.at(path) if camera is None else known.named(str(camera))
+
+    def _names_here(self, picture: Picture) -> list[str]:
+        own = picture.names or self.model_names
+        if not own:
             raise InputError(
-                f"{self.source} has zones for {some(sorted(zoned))}. Say which camera {path} is "
-                "from with `camera=`."
+                f"{self.source} does not list the model's classes, so give its `names=`."
             )
-        return camera
+        picture.check_classes(own)
+        names = [self.renamed.get(name, name) for name in own]
+        listed = self.listed_as(names)
+        if lacking := [name for name in self.detectable if name not in listed]:
+            raise InputError(
+                f"{self.source} is for {some(map(repr, lacking))}, but the model's classes are "
+                f"{some(own, 8)}. If it only calls them otherwise, give `names=` in its order."
+            )
+        return names
 
 
 def as_thresholds(given: Thresholds | PathLike | None) -> Thresholds | None:
@@ -228,23 +278,6 @@ def _as_entry(name: object, given: Any) -> Entry:
     return Entry(float(given))
 
 
-class _Version1(Record, frozen=True):
-    classes: dict[str, Entry]
-    overall: Entry = Entry(None)
-    budget: Budget | None = None
-    provenance: Origin = Origin()
-
-    def migrated(self) -> Thresholds:
-        """It records no scope, and a class with no conf of its own takes the shared one."""
-        classes = {
-            name: replace(entry, conf=self.overall.conf) if entry.conf is None else entry
-            for name, entry in self.classes.items()
-        }
-        evidence = self.overall.evidence
-        origin = self.provenance
-        return Thresholds(classes=classes, budget=self.budget, evidence=evidence, provenance=origin)
-
-
 def without_blanks(value: Any) -> Any:
     if isinstance(value, list):
         return [without_blanks(item) for item in value]
@@ -252,3 +285,28 @@ def without_blanks(value: Any) -> Any:
         return value
     filled = (key for key, item in value.items() if key == "conf" or item not in (None, [], {}))
     return {key: without_blanks(value[key]) for key in filled}
+
+
+class _Version1(Record, frozen=True):
+    classes: dict[str, Entry]
+    overall: Entry = Entry(None)
+    budget: Budget | None = None
+    provenance: Origin = Origin()
+
+
+def _from_version_1(old: _Version1) -> Thresholds:
+    """It records no scope, and a class with no conf of its own takes the shared one."""
+    classes = {
+        name: replace(entry, conf=old.overall.conf) if entry.conf is None else entry
+        for name, entry in old.classes.items()
+    }
+    return Thresholds(
+        classes=classes, budget=old.budget, evidence=old.overall.evidence, provenance=old.provenance
+    )
+
+
+def _from_version_2(old: Thresholds) -> Thresholds:
+    """It lists cameras only where they were folders or clips. With no list, any may be used."""
+    cameras = old.cameras or old.provenance.cameras
+    has_zones = bool(old.filters and old.filters.cameras)
+    return replace(old, cameras=cameras, new_cameras=old.new_cameras or (has_zones and not cameras))

@@ -8,8 +8,8 @@ from typing import Any
 from unittest.mock import patch
 
 from fpeval.core.errors import InputError
+from fpeval.core.installed import SAVE_COMMAND
 from fpeval.core.text import command_line, some
-from fpeval.read.predictions.yolo_text import SAVE_COMMAND
 
 
 @contextmanager

@@ -10,9 +10,9 @@ from importlib import import_module
 from unittest.mock import patch
 
 from fpeval.core.errors import InputError
+from fpeval.core.installed import INSTALL
 from fpeval.core.machine import require_opencv
 
-INSTALL = 'pip install "fpeval[yolo]" (in a clone: pip install ".[yolo]")'
 # One model cannot serve two threads, and what is switched below belongs to the whole process.
 _ONE_AT_A_TIME = threading.RLock()
 

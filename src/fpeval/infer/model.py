@@ -11,6 +11,7 @@ import numpy as np
 
 from fpeval.core.errors import InputError
 from fpeval.core.files import sha256
+from fpeval.core.installed import head_keywords, installed_version, precision_keywords
 from fpeval.core.machine import free_memory
 from fpeval.core.options import DEFAULT_MAX_DET
 from fpeval.core.records import Inference
@@ -18,7 +19,7 @@ from fpeval.core.tables import Array, Shape
 from fpeval.core.text import counted
 from fpeval.infer.checkpoint import open_weights, path_as_given
 from fpeval.infer.isolation import Log, loading
-from fpeval.infer.spec import Spec, installed_version
+from fpeval.infer.spec import Spec
 from fpeval.read.memory import result_rows
 
 # On a GPU, a batch holds about this many pixels: 16 frames at 640.
@@ -76,6 +77,9 @@ class Model:
         self.exported = not spec.weights.endswith(".pt")
         self.static = self.exported and not getattr(backend, "dynamic", False)
         self.batch = int(exported.get("batch", 1)) if self.static else 1
+        if spec.asked["imgsz"] is None and "imgsz" in exported:
+            # Left alone, Ultralytics runs a dynamic export at 640, whatever it was made for.
+            self.predictor.args.imgsz = exported["imgsz"]
         # Once the model has run on a blank frame, a later failure is not the file's.
         blank = [np.zeros((32, 640, self.channels), np.uint8)]
         with loading(failure):
@@ -129,7 +133,9 @@ class Model:
             max_det=min(given.max_det, most),
             half=bool(backend.fp16),
             head=head,
-            head_arguments={} if is_export else _head_arguments(head),
+            head_arguments={}
+            if is_export
+            else {k: v for k, v in head_keywords(head).items() if v is not None},
             stride=spec.asked["stride"] or 1,
             device=str(backend.device),
             batch=self.batch,
@@ -158,7 +164,7 @@ class Model:
     def detect(self, frames: list[Frame], log: Log) -> list[Seen]:
         """The frames must have been padded to one size."""
         timeouts = log.timeouts
-        full = frames + frames[:1] * (self.batch - len(frames)) * self.static
+        full = frames + frames[:1] * (self.batch - len(frames)) if self.static else frames
         self.predictor.pre_transform = lambda _: [frame.padded for frame in full]
         # Of the images themselves it then needs only the shapes, to scale the boxes back.
         results = self.predictor([np.broadcast_to(np.uint8(0), frame.shape) for frame in full])
@@ -179,8 +185,6 @@ def _set_up(weights: str, task: str | None, arguments: dict[str, object]) -> Any
 
 
 def _arguments(spec: Spec, device: str | None) -> dict[str, object]:
-    from ultralytics.utils import DEFAULT_CFG_DICT as defaults
-
     asked = spec.asked
     given = {
         "imgsz": asked["imgsz"],
@@ -188,19 +192,9 @@ def _arguments(spec: Spec, device: str | None) -> dict[str, object]:
         "iou": asked["nms_iou"],
         "max_det": asked["max_det"],
     }
-    if asked["half"]:
-        given |= {"quantize": 16} if "quantize" in defaults else {"half": True}
-    given |= {"conf": spec.floor, "verbose": False, "save": False, **_head_arguments(asked["head"])}
+    given |= {"conf": spec.floor, "verbose": False, "save": False}
+    given |= head_keywords(asked["head"]) | precision_keywords(asked["half"])
     return {name: value for name, value in given.items() if value is not None}
-
-
-def _head_arguments(head: str | None) -> dict[str, bool]:
-    """Ultralytics 8.4.142 replaced `end2end` with `nms`, and made the NMS head the default."""
-    from ultralytics.utils import DEFAULT_CFG_DICT as defaults
-
-    if head and "end2end" in defaults:
-        return {"end2end": head == "nms-free"}
-    return {"nms": False} if head == "nms-free" else {}
 
 
 def _baked_conf(weights: str) -> float | None:

@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +13,12 @@ import numpy as np
 
 from fpeval.core.errors import InputError, cannot_apply, not_used
 from fpeval.core.files import sha256
+from fpeval.core.installed import installed_version
 from fpeval.core.notes import Code, Note
 from fpeval.core.options import DEFAULT_FLOOR, InferenceOptions
-from fpeval.core.records import Inference, Provenance
+from fpeval.core.records import DECISIVE, Inference, Provenance
 
-# The settings that change which boxes a model gives, and those that only say where it runs.
-DECISIVE = ("imgsz", "nms_iou", "max_det", "half", "head", "stride")
+# The settings that only say where a model runs.
 PRACTICAL = ("device", "batch", "scheduler", "cache_dir")
 _WHY_NOT: dict[str, Code] = {
     "imgsz": "exported_size",
@@ -27,6 +26,8 @@ _WHY_NOT: dict[str, Code] = {
     "max_det": "exported_limit",
     "head": "one_head",
 }
+# Raised whenever the same settings come to give other boxes, so that no older shard is used.
+_CACHE_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,14 @@ class Spec:
     def key(self) -> list[object]:
         asked = dict(self.asked) | {"stride": self.asked["stride"] or 1}
         settings = [asked[name] for name in (*DECISIVE, "device", "batch")]
-        return [self.sha256, Path(self.weights).suffix, self.ultralytics, self.floor, *settings]
+        return [
+            _CACHE_VERSION,
+            self.sha256,
+            Path(self.weights).suffix,
+            self.ultralytics,
+            self.floor,
+            *settings,
+        ]
 
     def check(self, used: Inference) -> list[Note]:
         """Refuse what the model cannot do as asked. What only the hardware left idle is a note."""
@@ -83,17 +91,6 @@ def differing(asked: Mapping[str, Any], used: Inference) -> list[str]:
         for name, (wanted, got) in pairs.items()
         if wanted is not None and wanted is not False and np.any(np.array(wanted) != got)
     ]
-
-
-def installed_version() -> str:
-    """From its source, as importing it is slow, and several distributions provide it."""
-    from fpeval.infer.isolation import INSTALL
-
-    found = find_spec("ultralytics")
-    source = Path(found.origin).read_text("utf-8") if found and found.origin else ""
-    if not (version := re.search(r"""__version__ = ["'](.+)["']""", source)):
-        raise InputError(f"Running weights needs Ultralytics. Install it with: {INSTALL}")
-    return version[1]
 
 
 def _download(weights: Path) -> Path:

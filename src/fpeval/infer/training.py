@@ -4,29 +4,52 @@ from __future__ import annotations
 
 import csv
 import logging
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import wraps
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fpeval.core.classes import resolve_class
 from fpeval.core.errors import InputError
-from fpeval.core.options import Class
+from fpeval.core.installed import installed_version
 from fpeval.core.tables import Array
 
 KEYS = ("fpeval/recall", "fpeval/conf", "fpeval/fppi", "fpeval/fpr")
+_ELSEWHERE = (
+    "`fpeval.watch` cannot follow `model.tune()`, which trains in other processes. Tune a model "
+    "that is not watched, and then train a watched one with the settings that it found."
+)
+# `results.csv` has six digits.
+_CSV_ROUNDING = 1e-5
 ONE_GPU = "`fpeval.watch` cannot follow training on several GPUs. Train on one, or leave it out."
-# Ultralytics takes a fitness of 0 for a collapse, and goes back an epoch.
-_LEAST_FITNESS = 1e-5
-# From each image's labels and boxes, the class names and the floor, to a figure for each of KEYS.
-Scorer = Callable[[list[Array], list[Array], list[str], float], Sequence[float]]
+
+
+# From each image's labels and boxes, and the floor, to a figure for each of KEYS.
+Scorer = Callable[[list[Array], list[Array], float], Sequence[float]]
+
+
+class Validation(NamedTuple):
+    names: list[str]
+    # Those that are being trained, and those that each image has a label of.
+    trained: list[int]
+    labelled: list[set[int]]
+
+    @classmethod
+    def of(cls, trainer: Any) -> Validation:
+        names = list(map(str, trainer.data["names"].values()))
+        trained = list(range(len(names)))
+        if trainer.args.classes is not None and not trainer.args.single_cls:
+            trained = np.intersect1d(trained, trainer.args.classes).tolist()
+        labels = trainer.validator.dataloader.dataset.labels
+        return cls(names, trained, [set(map(int, own["cls"].ravel())) for own in labels])
 
 
 def add_hooks(model: Any, watcher: Watcher) -> None:
     if model.task not in ("detect", "segment", "pose", "obb"):
         raise InputError(f"A model for the task {model.task!r} draws no boxes.")
+    installed_version()
     model.add_callback("on_pretrain_routine_end", watcher.attach)
     train = model.train
 
@@ -37,13 +60,17 @@ def add_hooks(model: Any, watcher: Watcher) -> None:
             raise InputError(ONE_GPU)
         return train(*arguments, **keywords)
 
+    def tune(*_: Any, **__: Any) -> None:
+        raise InputError(_ELSEWHERE)
+
     model.train = train_on_one_device
+    model.tune = tune
 
 
 @dataclass
 class Watcher:
-    classes: tuple[Class, ...]
-    score: Scorer
+    # Before the first epoch, it refuses what cannot be scored, or else gives the scorer.
+    scorer_for: Callable[[Validation], Scorer]
     select: bool
     # This epoch's rows, by image.
     labels: list[Array] = field(default_factory=list)
@@ -54,9 +81,7 @@ class Watcher:
         if trainer.world_size > 1:
             raise InputError(ONE_GPU)
         validator = trainer.validator
-        names = list(map(str, trainer.data["names"].values()))
-        for name in self.classes:
-            resolve_class(names, name)
+        score = self.scorer_for(Validation.of(trainer))
         update = validator.update_metrics
         stats = validator.get_stats
         save = trainer.save_metrics
@@ -66,8 +91,8 @@ class Watcher:
             self._collect(preds, batch)
 
         def get_stats() -> dict[str, float]:
-            figures = self._score(names, validator.args.conf)
-            fitness = {"fitness": max(figures[KEYS[0]], _LEAST_FITNESS)} if self.select else {}
+            figures = self._score(score, validator.args.conf)
+            fitness = {"fitness": figures[KEYS[0]]} if self.select else {}
             return dict(stats() | figures | fitness)
 
         def save_metrics(metrics: dict[str, float]) -> None:
@@ -88,10 +113,15 @@ class Watcher:
         header += [key for key in KEYS if key not in header]
         rows = [row + ["0"] * (len(header) - len(row)) for row in rows]
         trainer.csv.write_text("".join(",".join(row) + "\n" for row in (header, *rows)), "utf-8")
-        if self.select:
-            trainer.best_fitness = (
-                max((float(row[header.index(KEYS[0])]) for row in rows), default=0) or None
-            )
+        best_recall = max((float(row[header.index(KEYS[0])]) for row in rows), default=0)
+        followed_recall = math.isclose(
+            trainer.best_fitness or 0, best_recall, abs_tol=_CSV_ROUNDING
+        )
+        if followed_recall != self.select:
+            # A recall cannot be compared with an mAP, so the best and the patience start anew.
+            trainer.best_fitness = None
+            trainer.stopper.best_fitness = 0.0
+            trainer.stopper.best_epoch = trainer.start_epoch
 
     def _collect(self, preds: Any, batch: Any) -> None:
         """Boxes stay in the padded image's pixels, as IoU is the same there."""
@@ -114,13 +144,13 @@ class Watcher:
             self.labels.append(labels[owner == image])
             self.found.append(np.column_stack([boxes, score, cls]))
 
-    def _score(self, names: list[str], floor: float | None) -> dict[str, float]:
+    def _score(self, score: Scorer, floor: float | None) -> dict[str, float]:
         labels = self.labels
         self.labels = []
         found = self.found
         self.found = []
         try:
-            return dict(zip(KEYS, self.score(labels, found, names, floor or 0), strict=True))
+            return dict(zip(KEYS, score(labels, found, floor or 0), strict=True))
         except InputError as error:
             logging.getLogger("fpeval").warning("This epoch could not be scored: %s", error)
             return dict.fromkeys(KEYS, 0.0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +12,7 @@ from fpeval.core.classes import name_key, resolve_class
 from fpeval.core.errors import InputError, check_class_count
 from fpeval.core.notes import Note
 from fpeval.core.options import Names, Options, wanted_classes
-from fpeval.core.tables import ONLY_CLASS, Dataset, Predictions
+from fpeval.core.tables import ONLY_CLASS, Dataset, ModelClasses, Predictions
 from fpeval.core.text import counted, some
 from fpeval.read.names import distinct, read_names
 
@@ -21,6 +21,49 @@ UNKNOWN, MODEL_ONLY = -1, -2
 COCO_IDS = [i for i in range(1, 91) if i not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
 # Ultralytics reads these unquoted names as booleans, and so trains a class called "False".
 _YAML_BOOLEANS = {"no": "false", "off": "false", "yes": "true", "on": "true"}
+# What Ultralytics calls the one class of a model that was trained with `single_cls`.
+_SINGLE_CLASS = "item"
+
+
+def with_own_names(predictions: Predictions, renamed: Mapping[str, str]) -> Predictions:
+    """Remember what the model calls its classes, and call them as a thresholds file does."""
+    if predictions.names == ONLY_CLASS:
+        return predictions
+    own = dict(zip(predictions.names, distinct(list(predictions.names.values())), strict=True))
+    if not predictions.ordered:
+        own = predictions.names
+    names = {cls: renamed.get(name, name) for cls, name in own.items()}
+    return replace(predictions, names=names, own_names=own)
+
+
+def model_classes(dataset: Dataset, predictions: Predictions) -> ModelClasses:
+    rows = by_name(dataset, predictions)
+    renamed = {}
+    for cls, own in predictions.own_names.items():
+        here = predictions.names[cls] if rows[cls] == MODEL_ONLY else dataset.names[rows[cls]]
+        if here != own:
+            renamed[own] = here
+    in_order = tuple(predictions.own_names.values()) if predictions.ordered else ()
+    return ModelClasses(in_order, renamed, predictions.trained_on)
+
+
+def as_single_class(dataset: Dataset, files: Sequence[Predictions]) -> Dataset:
+    """For models that were trained with `single_cls`, every label is of their one class."""
+    single = all(file.ordered and list(file.names.values()) == [_SINGLE_CLASS] for file in files)
+    if not single or _SINGLE_CLASS in map(name_key, dataset.names) or not len(dataset.labels):
+        return dataset
+    labels = dataset.labels
+    if (trained_on := files[0].trained_on) and dataset.ordered:
+        labels = labels.take(np.isin(labels.cls, trained_on))
+    return replace(
+        dataset,
+        labels=replace(labels, cls=np.zeros_like(labels.cls)),
+        names=[_SINGLE_CLASS],
+        named=True,
+        ordered=True,
+        merged_from=dataset.names,
+        notes=[*dataset.notes, Note("single_class", name=_SINGLE_CLASS)],
+    )
 
 
 def with_model_names(predictions: Predictions, settings: Options, *, rename: bool) -> Predictions:

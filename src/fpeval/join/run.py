@@ -53,7 +53,7 @@ def join(
     rename = all(part.names for parts in given for part in parts)
     files = [[classes.with_model_names(p, settings, rename=rename) for p in own] for own in given]
     every = [part for parts in files for part in parts]
-    dataset = classes.name_classes(dataset, every, settings)
+    dataset = classes.name_classes(classes.as_single_class(dataset, every), every, settings)
     for part in every:
         _refuse_one_column_for_both(dataset, part)
     common = coordinates.common_coordinates(dataset, every, settings["match"])
@@ -98,6 +98,7 @@ def join(
                 seen=run.seen[keep] | settings["all_processed"],
                 has_other_classes=classes.MODEL_ONLY in classes.by_name(whole, parts[0]).values(),
                 by_number=not parts[0].names,
+                model_classes=classes.model_classes(whole, parts[0]),
                 from_fractions=dataset.normalised or parts[0].normalised,
                 provenance=parts[0].provenance,
                 notes=list(dict.fromkeys(whole.notes + run.notes)),

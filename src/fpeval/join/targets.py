@@ -31,11 +31,11 @@ def target_classes(
     An image is a negative if it holds no target class. So a class that no model has, such as
     `normal`, must not be one: it would hide the alarms on its images.
     """
-    every = range(len(dataset.names))
     wanted = [*dict.fromkeys(resolve_class(dataset.names, n) for n in wanted_classes(settings))]
+    every = list(range(len(dataset.names))) if wanted else _trained_on(dataset, files)
     known = {row for file in files if file.names for row in by_name(dataset, file).values()}
     for each in found:
-        used = np.zeros(len(every), bool)
+        used = np.zeros(len(dataset.names), bool)
         used[each.cls] = True
         known.update(np.flatnonzero(used).tolist())
     if not (lacking := [row for row in wanted or every if row not in known]):
@@ -53,6 +53,21 @@ def target_classes(
     dataset.notes.append(Note("labels_only_classes", names=names))
     labelled = set(dataset.labels.cls.tolist())
     return [row for row in every if row in known or row not in labelled], []
+
+
+def _trained_on(dataset: Dataset, files: Sequence[Predictions]) -> list[int]:
+    """A class that training left out stays in the model, and what it gives there is noise."""
+    left_out: set[int] = set()
+    for file in files:
+        if file.trained_on and len(file.names) > 1:
+            rows = by_name(dataset, file).items()
+            left_out.update(row for cls, row in rows if cls not in file.trained_on)
+    every = range(len(dataset.names))
+    kept = [row for row in every if row not in left_out]
+    if 0 < len(kept) < len(every):
+        names = [dataset.names[row] for row in every if row in left_out]
+        dataset.notes.append(Note("untrained_classes", names=names))
+    return kept or list(every)
 
 
 def _refuse_near_names(dataset: Dataset, file: Predictions, lacking: list[int]) -> None:

@@ -59,12 +59,15 @@ def model_lines(outcome: Outcome) -> list[Line]:
 
 
 def outcome_lines(outcome: Outcome) -> list[Line]:
-    """A failure leads, if there is one."""
+    """A failure leads, if there is one. A pass by other weights is never read without saying so."""
+    other_weights = [Line(str(outcome.other_weights), "bad")] if outcome.other_weights else []
     if not outcome.decisions:
-        return []
-    if outcome.passed:
-        return [Line(_success(outcome), "good"), *_caveats(outcome)]
-    return [*_failure_lines(outcome), *_caveats(outcome)]
+        return other_weights
+    if not outcome.passed:
+        return [*_failure_lines(outcome), *other_weights, *_caveats(outcome)]
+    if outcome.other_weights:
+        return [Line(f"{_success(outcome)} {outcome.other_weights}", "answer"), *_caveats(outcome)]
+    return [Line(_success(outcome), "good"), *_caveats(outcome)]
 
 
 def _failure_lines(outcome: Outcome) -> list[Line]:

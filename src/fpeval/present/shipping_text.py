@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from fpeval.core.text import command_line
+from fpeval.deploy.predicting import measured_arguments
 from fpeval.deploy.thresholds import Thresholds
 from fpeval.present.blocks import Destination, Line
 from fpeval.present.folder import THRESHOLDS
@@ -21,7 +22,7 @@ def shipping(outcome: Outcome, destination: Destination) -> list[Line]:
     thresholds = outcome.thresholds
     weights = thresholds.provenance.weights or "best.pt"
     if outcome.conf is None or video or thresholds.filters:
-        return _in_python(weights, destination, video)
+        return _in_python(thresholds, weights, destination, video)
     command = _predict_command(thresholds, weights, outcome.conf)
     lines = [Line("Deploy with:"), Line(f"  {command}", "command")]
     if len(outcome.run.names) < len(outcome.run.dataset.names):
@@ -34,15 +35,18 @@ def shipping(outcome: Outcome, destination: Destination) -> list[Line]:
     return lines
 
 
-def _in_python(weights: str, destination: Destination, video: bool) -> list[Line]:
+def _in_python(
+    thresholds: Thresholds, weights: str, destination: Destination, video: bool
+) -> list[Line]:
     results = f"YOLO({weights!r}).predict(SOURCE, stream=True, **thresholds.predict_arguments)"
     commands = [f"thresholds = fpeval.Thresholds.load({destination.file(THRESHOLDS)!r})"]
+    camera = ", camera=CAMERA" if thresholds.filters and thresholds.filters.cameras else ""
     if video:
-        commands.append("monitor = fpeval.Monitor(thresholds)")
+        commands.append(f"monitor = fpeval.Monitor(thresholds{camera})")
         commands.append(f"for result in {results}:")
         commands.append("    alarms = monitor.update(result, SECONDS)")
     else:
-        commands.append(f"results = thresholds.apply({results})")
+        commands.append(f"results = thresholds.apply({results}{camera})")
     opening = "Deploy in Python"
     if not destination.folder:
         save = either(command_line="--out DIR", python="`fpeval.save`")
@@ -51,7 +55,8 @@ def _in_python(weights: str, destination: Destination, video: bool) -> list[Line
 
 
 def _predict_command(thresholds: Thresholds, weights: str, conf: float) -> str:
-    arguments = {"model": weights, "source": "IMAGES", **thresholds.predict_arguments, "conf": conf}
+    arguments: dict[str, object] = {"model": weights, "source": "IMAGES", "conf": conf}
+    arguments |= measured_arguments(thresholds.inference)
     if isinstance(size := arguments.get("imgsz"), tuple):
         arguments["imgsz"] = ",".join(map(str, size))
     return command_line(

@@ -128,6 +128,12 @@ TEMPLATES: dict[Code, str] = {
     "labels_only_classes": (
         "The model has no class {names:quoted}, so no label of that is a target."
     ),
+    "single_class": (
+        "The model was trained with single_cls, so every label counts as its one class, {name!r}."
+    ),
+    "untrained_classes": (
+        "Training left out {names:quoted}, so only the other classes are targets."
+    ),
     "dropped_unknown": "Dropped {detections:# detection} of {source}, which names {what}.",
     "unknown_images": "{count:# {noun}} that the dataset lacks ({names:some})",
     "unknown_classes": (
@@ -211,7 +217,12 @@ TEMPLATES: dict[Code, str] = {
     "no_such_camera": "No {noun} is from the camera {cameras:quoted}.",
     "shared_conf_used": "No budget was met for {names:some}, so the shared conf is used.",
     "review_absent": "The thresholds were chosen with `review='{file}'`, and this run has none.",
-    "other_weights": "The thresholds were chosen for other weights than these.",
+    "other_weights": "The thresholds were chosen for other weights than these.{recalls:then}",
+    "recall_changed": (
+        "The recall of {of} is {now:as recall} here, where the file recorded {recorded:as recall}."
+    ),
+    "recall_now": ("The recall of {of} is {now:as recall} here; the file recorded none."),
+    "all_targets": ("all classes"),
     "other_setting": "{source} was measured at {keyword} {theirs}, but this run at {ours}.",
     "other_alarm_setting": (
         "{source} deploys the {keyword} {theirs}, but these figures are for {ours}."

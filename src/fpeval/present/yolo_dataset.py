@@ -118,10 +118,8 @@ def _outline(shape: list[Floats] | Mask) -> Floats:
     )
 
 
-def write_yamls(
-    dataset: Dataset, data: Path, root: Path, split: str, *, whole: bool = False
-) -> bool:
-    """`data.yaml` for the mined images alone, and `combined.yaml` with the original's too."""
+def write_yamls(dataset: Dataset, data: Path, root: Path, split: str, *, combine: bool) -> None:
+    """`data.yaml` has the mined images alone, and `combined.yaml` the train split of `data` too."""
     original = data_yaml_of(data)
     found: dict[str, list[str]] = {}
     for name, places in original.splits(None).items() if original else ():
@@ -141,10 +139,9 @@ def write_yamls(
     if split != "train":
         document |= {**found, split: own}
     files = {"data.yaml": document}
-    if combined := "train" in found and not whole:
+    if combine:
         files["combined.yaml"] = document | {"train": [*found["train"], "images/train"]}
     for name, content in files.items():
         (root / name).write_text(
             yaml.safe_dump(content, sort_keys=False, allow_unicode=True), "utf-8"
         )
-    return combined

@@ -149,7 +149,7 @@ def _columns(
             per_image = given if isinstance(given, Mapping) else dict(enumerate(given))
             ids = list(per_image)
             width = 4 + len(keys)
-            parts = [_rows(item, keys) for item in per_image.values()]
+            parts = [as_rows(item, keys) for item in per_image.values()]
             rows = np.vstack([np.zeros((0, width)), *(part for part in parts if part.size)])
             image = np.arange(len(ids), dtype=np.int32).repeat([p.size // width for p in parts])
             columns = {
@@ -181,7 +181,7 @@ def _array(values: Any) -> Array:
     return np.asarray(values)
 
 
-def _rows(item: Any, keys: list[str]) -> Array:
+def as_rows(item: Any, keys: list[str]) -> Array:
     """One image's: an array, supervision's `Detections`, or a dict of boxes, scores and labels."""
     if hasattr(item, "class_id"):
         item = {"boxes": item.xyxy, "scores": item.confidence, "labels": item.class_id}

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fpeval.core.errors import InputError
+from fpeval.core.installed import package_folder
+from fpeval.core.options import PathLike
 from fpeval.read.documents import read_yaml
 from fpeval.read.images import posix
 
@@ -33,6 +35,7 @@ class TrainingRun(NamedTuple):
         size = str(arguments.get("imgsz"))
         # A relative path is from where training was started, which is usually above the run.
         places = [base / written for base in (*folder.absolute().parents, Path())]
+        places += _bundled(written)
         if not (written and (data := next(filter(Path.exists, places), None))):
             raise InputError(
                 f"{folder} was trained on {written!r}, which is not there. Give DATA before it."
@@ -54,3 +57,25 @@ class TrainingRun(NamedTuple):
         ]
         ends = (self.folder / "weights" / name for name in ("last.pt", "best.pt"))
         return [*sorted(saved, key=lambda path: int(path.stem[5:])), *filter(Path.is_file, ends)]
+
+
+def _bundled(written: str) -> list[Path]:
+    """A name such as `coco8.yaml` means a file that comes with Ultralytics."""
+    package = package_folder()
+    folder, _, name = written.rpartition("/")
+    if package is None or (folder and not folder.endswith("cfg/datasets")):
+        return []
+    return [package / "cfg" / "datasets" / f"{name}{suffix}" for suffix in ("", ".yaml")]
+
+
+def run_folder_of(weights: PathLike) -> Path | None:
+    """Training keeps its checkpoints, and exports of them, in the run's `weights`."""
+    folder = Path(os.path.abspath(weights)).parent
+    return folder.parent if folder.name == "weights" and is_training_run(folder.parent) else None
+
+
+def trained_classes(weights: PathLike) -> list[int] | None:
+    """The dataset's classes that training kept, where its run says that it left some out."""
+    folder = run_folder_of(weights)
+    written = read_yaml(folder / "args.yaml").get("classes", "") if folder else ""
+    return [int(index) for index in re.findall(r"\d+", str(written))] or None

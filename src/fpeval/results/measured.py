@@ -36,7 +36,6 @@ def thresholds_for(
         match_iou=matching["match_iou"] if matching else None,
         floor=run.floor.conf,
         group_by=run.group_by,
-        cameras=tuple(sorted(set(cameras or ()) - {"", "."})),
         review=review.source if review else None,
         review_sha256=review.sha256 if review else None,
         weights=model.weights if model else None,
@@ -45,7 +44,14 @@ def thresholds_for(
     )
     inference = model.settings if model else None
     return Thresholds(
-        scope=scope, classes=classes, filters=filters, inference=inference, provenance=origin
+        scope=scope,
+        classes=classes,
+        model_names=run.model_classes.names,
+        renamed=run.model_classes.renamed,
+        filters=filters,
+        cameras=tuple(sorted(set(cameras or ()) - {""})),
+        inference=inference,
+        provenance=origin,
     )
 
 
@@ -77,8 +83,6 @@ def departures(
         notes.append(Note("review_absent", file=stored.provenance.review))
     if run.provenance is None:
         return notes
-    if stored.provenance.weights_sha256 not in (None, run.provenance.weights_sha256):
-        notes.append(Note("other_weights"))
     used = run.provenance.settings
     for keyword in differing(asdict(stored.inference), used) if stored.inference else ():
         ours = getattr(used, keyword)

@@ -19,6 +19,7 @@ from fpeval.core.options import Scope
 from fpeval.core.records import Json, Record, to_json_values
 from fpeval.core.tables import Run
 from fpeval.decide.decision import Decision, deciding
+from fpeval.deploy.cameras import are_independent, cameras_of
 from fpeval.deploy.thresholds import Entry, Evidence, Thresholds
 
 SCHEMA = 1
@@ -40,6 +41,8 @@ class Outcome:
     chosen: bool = False
     notes: Sequence[Note] = ()
     leakage: Leakage = NO_LEAKAGE
+    # The thresholds that were given, if the confs are theirs.
+    stored: Thresholds | None = None
 
     @property
     def scope(self) -> Scope:
@@ -86,20 +89,63 @@ class Outcome:
         if not self.chosen:
             return self.applied
         each = self.scope == "each"
-        classes = {
-            name: Entry(
-                entry.conf if self.decisions[name].feasible else None,
-                entry.rule,
-                self._evidence(name) if each else None,
-            )
-            for name, entry in self.applied.classes.items()
+        classes = {}
+        for name, entry in self.applied.classes.items():
+            evidence = self._evidence(name) if each else None
+            if self.decisions[name].feasible:
+                classes[name] = Entry(entry.conf, entry.rule, evidence, self.recall_of(name))
+            else:
+                classes[name] = Entry(None, entry.rule, evidence)
+        return replace(
+            self.applied,
+            classes=classes,
+            new_cameras=self._holds_for_new_cameras(),
+            budget=self.budget,
+            evidence=None if each else self._evidence(None),
+        )
+
+    def _holds_for_new_cameras(self) -> bool:
+        filters = self.applied.filters
+        cameras = cameras_of(self.run, filters.cameras) if filters and filters.cameras else None
+        for_new = all(self.decisions[name].holds_for == "new images" for name in self.deciding)
+        return cameras is not None and for_new and are_independent(self.run, cameras)
+
+    @cached_property
+    def other_weights(self) -> Note | None:
+        """If the thresholds were chosen for other weights: what has become of the recall."""
+        stored = self.stored
+        if stored is None or self.run.provenance is None:
+            return None
+        if stored.provenance.weights_sha256 in (None, self.run.provenance.weights_sha256):
+            return None
+        then: dict[Target, float | None] = {
+            name: stored.entry(name).recall for name in self.run.names
         }
-        evidence = None if each else self._evidence(None)
-        return replace(self.applied, classes=classes, budget=self.budget, evidence=evidence)
+        if stored.evidence and len(stored.classes) == len(self.run.names) > 1:
+            then = {None: stored.evidence.recall}
+        changes = []
+        for name, recorded in then.items():
+            now = self.recall_of(name)
+            if now is not None:
+                changes.append((now - (recorded or 0), name, now, recorded))
+        if not changes:
+            return Note("other_weights", recalls=None)
+        # The class that has lost most speaks for them all.
+        _, name, now, recorded = min(changes, key=lambda change: change[0])
+        of = Note("all_targets") if name is None else repr(name)
+        if recorded is None:
+            return Note("other_weights", recalls=Note("recall_now", of=of, now=now))
+        return Note(
+            "other_weights", recalls=Note("recall_changed", of=of, now=now, recorded=recorded)
+        )
+
+    def recall_of(self, name: Target) -> float | None:
+        raise NotImplementedError
 
     @property
     def all_notes(self) -> list[Note]:
-        return list(dict.fromkeys([*self.run.notes, *self.warnings]))
+        notes = [*self.run.notes, *self.warnings, self.other_weights]
+        return list(dict.fromkeys(filter(None, notes)))
 
     @property
     def warnings(self) -> list[Note]:
@@ -131,7 +177,8 @@ class Outcome:
 
     def _evidence(self, name: Target) -> Evidence:
         decision = self.decisions[name]
-        return self._with_sizes(msgspec.convert(to_json_values(decision), Evidence), name)
+        evidence = msgspec.convert(to_json_values(decision), Evidence)
+        return self._with_sizes(replace(evidence, recall=self.recall_of(name)), name)
 
     def _point_json(self, point: Record, name: Target) -> Json:
         document: Json = to_json_values(point)

@@ -229,6 +229,10 @@ class ImageOutcome(Outcome):
     def _lowest_conf(self) -> float:
         return min(*self.confs.values(), *self.table, 1)
 
+    def recall_of(self, name: Target) -> float | None:
+        point = self.points[name]
+        return point.figure("recall" if point.boxes else "tpr")
+
     def point_of(self, name: Target) -> Point:
         return self._points(*self._prefixes_of(name))[name]
 

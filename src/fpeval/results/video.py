@@ -89,6 +89,9 @@ class VideoOutcome(Outcome):
         }
         return false_events(list(replace(self, frame_scores=frame_scores)._events.values()))
 
+    def recall_of(self, name: Target) -> float | None:
+        return self.points[name].events.caught_share
+
     def marks_on(self, name: str) -> Ints:
         """The mark on each of a class's events, or -1."""
         events = self._events[name]

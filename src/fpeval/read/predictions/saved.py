@@ -75,6 +75,8 @@ class Header(Record, frozen=True):
     weights_sha256: str = ""
     ultralytics: str = ""
     settings: Inference = Inference()
+    # The classes that training kept, if it left some out.
+    trained_on: list[int] | None = None
 
 
 @dataclass(frozen=True)
@@ -217,6 +219,7 @@ def _predictions(saved: _Saved) -> Predictions:
         complete=True,
         floor=header.floor,
         unreadable=saved.images_with(UNREADABLE, image),
+        trained_on=header.trained_on,
         provenance=Provenance(
             header.weights, header.weights_sha256, header.ultralytics, header.settings
         ),

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from fpeval.core.errors import InputError
+from fpeval.core.installed import SAVE_COMMAND
 from fpeval.core.notes import Note
 from fpeval.core.options import PredictionOptions, named_columns
 from fpeval.core.parallel import in_pieces, process_map
@@ -20,7 +21,6 @@ from fpeval.read import columns, roles
 from fpeval.read.documents import parse_json, read_text
 from fpeval.read.images import images_at
 from fpeval.read.predictions.folders import table_files
-from fpeval.read.predictions.yolo_text import SAVE_COMMAND
 from fpeval.read.source import Source
 from fpeval.read.table import Table, from_delimited, from_records, header_key, stack
 from fpeval.read.validate import FEW_INVERTED, checked_boxes, checked_scores

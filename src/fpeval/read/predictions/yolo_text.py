@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from fpeval.core.errors import InputError
+from fpeval.core.installed import SAVE_COMMAND
 from fpeval.core.options import PredictionOptions, needs_shapes
 from fpeval.core.tables import AS_ASKED, Detections, Floats, Images, Ints, Predictions, to_ltwh
 from fpeval.core.text import counted
@@ -22,7 +23,6 @@ from fpeval.read.validate import (
     refuse,
 )
 
-SAVE_COMMAND = "yolo predict model=best.pt source=IMAGES conf=0.001 save_txt=True save_conf=True"
 _SAMPLE = 20_000
 # A model cuts its boxes to the image, so where many overhang it the columns are misread.
 _OVERHANG = 0.02
