@@ -109,3 +109,8 @@ def test_the_held_out_split_is_matched_as_the_choice_was():
 def test_a_held_out_split_that_is_half_given(asked, message):
     with refused(message):
         fpeval.evaluate(DIGITS, V2).choose(max_fppi=1, **asked)
+
+
+def test_a_slip_in_the_test_split_names_that_option():
+    with refused("Pass `test_split=`"):
+        fpeval.evaluate(DIGITS, V2, classes=9).choose(max_fpr=0.1, test_split="tset", test_pred=V2)

@@ -164,7 +164,8 @@ def test_mined_frames_join_the_training_set_that_is_named(tmp_path, run):
 def test_training_on_mined_images_alone_is_never_advised(project, run, weights):
     def advice(*given):
         out = f"hard{len(list(Path().glob('hard*')))}"
-        return run("mine", *given, "--all-negative", "--conf", 0.1, "--out", out).out
+        done = run("mine", *given, "--all-negative", "--conf", 0.1, "--out", out)
+        return done.out + done.err
 
     write("runs/train/weights/best.pt", weights.read_bytes())
     write("runs/train/args.yaml", "data: data.yaml")
@@ -182,3 +183,27 @@ def test_training_on_mined_images_alone_is_never_advised(project, run, weights):
     combined = fpeval.load_labels("hard2/combined.yaml", split="train")
     assert len(combined.labels) == len(fpeval.load_labels("data.yaml", split="train").labels) > 0
     assert len(combined.images) > 4
+
+    with refused("hard0/data.yaml is mined"):
+        fpeval.mine(
+            "clips", "old.pt", "again", all_negative=True, conf=0.1, train="hard0/data.yaml"
+        )
+    pets = write(
+        "pets.yaml",
+        yaml.safe_dump(yaml.safe_load(Path("data.yaml").read_text()) | {"names": ["cat", "dog"]}),
+    )
+    with refused("has none of the model's classes"):
+        fpeval.mine("clips", "old.pt", "again", all_negative=True, conf=0.1, train=pets)
+
+
+def test_what_is_left_of_a_mined_split_gets_no_guarantee(tmp_path):
+    splits = {"path": str(DIGITS.parent), "train": "images/test", "val": "images/val", "nc": 10}
+    data = write(tmp_path / "digits.yaml", yaml.safe_dump(splits))
+    fpeval.mine(data, V2, tmp_path / "hard", split="val", classes=9, top=5, trust_labels=True)
+    assert fpeval.evaluate(data, V2, classes=9).choose(max_fpr=0.1).feasible
+    left = fpeval.evaluate(tmp_path / "hard/combined.yaml", V2, classes=9)
+    assert not left.at(0.9, max_fpr=0.1).passed
+    point = left.choose(max_fpr=0.1).point()
+    assert (point["feasible"], point["basis"]) == (False, "refused")
+    assert "took 5 images" in point["reason"]
+    assert [(check["bound"], check["holds"]) for check in point["limits"]] == [(None, False)]

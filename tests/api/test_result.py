@@ -4,6 +4,7 @@ import pytest
 from scenes import (
     DIGITS,
     V2,
+    refused,
 )
 
 import fpeval
@@ -21,3 +22,8 @@ def test_at_takes_thresholds_with_other_filters(tmp_path, own):
 def test_a_conf_for_each_class_is_a_dict():
     result = fpeval.evaluate(DIGITS, V2, classes="9")
     assert result.at({"9": 0.5}).point("9") == result.at(0.5).point("9")
+
+
+def test_a_class_has_one_conf():
+    with refused("for each class once"):
+        fpeval.evaluate(DIGITS, V2, classes=9).at({"9": 0.4, 9: 0.9})

@@ -190,3 +190,44 @@ print(*sys.modules)
 """
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {"torch", "ultralytics", "cv2", "pyarrow", "scipy"}.isdisjoint(loaded)
+
+
+LEFT = fpeval.Zone(polygon=((0, 0), (0.3, 0), (0.3, 1), (0, 1)), camera=1)
+BOXES = np.array([[10, 10, 50, 50, 0.9, 0], [600, 10, 630, 60, 0.9, 0]])
+
+
+def deployed(rows=BOXES, size=(640, 480), **filters):
+    thresholds = fpeval.Thresholds(classes={"smoke": 0.5}, filters=fpeval.Filters(**filters))
+    return thresholds.apply(rows, names=["smoke"], image_size=size, camera=1).tolist()
+
+
+def test_a_slip_that_would_change_a_filter_is_refused(tmp_path):
+    assert deployed(zones=(LEFT,)) == BOXES[1:].tolist()
+    with refused("name 'smoek'"):
+        deployed(min_size={"smoek": 45})
+    with refused("these are fractions"):
+        deployed(BOXES / [640, 480, 640, 480, 1, 1], min_size=8)
+    with refused("give width, then height"):
+        deployed(size=(480, 640), zones=(LEFT,))
+    with refused("would drop every box"):
+        deployed(min_ratio={"smoke": 3}, max_ratio=1)
+    zoned = fpeval.Thresholds(
+        classes={"smoke": 0.5}, filters=fpeval.Filters(zones=(LEFT,)), cameras=("2", "3")
+    )
+    with refused("has zones for 1, but its `cameras` are 2"):
+        fpeval.Thresholds.load(write(tmp_path / "t.yaml", zoned.to_yaml()))
+
+
+@pytest.mark.parametrize(("make", "message"), [
+    (lambda: fpeval.Filters(min_size={2: 45}), "by name"),
+    (lambda: fpeval.Filters(min_size="8"), "`min_size` must be"),
+    (lambda: fpeval.Filters(suppress=0.4), "`suppress=` must be"),
+    (lambda: fpeval.Thresholds(classes={2: 0.5}), "classes' names"),
+    (lambda: fpeval.Thresholds(classes={"a": 0.5}, others=25), "`others=` must be"),
+    (lambda: fpeval.Thresholds(classes={"a": 0.5}, inference={"head": "free"}), "`head=` must be"),
+    (lambda: fpeval.Monitor("thresholds.yaml"), "Thresholds.load"),
+    (lambda: fpeval.save(fpeval.Thresholds(classes={"a": 0.5}), "out"), "not Thresholds"),
+])  # fmt: skip
+def test_what_is_built_by_hand_is_checked(make, message):
+    with refused(message):
+        make()

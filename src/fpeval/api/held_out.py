@@ -92,7 +92,10 @@ def _tested(choice: ChosenOutcome, inputs: Inputs, asked: HeldOutOptions) -> Cho
     ungrouped = options | _UNGROUPED
     if options["group_by"] == "none":
         ungrouped["group_by"] = "none"
-    (run,) = load_runs(data, [pred], ungrouped, inputs.stored)
+    try:
+        (run,) = load_runs(data, [pred], ungrouped, inputs.stored)
+    except InputError as error:
+        raise InputError(str(error).replace("`split=", "`test_split=")) from None
     if options != ungrouped:
         run = _grouped(run, choice.run, options)
     if options["group_by"] != run.group_by:

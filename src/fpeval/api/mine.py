@@ -130,9 +130,11 @@ def _mine_images(data: Path, pred: Any, out: Path, options: MineOptions, loading
     with staged(out) as root:
         if chosen:
             write_images(dataset, chosen, root, split)
-            write_yamls(dataset, train or data, root, split, combine=train is not None)
+            write_yamls(dataset, train or data, root, split, combine=train is not None, whole=whole)
         if doubtful:
             write_text(root / "report.html", reading_report(reading))
+    if chosen and not (train or whole):
+        notes.append(_no_training_set(out))
     return Mined(
         path=str(out),
         images=[dataset.images.names[image] for image in chosen],
@@ -167,6 +169,8 @@ def _mine_clips(clips: Path, pred: Any, out: Path, options: MineOptions) -> Mine
             )
         if hard.held_back:
             write_text(root / "report.html", video_report(outcome))
+    if names and not train:
+        notes.append(_no_training_set(out))
     return Mined(
         path=str(out),
         images=names,
@@ -179,6 +183,10 @@ def _mine_clips(clips: Path, pred: Any, out: Path, options: MineOptions) -> Mine
         held_back=hard.held_back,
         video=True,
     )
+
+
+def _no_training_set(out: Path) -> Note:
+    return Note("no_training_set", folder=str((out / "images" / "train").resolve()))
 
 
 def _trusts_labels(options: MineOptions) -> bool:

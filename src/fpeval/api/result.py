@@ -162,6 +162,7 @@ class Result(Displayed):
             )
             for name, conf in given.items()
         }
+        require(len(classes) == len(given), "conf", "for each class once", dict(given))
         if lacking := [
             name for name in self.names if name not in classes or classes[name].conf is None
         ]:

@@ -13,6 +13,7 @@ from fpeval.core.errors import InputError
 from fpeval.core.options import PathLike
 from fpeval.core.tables import Dataset, Run
 from fpeval.core.text import command_line, some
+from fpeval.read.mined import are_mined
 from fpeval.read.splits import data_yaml_of
 from fpeval.read.training_run import TrainingRun, run_folder_of
 
@@ -20,7 +21,7 @@ from fpeval.read.training_run import TrainingRun, run_folder_of
 def training_set(train: PathLike | None, mined_from: Path, run: Run) -> Path | None:
     """The one that was named, or that of the weights' run, or the mined one if it has objects."""
     if train is not None:
-        _check_training_set(Path(train), run.dataset)
+        _check_training_set(Path(train), run)
         return Path(train)
     candidates = [mined_from] if len(run.dataset.labels) else []
     if folder := run.provenance and run_folder_of(run.provenance.weights):
@@ -28,18 +29,21 @@ def training_set(train: PathLike | None, mined_from: Path, run: Run) -> Path | N
             candidates.insert(0, TrainingRun.read(folder).data)
     for candidate in candidates:
         with suppress(InputError):
-            _check_training_set(candidate, run.dataset)
+            _check_training_set(candidate, run)
             return candidate
     return None
 
 
-def _check_training_set(train: Path, mined: Dataset) -> None:
+def _check_training_set(train: Path, run: Run) -> None:
     """Labels are written by their class's number, so any that there are must number them alike."""
+    mined = run.dataset
     yaml = data_yaml_of(train) if train.exists() else None
     if yaml is None or "train" not in yaml.splits(None):
         raise InputError(f"`train=` must be a data.yaml with a train split, which {train} is not.")
-    for place in yaml.splits(None)["train"]:
-        yaml.find(place, [])
+    if are_mined(yaml.images(yaml.splits(None)["train"], [])).all():
+        raise InputError(
+            f"`train=` must be the set that the model learnt from, but {train} is mined."
+        )
     theirs = yaml.classes()
     ours = mined.merged_from or mined.names
     alike = [*map(name_key, ours)] == [*map(name_key, theirs.names)]
@@ -47,6 +51,13 @@ def _check_training_set(train: Path, mined: Dataset) -> None:
         raise InputError(
             f"The classes of {train} ({some(theirs.names, 6)}) are not those of {mined.source} "
             f"({some(ours, 6)}), in the same order."
+        )
+    # A model of one class may have been trained on all of them as one.
+    own = run.model_classes.names
+    known = {*map(name_key, (*own, *run.model_classes.renamed.values()))}
+    if len(own) > 1 and theirs.named and known.isdisjoint(map(name_key, theirs.names)):
+        raise InputError(
+            f"{train} ({some(theirs.names, 6)}) has none of the model's classes ({some(own, 6)})."
         )
 
 

@@ -13,7 +13,7 @@ from fpeval.present.output import write_result
 
 
 def save(result: Result | Reading | Comparison | VideoResult, out: PathLike) -> Written:
-    """Write the report, the JSON, the tables and the plots into a folder, as `--out` does.
+    """Write the report, the JSON, the tables and the plots into a folder.
 
     What an earlier call left there and this one does not replace is moved to a subfolder, as is an
     older `thresholds.yaml`. That is logged, and listed in the returned `moved`.

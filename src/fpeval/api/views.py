@@ -63,6 +63,7 @@ class Displayed(ABC):
 
 def outcome_of(result: Displayed) -> Presentable:
     """For the command line and `save`, which present all of it."""
+    require(isinstance(result, Displayed), "result", "a result of fpeval", type(result).__name__)
     return result._shown()
 
 

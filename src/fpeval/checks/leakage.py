@@ -15,6 +15,7 @@ from fpeval.core.files import sha256
 from fpeval.core.records import Record
 from fpeval.core.sequences import ROBOFLOW_COPY, is_clip, series_and_number
 from fpeval.core.tables import Bools, Dataset, Images, Run
+from fpeval.read.mined import are_mined
 from fpeval.read.splits import splits_around
 
 
@@ -28,6 +29,8 @@ class Leakage(Record, frozen=True):
     photos: int = 0
     # If all images are the training split's, none is left out.
     everything: bool = False
+    # Those that were picked for their false alarms. Without them the rest are no fair sample.
+    mined: int = 0
 
 
 NO_LEAKAGE = Leakage()
@@ -46,7 +49,8 @@ def leakage_of(run: Run) -> tuple[Leakage, Bools]:
     theirs = _base_names(training.names)
     clips = _clips(ours) & _clips(theirs)
     photos = _photos(ours) & _photos(theirs)
-    return Leakage(int(shared.sum()), len(clips), len(photos)), ~shared
+    mined = same_content(own, training.take(np.flatnonzero(are_mined(training))))
+    return Leakage(int(shared.sum()), len(clips), len(photos), mined=int(mined.sum())), ~shared
 
 
 def _base_names(names: Iterable[str]) -> list[str]:

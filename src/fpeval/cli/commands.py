@@ -188,12 +188,6 @@ def mine(data: str, out: str, pred: str | None = None, **given: Any) -> int:
         lines.append(f"The corrected copy is {Path(out, 'data.yaml')}.")
     elif done.train_with:
         lines.append(f"Train with: {done.train_with}")
-    elif done.images:
-        lines.append(
-            "Trained on these alone, a model forgets its objects. Add "
-            f"{Path(out, 'images', 'train').resolve()} to the `train:` list of your training set, "
-            "or mine again with --train DATA and a new --out."
-        )
     output.summary(done, *lines)
     return 0
 

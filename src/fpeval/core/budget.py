@@ -10,7 +10,7 @@ from fpeval.core.options import GateOptions, Scope, VideoOptions, options_in
 from fpeval.core.records import Record
 
 # What a conf rests on: the bounds, holding on average, the observed figures, or being closest.
-Basis = Literal["bound", "average", "empirical", "closest"]
+Basis = Literal["bound", "average", "empirical", "closest", "refused"]
 HoldsFor = Literal["new images", "same sources"]
 
 

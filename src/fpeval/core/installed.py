@@ -29,8 +29,8 @@ def installed_version() -> str:
         oldest = ".".join(map(str, OLDEST))
         raise InputError(
             f"Ultralytics {version[1]} is installed, but fpeval runs and watches models only with "
-            f'{oldest} or later. Upgrade with: pip install -U "ultralytics>={oldest}"\n'
-            f"To keep your version, save its predictions and pass those:\n  {SAVE_COMMAND}"
+            f'{oldest} or later. Upgrade with: pip install -U "ultralytics>={oldest}". '
+            f"To keep your version, save its predictions and pass those: {SAVE_COMMAND}"
         )
     return version[1]
 

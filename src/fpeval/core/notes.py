@@ -46,7 +46,7 @@ Code = Literal[
     "maybe_dead", "no_trials", "too_few_groups", "too_few_trials", "too_few_independent",
     "all_trials", "trials_with", "trials_without", "add_negatives", "add_same_sources",
     "perfect_limit", "recall_out_of_reach", "every_conf_finds_nothing", "no_conf_meets",
-    "more_would_show", "more_would_not_show", "all_trained_on", "filters_tuned_here",
+    "more_would_show", "more_would_not_show", "all_trained_on", "filters_tuned_here", "split_mined",
     # The same, for video
     "alarm_stuck", "catches_nothing", "every_conf_catches_nothing", "no_free_footage", "zero_rate",
     "too_few_hours", "more_hours_would_show", "more_hours_would_not_show", "other_rule_could_ship",
@@ -57,8 +57,8 @@ Code = Literal[
     "run_unjudged", "run_censored", "classes_unjudged", "overall_unjudged", "no_negatives",
     "no_joint_negatives", "no_labels", "groups_too_few",
     # Mining, and the report
-    "no_false_positive", "no_false_event", "split_spoilt", "crowds_left_out", "images_not_found",
-    "cannot_draw",
+    "no_false_positive", "no_false_event", "split_spoilt", "no_training_set", "crowds_left_out",
+    "images_not_found", "cannot_draw",
 ]
 # fmt: on
 

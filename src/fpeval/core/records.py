@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import msgspec
 import numpy as np
 
+from fpeval.core.errors import require
 from fpeval.core.notes import Note
+from fpeval.core.options import Head
 
 Json = dict[str, Any]
 Interval = tuple[float, float]
@@ -33,6 +35,9 @@ class Inference(Record, frozen=True):
     stride: int = 1
     device: str | None = None
     batch: int = 1
+
+    def __post_init__(self) -> None:
+        require(self.head in (None, *get_args(Head)), "head", "nms or nms-free", self.head)
 
 
 # Those of them that change which boxes a model gives.

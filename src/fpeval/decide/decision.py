@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 import msgspec
+from msgspec.structs import replace
 
 from fpeval.core.budget import Basis, Budget, Check, HoldsFor
 from fpeval.core.notes import Note
@@ -40,8 +41,10 @@ class Decision(Record, frozen=True, kw_only=True):
         return cls(feasible=True, basis="bound", limits=limits, guaranteed=True, holds_for=covers)
 
     def refused(self, reason: Note) -> Decision:
-        basis: Basis = "closest" if self.basis == "closest" else "empirical"
-        return Decision(feasible=False, basis=basis, reason=reason, limits=self.limits)
+        """The data are not what a bound assumes, so none is given."""
+        basis: Basis = "refused" if self.basis in ("bound", "average") else self.basis
+        limits = tuple(replace(check, bound=None, holds=False) for check in self.limits)
+        return Decision(feasible=False, basis=basis, reason=reason, limits=limits)
 
 
 def unless_dead(run: Run, decision: Decision, *, has_truth: bool) -> Decision:

@@ -6,10 +6,12 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import field
+from msgspec.structs import force_setattr
 
 from fpeval.core.classes import name_key
 from fpeval.core.errors import MAX_COORDINATE, InputError, require
@@ -17,6 +19,7 @@ from fpeval.core.options import PathLike
 from fpeval.core.overlap import suppressors
 from fpeval.core.records import Record
 from fpeval.core.tables import Bools, Floats
+from fpeval.core.text import some
 from fpeval.deploy.steps import ModelOutput, Step, picture_numbers
 from fpeval.read.documents import read_own_yaml
 from fpeval.read.records import as_record
@@ -57,6 +60,9 @@ class Zone(Record, frozen=True):
     name: str | None = field(name="class", default=None)
 
     def __post_init__(self) -> None:
+        for key in ("camera", "name"):
+            if getattr(self, key) is not None:
+                force_setattr(self, key, str(getattr(self, key)))
         if len(self.polygon) < 3 or not all(0 <= v <= 1 for point in self.polygon for v in point):
             raise InputError("a `polygon` needs three points or more, as fractions from 0 to 1")
 
@@ -81,11 +87,30 @@ class Filters(Record, frozen=True):
     suggested_on: str | None = None
 
     def __post_init__(self) -> None:
+        require(
+            isinstance(self.suppress, Suppress | None), "suppress", "a `Suppress`", self.suppress
+        )
+        require(all(isinstance(zone, Zone) for zone in self.zones), "zones", "`Zone`s", self.zones)
+        if not all(isinstance(name, str) for name in self.classes):
+            raise InputError("filters take classes by name, not by index")
         for key, limit in self._numbers().items():
             most = 1 if key == "iou" else MAX_COORDINATE
             values = limit.values() if isinstance(limit, dict) else [limit]
-            if not all(0 <= value <= most for value in values):
+            if not all(isinstance(value, Real) and 0 <= float(value) <= most for value in values):
                 raise InputError(f"`{key}` must be from 0 to {most:,.0f}")
+        names = ["any other", *self.classes]
+        least = _of_each(self.min_ratio or 0, names, default=0)
+        if (least > _of_each(self.max_ratio or np.inf, names, default=np.inf)).any():
+            raise InputError("`min_ratio` is above `max_ratio`, which would drop every box")
+
+    def check_classes(self, names: Sequence[str]) -> None:
+        """A slip in a name would switch its filter off."""
+        known = set(map(name_key, names))
+        if unknown := sorted(name for name in self.classes if name_key(name) not in known):
+            raise InputError(
+                f"The filters name {some(map(repr, unknown))}, but the classes are "
+                f"{some(names, 8)}."
+            )
 
     @property
     def steps(self) -> list[Step]:
@@ -175,11 +200,14 @@ def _of_classes(names: Sequence[str], output: ModelOutput) -> Bools:
 
 
 def _for_each_box(values: PerClass, output: ModelOutput, default: float) -> Floats:
+    return _of_each(values, output.names, default).take(output.boxes.cls)
+
+
+def _of_each(values: PerClass, names: Sequence[str], default: float) -> Floats:
     if not isinstance(values, dict):
-        return np.full(len(output.boxes), values, float)
+        return np.full(len(names), values, float)
     given = {name_key(name): value for name, value in values.items()}
-    by_class = np.array([given.get(name_key(name), default) for name in output.names], float)
-    return by_class.take(output.boxes.cls)
+    return np.array([given.get(name_key(name), default) for name in names], float)
 
 
 def _inside(x: Floats, y: Floats, polygon: Floats) -> Bools:

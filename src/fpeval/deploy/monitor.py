@@ -8,7 +8,7 @@ from numbers import Real
 from statistics import median
 from typing import Any
 
-from fpeval.core.errors import InputError
+from fpeval.core.errors import InputError, require
 from fpeval.core.options import Names, Size
 from fpeval.core.timeline import DEFAULT_COOLDOWN, DEFAULT_RULE, EPSILON, AlarmRule
 from fpeval.deploy.pictures import as_picture, is_one_picture
@@ -32,6 +32,8 @@ class Monitor:
     """
 
     def __init__(self, thresholds: Thresholds, *, camera: str | int | None = None) -> None:
+        given = type(thresholds).__name__
+        require(isinstance(thresholds, Thresholds), "thresholds", "from `Thresholds.load`", given)
         self.thresholds = thresholds
         self.camera = None if camera is None else thresholds.camera_for(camera)
         self.on = set[str]()

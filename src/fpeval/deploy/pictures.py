@@ -19,6 +19,8 @@ from fpeval.read.memory import as_rows, result_rows
 from fpeval.read.names import read_names
 from fpeval.read.validate import ANY_INVERTED, checked_boxes, checked_classes, checked_scores
 
+# A box that is not clipped may stand out of its picture a little.
+_LARGEST_FRACTION = 1.1
 _ROWS = "rows of x1, y1, x2, y2, score, class"
 
 
@@ -41,6 +43,18 @@ class Picture:
                     f"These detections call class {cls} {name!r}, but the thresholds' model calls "
                     f"it {names[cls]!r}. Give this model's `names=`."
                 )
+
+    def check_pixels(self) -> None:
+        """Rows do not say their units or their picture's size. Ultralytics' `Results` do."""
+        if self.path is not None or not self.boxes.ltwh[:, 2:].any():
+            return
+        corners = self.boxes.ltwh[:, :2]
+        if (corners + self.boxes.ltwh[:, 2:]).max() <= _LARGEST_FRACTION:
+            raise InputError("The filters need boxes in pixels, but these are fractions.")
+        if self.size and (corners > self.size).any() and (corners < self.size[::-1]).all():
+            raise InputError(
+                f"A box lies outside `image_size={self.size}`; give width, then height."
+            )
 
 
 def is_one_picture(given: Any) -> bool:

@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 from msgspec import structs
 
-from fpeval.core.classes import name_key
 from fpeval.core.errors import InputError
 from fpeval.core.notes import Note
 from fpeval.core.tables import Bools, Floats, Ints, Run, objects
@@ -26,12 +25,7 @@ def filters_for(run: Run, filters: Filters | None) -> Filters | None:
     dataset = run.dataset
     if not dataset.has_boxes:
         raise InputError(f"`filters=` cannot apply: {Note('no_boxes')}.")
-    known = set(map(name_key, dataset.names))
-    if unknown := sorted(name for name in filters.classes if name_key(name) not in known):
-        raise InputError(
-            f"The filters name {some(map(repr, unknown))}, but the classes are "
-            f"{some(dataset.names, 8)}."
-        )
+    filters.check_classes(dataset.names)
     if filters.cameras:
         _check_cameras(run, filters.cameras)
     suppress = filters.suppress

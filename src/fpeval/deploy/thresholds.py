@@ -100,16 +100,25 @@ class Thresholds(Record, frozen=True, kw_only=True):
     # For a budget whose scope is `total`; with `each`, every class has its own.
     evidence: Evidence | None = None
     provenance: Origin = Origin()
-    source: str = "The thresholds"
+    source: str = "This Thresholds object"
 
     def __post_init__(self) -> None:
         require(isinstance(self.classes, Mapping), "classes", "a dict of confs", self.classes)
-        entries = {str(name): _as_entry(name, entry) for name, entry in self.classes.items()}
+        by_name = all(isinstance(name, str) for name in self.classes)
+        require(by_name, "classes", "keyed by the classes' names", list(self.classes))
+        entries = {name: _as_entry(name, entry) for name, entry in self.classes.items()}
         force_setattr(self, "classes", entries)
         if self.filters is not None:
             force_setattr(self, "filters", as_filters(self.filters))
-        confs = [*self.confs.values(), self.others]
-        if not self.classes or not all(0 <= (conf or 0) <= 1 for conf in confs):
+        if isinstance(self.inference, Mapping):
+            force_setattr(self, "inference", as_record(self.inference, Inference, "`inference=`"))
+        require(
+            isinstance(self.others, Real) and 0 <= self.others <= 1,
+            "others",
+            "a conf from 0 to 1",
+            self.others,
+        )
+        if not self.classes or not all(0 <= (conf or 0) <= 1 for conf in self.confs.values()):
             raise InputError("`classes` must give each class a conf from 0 to 1.")
         require(0 <= (self.cooldown or 0) < np.inf, "cooldown", "0 or more", self.cooldown)
         for rule in {entry.rule for entry in self.classes.values() if entry.rule}:
@@ -127,6 +136,12 @@ class Thresholds(Record, frozen=True, kw_only=True):
             read = _from_version_1(as_record(written, _Version1, path))
         else:
             read = as_record(written, cls, path, hidden=["source"])
+        zoned = read.filters.cameras if read.filters else set()
+        if version == "3" and zoned and read.cameras and zoned.isdisjoint(read.cameras):
+            raise InputError(
+                f"{path} has zones for {some(sorted(zoned))}, but its `cameras` are "
+                f"{some(read.cameras, 8)}."
+            )
         return replace(_from_version_2(read) if version == "2" else read, source=str(path))
 
     def to_yaml(self) -> str:
@@ -238,8 +253,11 @@ class Thresholds(Record, frozen=True, kw_only=True):
         """A picture's boxes, with its classes and its camera named as they are here."""
         camera = self.camera_for(camera, picture.path)
         zones = self.filters.zones if self.filters else ()
-        if picture.size is None and any(zone.camera in (None, camera) for zone in zones):
+        has_zones = any(zone.camera in (None, camera) for zone in zones)
+        if has_zones and picture.size is None:
             raise InputError(f"{self.source} has zones, so give the picture's `image_size=(W, H)`.")
+        if has_zones or (self.filters and self.filters.limits):
+            picture.check_pixels()
         sizes = np.array([picture.size or (1, 1)], float)
         return ModelOutput(picture.boxes, self._names_here(picture), sizes, objects([camera]))
 
@@ -264,6 +282,8 @@ class Thresholds(Record, frozen=True, kw_only=True):
                 f"{self.source} is for {some(map(repr, lacking))}, but the model's classes are "
                 f"{some(own, 8)}. If it only calls them otherwise, give `names=` in its order."
             )
+        if self.filters:
+            self.filters.check_classes(list(dict.fromkeys([*names, *self.classes])))
         return names
 
 

@@ -59,7 +59,6 @@ def _refused(weights: str, why: str) -> InputError:
     model = command_line([f"model={weights}"])
     return InputError(
         f"fpeval could not run {weights} safely: {why}. If you trust it, export it and pass the "
-        "ONNX file:\n"
-        f"  yolo export {model} format=onnx\n"
-        f"or save its predictions and pass those:\n  {SAVE_COMMAND.replace('model=best.pt', model)}"
+        f"ONNX file (yolo export {model} format=onnx), or save its predictions and pass those: "
+        f"{SAVE_COMMAND.replace('model=best.pt', model)}"
     )

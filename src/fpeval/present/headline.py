@@ -22,6 +22,7 @@ MOST_FAILURES = 5
 _SHOWN = {
     "average": "the conf that holds the budget on average, with no 95% guarantee",
     "empirical": "the empirical point, which carries no guarantee",
+    "refused": "the conf that would otherwise be chosen, which carries no guarantee",
     "closest": "the closest point, which carries no guarantee",
 }
 

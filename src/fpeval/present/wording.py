@@ -312,6 +312,10 @@ TEMPLATES: dict[Code, str] = {
         "These filters were suggested on these very images, so there is no guarantee on them. Use "
         "another split."
     ),
+    "split_mined": (
+        "`mine` took {images:# image} with false alarms from this split into training, so the "
+        "rest would flatter the model. Use another split."
+    ),
     # The same, for video
     "alarm_stuck": "The alarm stays on for longer than the budget's events would at a minute each.",
     "catches_nothing": "It catches none of the true intervals.",
@@ -388,6 +392,10 @@ TEMPLATES: dict[Code, str] = {
     "no_false_positive": "There is no false positive above conf {conf:g}, so nothing was written.",
     "no_false_event": "There is no false event, so nothing was written.",
     "split_spoilt": "A model trained on these can no longer be judged on {split}.",
+    "no_training_set": (
+        "Trained on these alone, a model forgets its objects. Add {folder} to the `train:` list "
+        "of your training set, or mine again with `train='DATA'` and a new `out=`."
+    ),
     "crowds_left_out": "Left out {images:# image} with crowds, which YOLO cannot label.",
     "images_not_found": (
         "The images were not found, so the report has no pictures. Give their folder with "

@@ -15,6 +15,7 @@ from fpeval.core.tables import MARKED, Dataset, Floats, Labels, Mask
 from fpeval.join.coordinates import need_sizes
 from fpeval.read.clips import frames_at
 from fpeval.read.images import absolute
+from fpeval.read.mined import MINED_COMMENT
 from fpeval.read.splits import data_yaml_of
 from fpeval.read.text_rows import read_rows
 
@@ -118,7 +119,9 @@ def _outline(shape: list[Floats] | Mask) -> Floats:
     )
 
 
-def write_yamls(dataset: Dataset, data: Path, root: Path, split: str, *, combine: bool) -> None:
+def write_yamls(
+    dataset: Dataset, data: Path, root: Path, split: str, *, combine: bool, whole: bool = False
+) -> None:
     """`data.yaml` has the mined images alone, and `combined.yaml` the train split of `data` too."""
     original = data_yaml_of(data)
     found: dict[str, list[str]] = {}
@@ -142,6 +145,6 @@ def write_yamls(dataset: Dataset, data: Path, root: Path, split: str, *, combine
     if combine:
         files["combined.yaml"] = document | {"train": [*found["train"], "images/train"]}
     for name, content in files.items():
-        (root / name).write_text(
-            yaml.safe_dump(content, sort_keys=False, allow_unicode=True), "utf-8"
-        )
+        comment = MINED_COMMENT if name == "data.yaml" and not whole else ""
+        text = yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
+        (root / name).write_text(comment + text, "utf-8")

@@ -37,6 +37,8 @@ def tested_on(choice: ChosenOutcome, test: Run, match: Overlap) -> ChosenOutcome
     new = untrained_on & ~chosen_on
     if leakage.everything or not new.any():
         raise InputError("The model was trained on every test image that is new to the conf.")
+    if leakage.mined:
+        raise InputError(f"The test set is spoilt. {Note('split_mined', images=leakage.mined)}")
     if trained_on := int((~untrained_on & ~chosen_on).sum()):
         notes.append(Note("test_in_training", images=trained_on))
 

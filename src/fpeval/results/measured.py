@@ -10,6 +10,7 @@ from fpeval.core.errors import InputError
 from fpeval.core.notes import Note
 from fpeval.core.options import Scope, ScoringOptions
 from fpeval.core.tables import ReviewFile, Run
+from fpeval.core.text import some
 from fpeval.core.version import __version__
 from fpeval.deploy.cameras import cameras_of
 from fpeval.deploy.filters import Filters
@@ -57,6 +58,12 @@ def thresholds_for(
 
 def stored_entries(stored: Thresholds, run: Run) -> dict[str, Entry]:
     """The conf and the rule of each of the run's classes."""
+    listed = stored.listed_as(run.names)
+    if None in listed:
+        raise InputError(
+            f"{stored.source} has no class {run.names[listed.index(None)]!r}, only "
+            f"{some(stored.classes, 8)}. Name those to evaluate with `classes=`."
+        )
     return {
         name: Entry(run.floor.check(stored.of(name), run.source), stored.entry(name).rule)
         for name in run.names

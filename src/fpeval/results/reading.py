@@ -88,6 +88,8 @@ class ImageOutcome(Outcome):
                 reason = Note("filters_tuned_here")
             elif leakage.everything:
                 reason = Note("all_trained_on")
+            elif leakage.mined:
+                reason = Note("split_mined", images=leakage.mined)
         decisions = self.decisions
         if reason:
             decisions = {name: decision.refused(reason) for name, decision in decisions.items()}
