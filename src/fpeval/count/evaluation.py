@@ -19,7 +19,12 @@ from fpeval.count.confs import conf_keeping
 from fpeval.count.figures import Metrics, alarm_metrics, box_metrics, of_boxes, of_images
 from fpeval.count.ranked import RankedDetections
 from fpeval.count.ranking import Rankings, rank
-from fpeval.count.summaries import summarise
+from fpeval.count.summaries import (
+    averaged_summaries,
+    mean_of_defined,
+    pooled_summaries,
+    summary_rows,
+)
 from fpeval.count.uncertainty.unseen import unseen_objects
 from fpeval.match.fp_types import Diagnosis
 from fpeval.match.greedy import FP, Matches, match
@@ -96,7 +101,8 @@ class Evaluation:
 
     def summary(self, name: Class | None = None) -> dict[str, float]:
         """The one-number summaries of a target's curves; NaN where undefined."""
-        return dict(self._summaries[self.target(name)])
+        target = self.target(name)
+        return dict(self._overall_summary if target is None else self._class_summaries[target])
 
     def ranked_at(self, iou: float) -> Rankings:
         """As the detections would be ranked if they were matched at another IoU."""
@@ -163,13 +169,20 @@ class Evaluation:
         return self._rank(self.matches)
 
     @cached_property
-    def _summaries(self) -> dict[str | None, dict[str, float]]:
-        columns = summarise(self)
-        rows = np.transpose([*columns.values()]).tolist()
-        return {
-            name: dict(zip(columns, row, strict=True))
-            for name, row in zip([*self.names, None], rows, strict=True)
-        }
+    def _averaged(self) -> Columns:
+        return averaged_summaries(self)
+
+    @cached_property
+    def _class_summaries(self) -> dict[str, dict[str, float]]:
+        columns = self._averaged | pooled_summaries(self.by_class)
+        rows = summary_rows(columns, has_boxes=self.dataset.has_boxes)
+        return dict(zip(self.names, rows, strict=True))
+
+    @cached_property
+    def _overall_summary(self) -> dict[str, float]:
+        means = {name: mean_of_defined(values) for name, values in self._averaged.items()}
+        columns = means | pooled_summaries(self.ranked())
+        return summary_rows(columns, has_boxes=self.dataset.has_boxes)[0]
 
     @cached_property
     def _targets(self) -> dict[str | None, RankedDetections]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -52,27 +51,26 @@ class Matched(Protocol):
     def ranked_at(self, iou: float) -> Rankings: ...
 
 
-def summarise(matched: Matched) -> Columns:
-    """Each field of `Summary`, with a value for each class and then the overall one."""
-
-    def with_mean(of_classes: Floats) -> Floats:
-        return np.append(of_classes, mean_of_defined(of_classes))
-
-    def with_pooled(summary: Callable[[RankedDetections], Floats]) -> Floats:
-        return np.append(summary(matched.by_class), summary(matched.ranked()))
-
-    columns = {"ap": with_mean(ap(matched.by_class))}
+def averaged_summaries(matched: Matched) -> Columns:
+    """For each class, those whose overall value is the mean over the classes."""
+    columns = {"ap": ap(matched.by_class)}
     if matched.settings["map"]:
-        by_iou = [with_mean(ap(matched.ranked_at(iou).by_class)) for iou in MAP_IOUS]
-        columns["map"] = np.mean(by_iou, axis=0)
-    columns["roc_auc"] = with_pooled(roc_auc)
-    columns["lamr"] = with_pooled(lamr)
-    columns["froc"] = with_pooled(froc)
-    columns["olrp"] = with_mean(optimal_lrp(matched))
-    if not matched.run.dataset.has_boxes:
-        for name in columns.keys() - {"roc_auc"}:
-            columns[name][:] = np.nan
-    return columns
+        columns["map"] = np.mean([ap(matched.ranked_at(iou).by_class) for iou in MAP_IOUS], axis=0)
+    return columns | {"olrp": optimal_lrp(matched)}
+
+
+def pooled_summaries(ranked: RankedDetections) -> Columns:
+    """For each target, those whose overall value is that of the pooled curve."""
+    return {"roc_auc": roc_auc(ranked), "lamr": lamr(ranked), "froc": froc(ranked)}
+
+
+def summary_rows(columns: Columns, *, has_boxes: bool) -> list[dict[str, float]]:
+    """A dict for each target. Without boxes, only images can be ranked."""
+    names = [name for name in Summary.__struct_fields__ if name in columns]
+    table = np.transpose([np.ravel(columns[name]) for name in names])
+    if not has_boxes:
+        table[:, np.array(names) != "roc_auc"] = np.nan
+    return [dict(zip(names, row, strict=True)) for row in table.tolist()]
 
 
 def average_precision(ranked: RankedDetections, tp: Array, fp: Array, labels: Array) -> Floats:
@@ -145,9 +143,11 @@ def optimal_lrp(matched: Matched) -> Floats:
     end = ranked.tied(ranked.hits, "right")
     first_hit = ranked.hits.searchsorted(start)
     last_hit = ranked.hits.searchsorted(end)
-    fp = ranked.false_boxes.searchsorted(end) - ranked.false_boxes.searchsorted(start)
+    ignored = ranked.ignored.searchsorted(end) - ranked.ignored.searchsorted(start)
+    tp = last_hit - first_hit
+    fp = end - start - tp - ignored
     labels = ranked.labels.ravel()
-    fn = labels[target] - (last_hit - first_hit)
+    fn = labels[target] - tp
     looseness = running_sum(_looseness(matched, ranked.rows[ranked.hits]))
     lrp = (looseness[last_hit] - looseness[first_hit] + fp + fn) / (labels[target] + fp)
     least = np.where(labels > 0, 1.0, np.nan)
@@ -158,8 +158,10 @@ def optimal_lrp(matched: Matched) -> Floats:
 def _looseness(matched: Matched, hits: Ints) -> Floats:
     """From 0 for a perfect hit, to 1 for one at the very IoU of a match."""
     found_by = matched.matches.found_by
-    by_finder = np.argsort(found_by)
-    ious = matched.overlap(hits, by_finder[found_by.searchsorted(hits, sorter=by_finder)])
+    found = np.flatnonzero(found_by >= 0)
+    label_of = np.zeros(len(matched.run.detections), np.int32)
+    label_of[found_by[found]] = found
+    ious = matched.overlap(hits, label_of[hits])
     room = 1 - matched.settings["match_iou"]
     return np.clip((1 - ious) / room, 0, 1) if room else np.zeros(len(hits))
 

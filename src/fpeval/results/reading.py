@@ -15,7 +15,6 @@ from fpeval.analysis import review
 from fpeval.analysis import rows as listings
 from fpeval.analysis.causes import Causes, causes
 from fpeval.analysis.review import Queue, ReviewCounts
-from fpeval.checks.fingerprints import has_any_of
 from fpeval.checks.leakage import Leakage
 from fpeval.checks.missing import refuse_missing
 from fpeval.core.budget import Budget
@@ -279,8 +278,11 @@ def thresholds_at(
 
 
 def filters_tuned_on(result: FilteredEvaluation) -> bool:
-    tuned_on = result.filters.suggested_on if result.filters else None
-    return tuned_on is not None and has_any_of(tuned_on, result.raw)
+    if result.filters is None or result.filters.suggested_on is None:
+        return False
+    from fpeval.checks.fingerprints import has_any_of
+
+    return has_any_of(result.filters.suggested_on, result.raw)
 
 
 def check_can_hold(result: FilteredEvaluation, budget: Budget) -> None:
