@@ -120,7 +120,7 @@ class Benchmark:
             options = {
                 "Filters": {"filters": str(rules)},
                 "A review of 2,000 marks": {"review": made.path("review.csv")},
-                "Without the checks of fit": {"as_is": True},
+                "Without the checks of alignment": {"as_is": True},
                 "Without the test of dependence": {"group_by": "none"},
             }
             for way, timed in (("command line", _evaluate_command), ("Python", _evaluate_program)):

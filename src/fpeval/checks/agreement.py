@@ -78,7 +78,7 @@ class Agreement:
     def share(self, iou: float = ON_LABEL) -> float:
         """Of the boxes or of the labels, whichever is more: a loud model still finds its labels."""
         label, ious = self._nearest
-        labels_found = len(np.unique(label[ious >= iou]))
+        labels_found = int(np.count_nonzero(np.bincount(label[ious >= iou])))
         of_boxes = self.on_labels(iou) / max(len(self.boxes), 1)
         return max(of_boxes, labels_found / max(len(self.labels), 1))
 
@@ -120,12 +120,12 @@ class Agreement:
         # A centre on the image's edge would be divided by zero.
         ours = np.maximum(_centres(self.boxes.ltwh[near]), 1e-9)
         theirs = np.maximum(_centres(self.labels.ltwh[label[near]]), 1e-9)
-        stretch: Floats = np.median(ours / theirs, axis=0)
+        stretch = _middle(ours / theirs)
         if (abs(stretch - 1) < _LEAST_STRETCH).all():
             return None
         _, iou_undone = self._with_boxes(self.boxes.ltwh / np.tile(stretch, 2))._nearest
         gains = (iou_undone - iou)[near]
-        clear = np.median(gains) >= _LEAST_IOU_GAIN and np.mean(gains > 0) >= _NEARLY_ALL
+        clear = _middle(gains) >= _LEAST_IOU_GAIN and np.mean(gains > 0) >= _NEARLY_ALL
         return stretch if clear else None
 
     def displaced(self) -> dict[int, Displaced]:
@@ -165,6 +165,11 @@ class Agreement:
 
     def _merit(self) -> tuple[int, float]:
         return self.on_labels(), float(self._nearest[1].sum())
+
+
+def _middle(values: Floats) -> Floats:
+    """`np.median` imports masked arrays, as `np.unique` does, which adds 10 ms to every run."""
+    return np.asarray(np.sort(values, axis=0)[len(values) // 2])
 
 
 def _centres(ltwh: Floats) -> Floats:
